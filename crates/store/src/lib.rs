@@ -1,0 +1,18 @@
+//! Everything about `ngram` tables that needs no server: the packed table, values, the chunk
+//! format, bucket and integer ids, shard routing, tokens and scoring.
+
+mod bytes;
+pub mod chunk;
+mod error;
+pub mod ids;
+pub mod limits;
+mod schema;
+pub mod shard;
+mod tokens;
+mod value;
+mod varint;
+
+pub use error::{Error, Result};
+pub use schema::Schema;
+pub use tokens::Tokens;
+pub use value::{Entry, Value, ValueKind, parse_integer};

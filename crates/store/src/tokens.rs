@@ -1,0 +1,88 @@
+//! How text becomes tokens, and how tokens make a gram.
+
+use crate::{Error, Result};
+
+/// A table's `TOKENS` setting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tokens {
+    /// A token is one UTF-8 character, and a gram is their concatenation.
+    Chars,
+    /// Text splits on ASCII whitespace, and a gram joins words with one space.
+    Words,
+}
+
+impl Tokens {
+    /// The lower-case name, as `NGRAM.INFO` gives it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Chars => "chars",
+            Self::Words => "words",
+        }
+    }
+
+    /// The setting of that name, in either case.
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        [Self::Chars, Self::Words]
+            .into_iter()
+            .find(|tokens| name.eq_ignore_ascii_case(tokens.name().as_bytes()))
+    }
+
+    /// Space, tab, line feed, vertical tab, form feed or carriage return.
+    #[inline]
+    pub fn is_whitespace(byte: u8) -> bool {
+        matches!(byte, b' ' | b'\t'..=b'\r')
+    }
+
+    /// What stands between two tokens of a gram.
+    pub fn joiner(self) -> &'static [u8] {
+        match self {
+            Self::Chars => b"",
+            Self::Words => b" ",
+        }
+    }
+
+    /// Refuses a text that cannot be split into these tokens.
+    pub fn check_text(self, text: &[u8]) -> Result<()> {
+        match self {
+            Self::Chars if str::from_utf8(text).is_err() => Err(Error::NotUtf8),
+            _ => Ok(()),
+        }
+    }
+
+    /// The first token of a stored gram: its first character, or all before its first space.
+    #[inline]
+    pub fn first(self, gram: &[u8]) -> &[u8] {
+        let len = match self {
+            Self::Chars => gram.first().map_or(0, |&lead| char_len(lead)),
+            Self::Words => gram.iter().take_while(|&&byte| byte != b' ').count(),
+        };
+        &gram[..len.min(gram.len())]
+    }
+
+    /// How many tokens a stored gram has.
+    #[inline]
+    pub fn order(self, gram: &[u8]) -> usize {
+        match self {
+            _ if gram.is_empty() => 0,
+            Self::Chars => {
+                let (mut order, mut at) = (0, 0);
+                while let Some(&lead) = gram.get(at) {
+                    (order, at) = (order + 1, at + char_len(lead));
+                }
+                order
+            }
+            Self::Words => 1 + gram.iter().filter(|&&byte| byte == b' ').count(),
+        }
+    }
+}
+
+/// The length that a lead byte announces. Going by it alone keeps tokens prefix-free in any bytes.
+#[inline]
+fn char_len(lead: u8) -> usize {
+    match lead {
+        0xc0..=0xdf => 2,
+        0xe0..=0xef => 3,
+        0xf0..=0xf7 => 4,
+        _ => 1,
+    }
+}
