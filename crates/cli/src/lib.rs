@@ -1,0 +1,11 @@
+//! The half of the `ngram` tool that needs no server: reading count files, sorting entries in
+//! bounded memory, counting running text, and the lines of an export.
+
+pub mod count;
+mod error;
+pub mod input;
+pub mod sort;
+mod watch;
+
+pub use error::{Error, Result};
+pub use watch::Watch;

@@ -1,0 +1,32 @@
+//! How a long job reports its progress and learns that it should stop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::{Error, Result};
+
+/// The caller's view of a job. Any of the job's threads may use it.
+#[derive(Clone, Copy)]
+pub struct Watch<'a> {
+    /// Told how many more bytes have been read, as the files hold them (before decompression).
+    pub progress: &'a (dyn Fn(u64) + Sync),
+    /// Once set, the job soon ends with [`Error::Cancelled`].
+    pub cancel: &'a AtomicBool,
+}
+
+impl Watch<'_> {
+    /// Reports to nobody and never stops the job.
+    pub fn none() -> Self {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Self {
+            progress: &|_| {},
+            cancel: &NEVER,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancel.load(Ordering::Relaxed) {
+            return Err(Error::Cancelled);
+        }
+        Ok(())
+    }
+}
