@@ -14,3 +14,37 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
     let rest = a[shared..].iter().zip(&b[shared..]);
     shared + rest.take_while(|(x, y)| x == y).count()
 }
+
+/// The eight bytes from `at` (at most the length) as a little-endian word, zeros past the end.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], at: usize) -> u64 {
+    let len = bytes.len();
+    let (start, word) = if len >= 8 {
+        let start = at.min(len - 8);
+        (start, u64::from_le_bytes(array_at(bytes, start)))
+    } else if len >= 4 {
+        // Two loads that overlap, in place of a loop whose length the processor cannot predict.
+        let [low, high] = [0, len - 4].map(|at| u64::from(u32::from_le_bytes(array_at(bytes, at))));
+        (0, low | high << (8 * (len - 4)))
+    } else if len > 0 {
+        let [a, b, c] = [0, len / 2, len - 1].map(|at| u64::from(bytes[at]) << (8 * at));
+        (0, a | b | c)
+    } else {
+        (0, 0)
+    };
+    word.checked_shr(8 * (at - start) as u32).unwrap_or(0)
+}
+
+/// The `N` bytes from `at`, which must be there.
+#[inline(always)]
+pub fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    let mut array = [0; N];
+    array.copy_from_slice(&bytes[at..at + N]);
+    array
+}
+
+/// The least string after all that start with `prefix`, if there is one.
+pub fn after_prefix(prefix: &[u8]) -> Option<Vec<u8>> {
+    let last = prefix.iter().rposition(|&byte| byte != 0xff)?;
+    Some([&prefix[..last], &[prefix[last] + 1]].concat())
+}

@@ -5,7 +5,9 @@ mod bytes;
 pub mod chunk;
 mod error;
 pub mod ids;
+pub mod language;
 pub mod limits;
+mod packed;
 mod schema;
 pub mod shard;
 mod tokens;
@@ -13,6 +15,7 @@ mod value;
 mod varint;
 
 pub use error::{Error, Result};
+pub use packed::{Merge, NO_CLOCK, OrderTally, PackedTable, Pruned, Stats};
 pub use schema::Schema;
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

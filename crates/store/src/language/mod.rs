@@ -1,0 +1,32 @@
+//! Texts, their grams and their scores, apart from any table, so that a client can score across
+//! shards exactly as the server scores one table.
+
+mod backoff;
+mod texts;
+
+pub use backoff::{Backoff, ScoreOptions, Scores, TokenScore, total};
+pub use texts::{TextGrams, Texts};
+
+use crate::limits::check_gram;
+use crate::{Result, Tokens};
+
+/// The gram that `NEXT` looks under for a context: under `WORDS`, its words joined by one space.
+pub fn context_gram(tokens: Tokens, context: &[u8]) -> Result<Vec<u8>> {
+    check_gram(context)?;
+    tokens.check_text(context)?;
+    Ok(match tokens {
+        Tokens::Chars => context.to_vec(),
+        Tokens::Words => texts::unbroken_runs(context)
+            .collect::<Vec<_>>()
+            .join(&b' '),
+    })
+}
+
+/// Sorts continuations by falling count, ties in byte order, and keeps the `top` (all, for 0).
+pub fn rank(continuations: &mut Vec<(Vec<u8>, i64)>, top: usize) {
+    continuations
+        .sort_unstable_by(|(a, a_count), (b, b_count)| b_count.cmp(a_count).then_with(|| a.cmp(b)));
+    if top > 0 {
+        continuations.truncate(top);
+    }
+}

@@ -1,0 +1,125 @@
+//! The texts of one call, split into tokens.
+
+use std::ops::Range;
+
+use crate::limits::{MAX_TEXT_TOKENS, check_gram, check_order};
+use crate::{Error, Result, Tokens};
+
+/// Tokens, laid end to end as a gram joins them, so that every gram is a slice and none is built.
+#[derive(Debug, Default)]
+pub struct Texts {
+    joined: Vec<u8>,
+    tokens: Vec<Token>,
+    /// Each text's tokens.
+    texts: Vec<Range<usize>>,
+}
+
+#[derive(Debug)]
+struct Token {
+    bytes: Range<usize>,
+    /// How many tokens before this one a gram may reach back over.
+    history: usize,
+}
+
+/// The stretches of a text between its ASCII whitespace.
+pub(super) fn unbroken_runs(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (text.split(|&byte| Tokens::is_whitespace(byte))).filter(|run| !run.is_empty())
+}
+
+impl Texts {
+    /// Splits texts. Under `CHARS`, whitespace is no token, and no gram or context crosses it.
+    pub fn parse(tokens: Tokens, texts: &[&[u8]]) -> Result<Self> {
+        let mut parsed = Self::default();
+        for text in texts {
+            tokens.check_text(text)?;
+            let first = parsed.len();
+            for mut run in unbroken_runs(text) {
+                let reach = match tokens {
+                    Tokens::Chars => parsed.len(),
+                    Tokens::Words => first,
+                };
+                while !run.is_empty() {
+                    let token = tokens.first(run);
+                    parsed.push(token, tokens.joiner(), parsed.len() - reach)?;
+                    run = &run[token.len()..];
+                }
+            }
+            parsed.texts.push(first..parsed.len());
+        }
+        Ok(parsed)
+    }
+
+    fn push(&mut self, token: &[u8], joiner: &[u8], history: usize) -> Result<()> {
+        if self.len() == MAX_TEXT_TOKENS {
+            return Err(Error::TooManyTokens);
+        }
+        let start = self.joined.len();
+        self.joined.extend_from_slice(token);
+        let bytes = start..self.joined.len();
+        self.joined.extend_from_slice(joiner);
+        self.tokens.push(Token { bytes, history });
+        Ok(())
+    }
+
+    /// How many tokens the texts have in all.
+    pub(super) fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    pub(super) fn texts(&self) -> &[Range<usize>] {
+        &self.texts
+    }
+
+    /// The order of the longest gram that ends with token `last`, up to `limit`.
+    pub(super) fn longest_order(&self, last: usize, limit: usize) -> usize {
+        limit.min(self.tokens[last].history + 1)
+    }
+
+    /// The gram of `order` tokens that ends with token `last`.
+    pub(super) fn gram(&self, last: usize, order: usize) -> &[u8] {
+        &self.joined[self.tokens[last + 1 - order].bytes.start..self.tokens[last].bytes.end]
+    }
+}
+
+/// Every gram of some texts, from order 1 up to a limit, as often as it occurs.
+#[derive(Debug)]
+pub struct TextGrams<'a> {
+    texts: &'a Texts,
+    order: usize,
+    len: usize,
+}
+
+impl<'a> TextGrams<'a> {
+    /// Refuses an order, or a gram, past its limit.
+    pub fn new(texts: &'a Texts, order: usize) -> Result<Self> {
+        check_order(i64::try_from(order).unwrap_or(i64::MAX))?;
+        let mut len = 0;
+        for last in 0..texts.len() {
+            let longest = texts.longest_order(last, order);
+            check_gram(texts.gram(last, longest))?;
+            len += longest;
+        }
+        Ok(Self { texts, order, len })
+    }
+
+    /// How many grams there are.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the texts have no token.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The grams. Those that start with the same token come together, as they do in a table.
+    pub fn iter(&self) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a> {
+        let (texts, limit) = (self.texts, self.order);
+        (0..texts.len()).flat_map(move |first| {
+            (first..texts.len())
+                .zip(1..)
+                .take_while(move |&(last, order)| order <= texts.longest_order(last, limit))
+                .map(|(last, order)| texts.gram(last, order))
+        })
+    }
+}

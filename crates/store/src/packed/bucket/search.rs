@@ -1,0 +1,81 @@
+//! Finding a gram in a bucket without restoring any gram.
+//!
+//! With `m` bytes of the gram matched by a row that sorts before it, every row that shares more
+//! than `m` bytes sorts before it too, and so does one that shares `m` and goes on with a lower
+//! byte. One scan of the steps skips them all, and a search takes three or four such scans.
+
+use std::cmp::Ordering;
+
+use super::Bucket;
+use super::row::{MAX_SHARED, step};
+use crate::packed::codebook::Coder;
+use crate::packed::record::Record;
+use crate::packed::shelf::Shelf;
+use crate::packed::vector::{Job, Scans, dispatch};
+
+/// Where a gram is in a bucket, or where it would go.
+#[derive(Clone, Copy, Default)]
+pub struct Spot {
+    pub(super) index: usize,
+    /// Where the payload of row `index` starts.
+    pub(super) offset: usize,
+    /// How many bytes the gram shares with the row before.
+    pub shared_before: usize,
+    /// How many it shares with row `index`, if that is more than the row before does; else 0.
+    pub(super) shared_after: usize,
+    pub(super) found: bool,
+}
+
+impl Bucket {
+    #[inline(always)]
+    pub fn search(&self, shelf: &Shelf, gram: &[u8]) -> Spot {
+        dispatch(Search {
+            bucket: self,
+            coder: self.coder(shelf),
+            gram,
+        })
+    }
+
+    /// The record that a search found, if it found one.
+    #[inline(always)]
+    pub fn record(&self, spot: &Spot) -> Option<Record<'_>> {
+        spot.found
+            .then(|| self.view().row(spot.index, spot.offset).record())
+    }
+}
+
+struct Search<'a> {
+    bucket: &'a Bucket,
+    coder: Coder<'a>,
+    gram: &'a [u8],
+}
+
+impl Job for Search<'_> {
+    type Output = Spot;
+
+    #[inline(always)]
+    fn run(self, scans: impl Scans) -> Spot {
+        let (view, gram) = (self.bucket.view(), self.gram);
+        let mut spot = Spot::default();
+        if view.rows == 0 {
+            return spot;
+        }
+        let mut row = view.row(0, 0);
+        let (mut order, mut matched) = Coder::PLAIN.compare(row.tail, gram, 0);
+        while order == Ordering::Less {
+            spot.shared_before = matched.min(MAX_SHARED);
+            let wanted = step(spot.shared_before, gram[spot.shared_before]);
+            let from = spot.index + 1;
+            spot.index = scans.find_step(view.columns.steps, from..view.rows, wanted);
+            spot.offset = view.skip(scans, from..spot.index, spot.offset + row.payload_len);
+            if spot.index == view.rows || view.step(spot.index) != wanted {
+                return spot;
+            }
+            row = view.row(spot.index, spot.offset);
+            (order, matched) = self.coder.compare(row.tail, gram, spot.shared_before + 1);
+        }
+        spot.shared_after = matched;
+        spot.found = order == Ordering::Equal;
+        spot
+    }
+}

@@ -1,0 +1,144 @@
+//! The strings that part a node's children, laid out so that a search compares integers.
+//!
+//! ```text
+//! separator = the prefix that all share | head: the next 7 bytes, and how many are left, up to 8 | rest
+//! ```
+//!
+//! Heads sort as their separators do, so the rests are read only when two heads are equal.
+
+use std::ops::Range;
+
+use crate::bytes::{common_prefix, word_at};
+use crate::packed::allocation::{heap_bytes, reserve_tightly};
+use crate::packed::vector::prefetch;
+
+const HEAD_BYTES: usize = 7;
+
+#[derive(Clone, Default)]
+pub struct Separators {
+    pub(super) heads: Vec<u64>,
+    /// The prefix, then every rest.
+    pub(super) bytes: Vec<u8>,
+    /// Where in `bytes` each rest ends.
+    pub(super) ends: Vec<u32>,
+    prefix_len: usize,
+}
+
+#[inline(always)]
+fn head(string: &[u8], at: usize) -> u64 {
+    word_at(string, at).swap_bytes() & !0xff | (string.len() - at).min(HEAD_BYTES + 1) as u64
+}
+
+impl Separators {
+    /// From strings in ascending order.
+    pub fn new(sorted: &[Vec<u8>]) -> Self {
+        let (Some(first), Some(last)) = (sorted.first(), sorted.last()) else {
+            return Self::default();
+        };
+        let prefix_len = common_prefix(first, last);
+        let mut separators = Self {
+            heads: Vec::with_capacity(sorted.len()),
+            bytes: first[..prefix_len].to_vec(),
+            ends: Vec::with_capacity(sorted.len()),
+            prefix_len,
+        };
+        for (index, separator) in sorted.iter().enumerate() {
+            separators.insert(index, separator);
+        }
+        separators
+    }
+
+    pub fn to_vecs(&self) -> Vec<Vec<u8>> {
+        (0..self.heads.len()).map(|index| self.get(index)).collect()
+    }
+
+    pub fn get(&self, index: usize) -> Vec<u8> {
+        let head = self.heads[index].to_be_bytes();
+        let head = &head[..usize::from(head[HEAD_BYTES]).min(HEAD_BYTES)];
+        [self.prefix(), head, &self.bytes[self.rest(index)]].concat()
+    }
+
+    /// How many separators are at most `gram`: the index of the child that it belongs to.
+    #[inline(always)]
+    pub fn child_for(&self, gram: &[u8]) -> usize {
+        let shared = common_prefix(self.prefix(), gram);
+        if shared < self.prefix_len {
+            let is_before = gram.get(shared) < self.bytes.get(shared);
+            return if is_before { 0 } else { self.heads.len() };
+        }
+        let wanted = head(gram, shared);
+        let child = self.heads.partition_point(|&head| head <= wanted);
+        if self.heads.get(child.wrapping_sub(1)) == Some(&wanted) {
+            return self.break_tie(child, gram);
+        }
+        child
+    }
+
+    /// Searches the separators that end at `high` and have the gram's head.
+    fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
+        let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
+        let tied = self.heads[high - 1];
+        let mut low = self.heads[..high].partition_point(|&head| head < tied);
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.bytes[self.rest(middle)] <= *rest {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+
+    pub fn insert(&mut self, index: usize, separator: &[u8]) {
+        if !separator.starts_with(self.prefix()) {
+            let mut all = self.to_vecs();
+            all.insert(index, separator.to_vec());
+            *self = Self::new(&all);
+            return;
+        }
+        let rest = separator
+            .get(self.prefix_len + HEAD_BYTES..)
+            .unwrap_or_default();
+        let start = self.rest_start(index);
+        reserve_tightly(&mut self.heads, 1);
+        reserve_tightly(&mut self.ends, 1);
+        reserve_tightly(&mut self.bytes, rest.len());
+        self.heads.insert(index, head(separator, self.prefix_len));
+        self.bytes.splice(start..start, rest.iter().copied());
+        self.ends.insert(index, start as u32);
+        (self.ends[index..].iter_mut()).for_each(|end| *end += rest.len() as u32);
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        let rest = self.rest(index);
+        self.heads.remove(index);
+        self.ends.remove(index);
+        (self.ends[index..].iter_mut()).for_each(|end| *end -= rest.len() as u32);
+        self.bytes.drain(rest);
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        heap_bytes(&self.heads) + heap_bytes(&self.bytes) + heap_bytes(&self.ends)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.heads);
+        prefetch(self.prefix());
+    }
+
+    #[inline(always)]
+    fn prefix(&self) -> &[u8] {
+        &self.bytes[..self.prefix_len]
+    }
+
+    fn rest_start(&self, index: usize) -> usize {
+        let before = self.ends.get(index.wrapping_sub(1));
+        before.map_or(self.prefix_len, |&end| end as usize)
+    }
+
+    fn rest(&self, index: usize) -> Range<usize> {
+        self.rest_start(index)..self.ends[index] as usize
+    }
+}
