@@ -1,0 +1,170 @@
+//! Memory, write cost and read cost of every way to keep the counts.
+
+use std::fs;
+
+use anyhow::Result;
+use fastrand::Rng;
+use ngram_store::ids::Bits;
+use redis::cmd;
+
+use crate::chart;
+use crate::corpus::{Entry, sample};
+use crate::measure::{ROUND_ENTRIES, SHORT_ROUNDS, medians};
+use crate::report::Target::{AtLeast, AtMost};
+use crate::report::{Report, Table, figure, grouped, page, ratio};
+use crate::setup::Setup;
+use crate::store::{BATCH, Layout, Store, TABLE, fill_together};
+use crate::subject::Subject;
+
+const STORES: [&str; 7] = [
+    "one key per gram",
+    "one big hash",
+    "the md5 recipe",
+    "HASHES",
+    "PACKED, by MSET",
+    "PACKED, by the loader",
+    "fst crate (read-only)",
+];
+
+#[derive(Clone, Copy)]
+struct Costs {
+    bytes: f64,
+    write: Option<f64>,
+    read: Option<f64>,
+}
+
+pub fn run(setup: &Setup, subjects: &[Subject; 2], report: &Report) -> Result<String> {
+    let mut targets = Table::of_targets(&["corpus", "figure", "ngram", "one big hash", "gain"]);
+    let zh = measure(setup, &subjects[0], &mut targets)?;
+    let en = measure(setup, &subjects[1], &mut targets)?;
+
+    let mut table = Table::new(&[
+        "store",
+        "bytes an entry, zh / en",
+        "write ns, zh / en",
+        "read ns, zh / en",
+    ]);
+    let mut bars = Vec::new();
+    for (index, label) in STORES.into_iter().enumerate() {
+        let values = [zh[index], en[index]].map(|of| [Some(of.bytes), of.write, of.read]);
+        let cells = [0, 1, 2].map(|column| match values.map(|of| of[column]) {
+            [Some(zh), Some(en)] => format!("{} / {}", figure(zh, ""), figure(en, "")),
+            _ => String::new(),
+        });
+        table.row([label.to_owned()].into_iter().chain(cells));
+        bars.push(chart::Row { label, values });
+    }
+    let title = format!(
+        "Cost of one entry in {} (less is better)",
+        report.server_name
+    );
+    let panels = ["memory, bytes", "write, ns of CPU", "read, ns of CPU"];
+    let svg = chart::draw(&title, panels, &bars);
+    fs::write(report.folder().join("layouts.svg"), svg)?;
+
+    let mut method = format!(
+        "Each store has a fresh server. Memory is the growth of `used_memory`; times are server CPU \
+         an entry, at {BATCH} entries a command (the recipe pipelines one HSET or HGET an entry). \
+         Writes are the whole corpus in file order, the stores taking short turns. Reads are \
+         uniformly random: the median of {SHORT_ROUNDS} rounds of {}. The recipe is sized by its \
+         own rule and HASHES by `CAPACITY`.",
+        grouped(setup.capped(ROUND_ENTRIES))
+    );
+    if setup.parts > 1 {
+        method += &format!(
+            " Those two get one bucket in {}, each as full as with the whole corpus.",
+            setup.parts
+        );
+    }
+    Ok(page("Layouts side by side", &method, &[&table, &targets]))
+}
+
+/// The costs of `STORES`.
+fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Costs; STORES.len()]> {
+    let (corpus, language) = (&subject.corpus, subject.corpus.language);
+    let (all, all_shuffled) = (&corpus.entries[..], corpus.shuffled());
+    let some = whole_buckets(all, setup.parts)?;
+    let mut rng = Rng::with_seed(1);
+    let mut some_shuffled = some.clone();
+    rng.shuffle(&mut some_shuffled);
+
+    let keys = Store::empty(setup, Layout::KeyPerGram)?;
+    let hash = Store::empty(setup, Layout::BigHash)?;
+    let recipe_bits = Layout::recipe_bits(all.len() as u64)?;
+    let recipe = Store::empty(setup, Layout::Recipe(recipe_bits))?;
+    let hashes = Store::empty(setup, Layout::Table)?;
+    let mut create = cmd("NGRAM.CREATE");
+    create.arg((TABLE, "LAYOUT", "HASHES", "CAPACITY", all.len()));
+    hashes.server.query::<()>(&create)?;
+    let packed = Store::empty(setup, Layout::Table)?;
+    let writes = fill_together(&[
+        (&keys, all),
+        (&hash, all),
+        (&recipe, &some),
+        (&hashes, &some),
+        (&packed, all),
+    ])?;
+
+    let stores = [
+        (&keys, all_shuffled),
+        (&hash, all_shuffled),
+        (&recipe, &some_shuffled),
+        (&hashes, &some_shuffled),
+        (&packed, all_shuffled),
+        (subject.loaded()?, all_shuffled),
+    ];
+    let reads = medians(SHORT_ROUNDS, || {
+        let mut round = [0.0; 6];
+        for ((store, shuffled), cost) in stores.iter().zip(&mut round) {
+            *cost = store.read(sample(shuffled, ROUND_ENTRIES, &mut rng))?;
+        }
+        Ok(round)
+    })?;
+    let fst = Costs {
+        bytes: subject.fst_bytes()?,
+        write: None,
+        read: None,
+    };
+    let mut costs = [fst; STORES.len()];
+    // Memory comes last, so that the peers have had time to finish rehashing.
+    for (index, (store, entries)) in stores.iter().enumerate() {
+        costs[index] = Costs {
+            bytes: store.server.growth_per(entries.len())?.used,
+            write: writes.get(index).copied(),
+            read: Some(reads[index]),
+        };
+    }
+
+    let name = language.name;
+    let [_, hash_bytes, _, hashes_bytes, packed_bytes, ..] = costs.map(|of| of.bytes);
+    let packed_target = Some(language.packed_ceiling);
+    for (what, bytes, target) in [
+        ("memory of PACKED, by MSET", packed_bytes, packed_target),
+        ("memory of HASHES", hashes_bytes, language.hashes_target),
+    ] {
+        let (ours, theirs) = (figure(bytes, " B"), figure(hash_bytes, " B"));
+        let gain = ratio(hash_bytes, bytes);
+        let target = target.map(AtMost);
+        targets.judge_if(&[&name, &what, &ours, &theirs, &gain], ours, target);
+    }
+    let ([_, hash_write, _, _, packed_write], [_, hash_read, _, _, packed_read, _]) =
+        (writes, reads);
+    for (what, ours, theirs) in [
+        ("MSET of new entries into PACKED", packed_write, hash_write),
+        ("MGET from that table", packed_read, hash_read),
+    ] {
+        let gain = ratio(theirs, ours);
+        let (ours, theirs) = (figure(ours, " ns"), figure(theirs, " ns"));
+        targets.judge(&[&name, &what, &ours, &theirs, &gain], gain, AtLeast(1.5));
+    }
+    subject.keep_hash(hash);
+    Ok(costs)
+}
+
+/// The entries of one md5 bucket in `parts`, whatever the number of bits.
+fn whole_buckets<'a>(entries: &[Entry<'a>], parts: usize) -> Result<Vec<Entry<'a>>> {
+    // Ids of every width keep these bits of the digest's first byte; short ones drop its lowest.
+    let bits = Bits::new(8)?;
+    let chosen = |entry: &Entry| usize::from(bits.bucket(entry.gram).as_ref()[0] >> 1) % parts == 0;
+    Ok(entries.iter().copied().filter(chosen).collect())
+}
