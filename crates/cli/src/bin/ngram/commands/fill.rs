@@ -1,0 +1,93 @@
+//! `ngram load` and `ngram count`, which differ only in how files become entries.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use ngram_cli::count::{self, CountArgs};
+use ngram_cli::input::{Inputs, ReadArgs, Report};
+use ngram_cli::sort::Sorted;
+use ngram_store::ValueKind;
+
+use crate::load::{self, LayoutArgs, Plan, TargetArgs};
+use crate::output::{Output, note};
+use crate::progress::Progress;
+use crate::server::Server;
+
+#[derive(clap::Args)]
+pub struct Load {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Count files, perhaps gzip or zstd; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    read: ReadArgs,
+    #[command(flatten)]
+    layout: LayoutArgs,
+}
+
+impl Load {
+    pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
+        let started = Instant::now();
+        let mut inputs = Inputs::open(&self.files)?;
+        let declared = || Ok(inputs.declared_schema()?);
+        let plan = Plan::new(server, &self.target, self.layout, declared)?;
+        let read = Progress::bytes("reading", inputs.total_bytes())
+            .watch(|watch| inputs.sort(plan.schema, &self.read, &self.target.sort, watch))?;
+        finish(server, output, plan, read, started)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Count {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// Text files, a sentence or document a line; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    count: CountArgs,
+    #[command(flatten)]
+    layout: LayoutArgs,
+}
+
+impl Count {
+    pub fn run(mut self, server: &mut Server, output: &mut Output) -> Result<()> {
+        let started = Instant::now();
+        let inputs = Inputs::open(&self.files)?;
+        // Counts are made to be asked `next` and `score`, whatever the server's default layout.
+        if !self.target.add && !self.layout.is_sized() && self.layout.prefix.is_none() {
+            self.layout.layout.get_or_insert("packed".to_owned());
+        }
+        let plan = Plan::new(server, &self.target, self.layout, || Ok(None))?;
+        let schema = plan.schema;
+        ensure!(
+            schema.tokens.is_some(),
+            "counting needs a table with tokens; give --tokens chars or --tokens words"
+        );
+        ensure!(
+            schema.values == ValueKind::Int,
+            "counting needs a table with --values int"
+        );
+        let read = Progress::bytes("counting", inputs.total_bytes())
+            .watch(|watch| count::count(inputs, schema, &self.count, &self.target.sort, watch))?;
+        finish(server, output, plan, read, started)
+    }
+}
+
+fn finish(
+    server: &mut Server,
+    output: &mut Output,
+    plan: Plan,
+    (sorted, report): (Sorted, Report),
+    started: Instant,
+) -> Result<()> {
+    report.to_string().lines().for_each(note);
+    let summary = load::write(server, plan, sorted)?;
+    let elapsed = started.elapsed();
+    let mut json = summary.json(elapsed);
+    json["rows"] = report.rows.into();
+    json["skipped"] = report.skipped.into();
+    Ok(output.record(summary.text(elapsed), json)?)
+}

@@ -1,0 +1,160 @@
+//! `ngram info`.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+
+use anyhow::Result;
+use indicatif::{HumanBytes, HumanCount};
+use ngram_store::{Schema, Tokens, Value, ValueKind};
+use serde_json::{Map, Value as Json, json};
+
+use crate::output::{Entries, Output, Text};
+use crate::progress::Progress;
+use crate::server::Server;
+use crate::table::{Layout, Table, Tally};
+
+#[derive(clap::Args)]
+pub struct Info {
+    /// The table's key
+    table: OsString,
+}
+
+impl Info {
+    pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
+        let table = Table::open(server, self.table.as_encoded_bytes())?;
+        let mut sheet = Sheet::default();
+        sheet.settings(&table);
+        match table.tally(server)? {
+            Some(tally) => {
+                sheet.contents(&tally, table.schema);
+                sheet.storage(&tally, table.schema);
+            }
+            None => sheet.contents(&count_by_scanning(server, &table)?, table.schema),
+        }
+        Ok(output.record(sheet.lines.join("\n"), sheet.json.into())?)
+    }
+}
+
+fn count_by_scanning(server: &mut Server, table: &Table) -> Result<Tally> {
+    let progress = Progress::entries("scanning", None);
+    let mut tally = Tally::default();
+    table.dump(server, |chunk, is_first| {
+        if is_first {
+            tally = Tally::default();
+        }
+        for entry in chunk.entries() {
+            tally.entries += 1;
+            tally.expiring += u64::from(entry.deadline.is_some());
+            if let Value::Int(count) = entry.value {
+                tally.total += i128::from(count);
+            }
+        }
+        progress.advance(chunk.len() as u64);
+        Ok(())
+    })?;
+    Ok(tally)
+}
+
+/// The same facts for a person and for a script, under the names that `NGRAM.INFO` uses.
+#[derive(Default)]
+struct Sheet {
+    lines: Vec<String>,
+    json: Map<String, Json>,
+}
+
+impl Sheet {
+    fn settings(&mut self, table: &Table) {
+        let Schema {
+            values,
+            tokens,
+            ids,
+        } = table.schema;
+        self.fact("table", table, Text(&table.key).json());
+        self.plain("layout", Some(table.layout.name()));
+        self.plain("values", Some(values.name()));
+        self.plain("tokens", tokens.map(Tokens::name));
+        self.plain("ids", ids.map(|ids| ids.get()));
+        self.json.insert("bits".to_owned(), Json::Null);
+        self.json.insert("prefix".to_owned(), Json::Null);
+        match &table.layout {
+            Layout::Packed => {}
+            Layout::Shard { index, count } => {
+                self.plain("shard", Some(*index));
+                self.plain("shards", Some(*count));
+            }
+            Layout::Sharded { keys } => {
+                self.plain("shards", Some(keys.len()));
+                let keys = keys.iter().map(|key| Text(key).json());
+                self.json.insert("shard-keys".to_owned(), keys.collect());
+            }
+            Layout::Hashes {
+                bits,
+                prefix,
+                owns_buckets,
+            } => {
+                self.plain("bits", Some(bits.get()));
+                let prefix = Text(prefix);
+                self.fact("prefix", format_args!("\"{prefix}\""), prefix.json());
+                self.plain("owns-buckets", Some(*owns_buckets));
+            }
+        }
+    }
+
+    fn contents(&mut self, tally: &Tally, schema: Schema) {
+        self.count("entries", tally.entries);
+        if schema.values == ValueKind::Int {
+            // A string, since it can pass 64 bits.
+            self.fact("total", grouped(tally.total), tally.total.to_string());
+        }
+        self.count("expiring", tally.expiring);
+        if let Some(ids) = schema.ids {
+            self.count("collisions", ids.expected_collisions(tally.entries));
+        }
+    }
+
+    fn storage(&mut self, tally: &Tally, schema: Schema) {
+        let mut size = HumanBytes(tally.bytes).to_string();
+        if tally.entries > 0 {
+            size += &format!(
+                ", {:.1} an entry",
+                tally.bytes as f64 / tally.entries as f64
+            );
+        }
+        self.fact("bytes", size, tally.bytes);
+        self.count("buckets", tally.buckets);
+        if schema.values == ValueKind::Int && schema.tokens.is_some() && schema.ids.is_none() {
+            let mut orders = Vec::new();
+            for (order, &(entries, total)) in &tally.orders {
+                let figures = format_args!("{}, total {}", Entries(entries), grouped(total));
+                self.line(&format!("order {order}"), figures);
+                orders.push(
+                    json!({ "order": order, "entries": entries, "total": total.to_string() }),
+                );
+            }
+            self.json.insert("orders".to_owned(), orders.into());
+        }
+    }
+
+    fn plain(&mut self, name: &str, value: Option<impl Display + Into<Json>>) {
+        let text = value.as_ref().map_or("none".to_owned(), |v| v.to_string());
+        self.fact(name, text, value);
+    }
+
+    fn count(&mut self, name: &str, count: u64) {
+        self.fact(name, HumanCount(count), count);
+    }
+
+    fn fact(&mut self, name: &str, text: impl Display, json: impl Into<Json>) {
+        self.line(name, text);
+        self.json.insert(name.to_owned(), json.into());
+    }
+
+    fn line(&mut self, name: &str, text: impl Display) {
+        self.lines.push(format!("{name:<13}{text}"));
+    }
+}
+
+/// With thousands separators, unless it is negative or past 64 bits.
+fn grouped(total: i128) -> String {
+    u64::try_from(total).map_or_else(|_| total.to_string(), |n| HumanCount(n).to_string())
+}

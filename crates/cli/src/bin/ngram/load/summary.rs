@@ -1,0 +1,74 @@
+//! What a finished load reports.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{HumanBytes, HumanCount};
+use serde_json::{Value as Json, json};
+
+use super::plan::{Plan, describe};
+use super::send::Receipt;
+use crate::output::{Entries, Text};
+use crate::server::Server;
+use crate::table::{Table, Tally};
+
+pub struct Summary {
+    key: Vec<u8>,
+    was_added: bool,
+    entries: u64,
+    new: u64,
+    settings: Option<String>,
+    /// Of the whole table, as it now is.
+    pub tally: Option<Tally>,
+}
+
+impl Summary {
+    pub(super) fn new(plan: &Plan, receipt: &Receipt) -> Self {
+        Self {
+            key: plan.args.key().to_vec(),
+            was_added: plan.args.add,
+            entries: receipt.entries(),
+            new: receipt.new,
+            settings: None,
+            tally: None,
+        }
+    }
+
+    pub(super) fn inspect(&mut self, server: &mut Server) -> Result<()> {
+        let table = Table::open(server, &self.key)?;
+        self.settings = Some(describe(&table));
+        self.tally = table.tally(server)?;
+        Ok(())
+    }
+
+    pub fn text(&self, elapsed: Duration) -> String {
+        let (name, entries) = (Text(&self.key), Entries(self.entries));
+        let mut text = match self.was_added {
+            true => format!("Added {entries} ({} new) to {name}", HumanCount(self.new)),
+            false => format!("Loaded {entries} into {name}"),
+        };
+        let seconds = elapsed.as_secs_f64();
+        let rate = HumanCount((self.entries as f64 / seconds) as u64);
+        let _ = write!(text, " in {seconds:.2} s, {rate} a second.");
+        if let Some(settings) = &self.settings {
+            let _ = write!(text, "\nSettings: {settings}");
+        }
+        if let Some(tally) = self.tally.as_ref().filter(|tally| tally.entries > 0) {
+            let (bytes, all) = (HumanBytes(tally.bytes), Entries(tally.entries));
+            let each = tally.bytes as f64 / tally.entries as f64;
+            let _ = write!(text, "\nMemory: {bytes} for {all}, {each:.1} bytes each");
+        }
+        text
+    }
+
+    pub fn json(&self, elapsed: Duration) -> Json {
+        json!({
+            "table": Text(&self.key).json(),
+            "entries": self.entries,
+            "new": self.new,
+            "bytes": self.tally.as_ref().map(|tally| tally.bytes),
+            "seconds": elapsed.as_secs_f64(),
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! One server or a whole cluster, behind the same calls.
+
+mod endpoint;
+mod failure;
+mod node;
+mod pipeline;
+mod request;
+mod walk;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ngram_store::shard::SLOTS;
+use redis::{ConnectionAddr, FromRedisValue, Value, cmd};
+
+pub use endpoint::ConnectionArgs;
+use endpoint::Endpoint;
+pub use failure::Failure;
+use node::Node;
+pub use pipeline::Pipeline;
+pub use request::{Request, command};
+pub use walk::Walk;
+
+/// How many small requests [`Server::call_each`] keeps in flight.
+const WINDOW: usize = 64;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeId(usize);
+
+/// The node that the user named.
+const SEED: NodeId = NodeId(0);
+
+pub struct Server {
+    endpoint: Endpoint,
+    nodes: Vec<Node>,
+    /// Who serves each slot, as far as is known. Redirects correct it.
+    owners: Vec<NodeId>,
+    is_cluster: bool,
+    /// The node and session of the latest reply.
+    last_answered: (NodeId, u64),
+}
+
+impl Server {
+    pub fn connect(args: ConnectionArgs) -> Result<Self> {
+        let endpoint = Endpoint::new(args)?;
+        let mut server = Self {
+            nodes: vec![Node::new(endpoint.address.clone())],
+            endpoint,
+            owners: vec![SEED; SLOTS],
+            is_cluster: false,
+            last_answered: (SEED, 0),
+        };
+        match server.learn_slots() {
+            // A single server refuses. So may an ACL, and then redirects are enough to go on.
+            Err(error) if !is_refusal(&error) => Err(error),
+            _ => Ok(server),
+        }
+    }
+
+    /// A client of the same nodes with connections of its own, and at most this much patience.
+    pub fn twin(&self, timeout: Duration) -> Self {
+        let mut endpoint = self.endpoint.clone();
+        endpoint.timeout = endpoint.timeout.min(timeout);
+        Self {
+            endpoint,
+            nodes: (self.nodes.iter().map(|n| Node::new(n.address.clone()))).collect(),
+            owners: self.owners.clone(),
+            ..*self
+        }
+    }
+
+    pub fn call<Reply: FromRedisValue>(&mut self, request: Request) -> Result<Reply> {
+        Ok(self.call_each([request])?.remove(0))
+    }
+
+    /// Pipelines requests, and gives their replies in order, or else the first failure.
+    pub fn call_each<Reply: FromRedisValue>(
+        &mut self,
+        requests: impl IntoIterator<Item = Request>,
+    ) -> Result<Vec<Reply>> {
+        let mut requests = requests.into_iter();
+        let mut replies = Vec::new();
+        let mut pipeline = Pipeline::new(self);
+        loop {
+            for request in requests.by_ref().take(WINDOW - pipeline.in_flight()) {
+                pipeline.send(request, replies.len());
+                replies.push(Value::Nil);
+            }
+            match pipeline.receive() {
+                Some((index, reply)) => replies[index] = reply?,
+                None => return replies.into_iter().map(parse).collect(),
+            }
+        }
+    }
+
+    /// Every node that holds keys of its own.
+    pub fn primaries(&mut self) -> Result<Vec<NodeId>> {
+        match self.learn_slots() {
+            Err(error) if self.is_cluster || !is_refusal(&error) => return Err(error),
+            _ => {}
+        }
+        let mut primaries = self.owners.clone();
+        primaries.sort_unstable();
+        primaries.dedup();
+        Ok(primaries)
+    }
+
+    fn learn_slots(&mut self) -> Result<()> {
+        let request = Request::repeatable(cmd("CLUSTER").arg("SLOTS")).on_node(SEED);
+        let ranges: Vec<Value> = self.call(request)?;
+        self.is_cluster = true;
+        for range in ranges {
+            let range = range.into_sequence().unwrap_or_default();
+            let [first, last, primary_and_replicas @ ..] = &range[..] else {
+                continue;
+            };
+            let mut nodes = Vec::new();
+            for node in primary_and_replicas {
+                if let Some([host, port, ..]) = node.as_sequence() {
+                    let host: Option<String> = parse(host.clone())?;
+                    nodes.push(self.node_at(SEED, &host.unwrap_or_default(), parse(port.clone())?));
+                }
+            }
+            let slots = parse::<usize>(first.clone())?..=parse(last.clone())?;
+            if let (Some(owners), Some(&primary)) = (self.owners.get_mut(slots), nodes.first()) {
+                owners.fill(primary);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the `slot host:port` of a redirect. Only MOVED, not ASK, is remembered.
+    fn redirect(&mut self, from: NodeId, message: &str, is_temporary: bool) -> Option<NodeId> {
+        let (slot, address) = message.split_once(' ')?;
+        let (host, port) = address.rsplit_once(':')?;
+        let node = self.node_at(from, host, port.parse().ok()?);
+        self.is_cluster = true;
+        if !is_temporary {
+            *self.owners.get_mut(slot.parse::<usize>().ok()?)? = node;
+        }
+        Some(node)
+    }
+
+    /// An empty host stands for that of the node that named it.
+    fn node_at(&mut self, named_by: NodeId, host: &str, port: u16) -> NodeId {
+        let host = match (host, &self.nodes[named_by.0].address) {
+            ("", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
+            ("", _) => "localhost",
+            _ => host,
+        };
+        let address = self.endpoint.peer(host, port);
+        let known = self.nodes.iter().position(|node| node.address == address);
+        NodeId(known.unwrap_or_else(|| {
+            self.nodes.push(Node::new(address));
+            self.nodes.len() - 1
+        }))
+    }
+
+    fn any_node_but(&self, failed: NodeId) -> NodeId {
+        let others = self.nodes.len().max(2) - 1;
+        NodeId((failed.0 + fastrand::usize(1..=others)) % self.nodes.len())
+    }
+}
+
+pub fn parse<Reply: FromRedisValue>(reply: Value) -> Result<Reply> {
+    Reply::from_redis_value(reply).context("the server's reply is not what this version expects")
+}
+
+/// The failure behind an error, if it came from the server.
+pub fn failure(error: &anyhow::Error) -> Option<&Failure> {
+    error.downcast_ref()
+}
+
+/// Whether the server answered, with an error.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    failure(error).and_then(Failure::code).is_some()
+}
