@@ -1,0 +1,19 @@
+//! Work that runs between commands, in short slices on the main thread: removing expired entries,
+//! and removing the buckets of `HASHES` tables. Only a primary does either, and it replicates both.
+
+pub mod expiry;
+pub mod reclaim;
+
+use std::time::Duration;
+
+use crate::host::Context;
+
+/// How long one turn works, to within one step.
+const SLICE: Duration = Duration::from_millis(1);
+/// The pause between turns while there is work, in which clients are served.
+const BUSY_PAUSE: Duration = Duration::from_millis(1);
+const IDLE_PAUSE: Duration = Duration::from_millis(100);
+
+pub fn start(ctx: &Context) {
+    ctx.run_after(IDLE_PAUSE, expiry::take_turn);
+}

@@ -1,0 +1,79 @@
+//! Shorthand for the arguments in the table of commands.
+
+use std::ffi::CStr;
+
+use crate::host::{Argument, ArgumentKind};
+
+pub const KEY: Argument = argument(c"key", ArgumentKind::Key);
+pub const GRAM: Argument = bytes(c"gram");
+pub const CURSOR: Argument = bytes(c"cursor");
+pub const ORDER: Argument = integer(c"order").option(c"ORDER");
+
+const fn argument(name: &'static CStr, kind: ArgumentKind) -> Argument {
+    Argument {
+        name,
+        kind,
+        token: None,
+        optional: false,
+        repeated: false,
+    }
+}
+
+pub const fn bytes(name: &'static CStr) -> Argument {
+    argument(name, ArgumentKind::Bytes)
+}
+
+pub const fn integer(name: &'static CStr) -> Argument {
+    argument(name, ArgumentKind::Integer)
+}
+
+pub const fn double(name: &'static CStr) -> Argument {
+    argument(name, ArgumentKind::Double)
+}
+
+pub const fn time(name: &'static CStr) -> Argument {
+    argument(name, ArgumentKind::UnixTime)
+}
+
+pub const fn flag(token: &'static CStr) -> Argument {
+    argument(token, ArgumentKind::Flag).after(token)
+}
+
+pub const fn one_of(name: &'static CStr, choices: &'static [Argument]) -> Argument {
+    argument(name, ArgumentKind::OneOf(choices))
+}
+
+pub const fn block(name: &'static CStr, parts: &'static [Argument]) -> Argument {
+    argument(name, ArgumentKind::Block(parts))
+}
+
+impl Argument {
+    /// `TOKEN argument`
+    pub const fn after(self, token: &'static CStr) -> Self {
+        Self {
+            token: Some(token),
+            ..self
+        }
+    }
+
+    /// `[argument]`
+    pub const fn optional(self) -> Self {
+        Self {
+            optional: true,
+            ..self
+        }
+    }
+
+    /// `[TOKEN argument]`
+    pub const fn option(self, token: &'static CStr) -> Self {
+        self.after(token).optional()
+    }
+
+    /// `argument [argument ...]`
+    pub const fn repeated(self) -> Self {
+        Self {
+            repeated: true,
+            ..self
+        }
+    }
+}

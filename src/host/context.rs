@@ -1,0 +1,181 @@
+//! The context of a command or callback: the server's state, replication and notification.
+
+use std::ffi::{CStr, c_int};
+use std::sync::LazyLock;
+use std::{fmt, ptr};
+
+use redis_module::raw;
+
+use super::string::line;
+use super::{OK, OwnedStr, Str};
+use crate::error::{Error, Result};
+
+/// A context that is alive for as long as it is borrowed.
+pub struct Context(pub(super) *mut raw::RedisModuleCtx);
+
+type MustObey = unsafe extern "C" fn(*mut raw::RedisModuleCtx) -> c_int;
+
+/// Valkey's own test for a primary's or the AOF's client, which also covers a slot import.
+static MUST_OBEY: LazyLock<Option<MustObey>> = LazyLock::new(|| {
+    let mut function: Option<MustObey> = None;
+    let name = c"ValkeyModule_MustObeyClient".as_ptr();
+    // SAFETY: the server writes a function of that type, or nothing.
+    unsafe { api!(RedisModule_GetApi(name, (&raw mut function).cast())) };
+    function
+});
+
+impl Context {
+    /// # Safety
+    /// `ctx` stays alive for as long as the result does.
+    #[inline]
+    pub(super) unsafe fn from_raw(ctx: *mut raw::RedisModuleCtx) -> Self {
+        Self(ctx)
+    }
+
+    pub(super) fn has_flag(&self, flags: u32) -> bool {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_GetContextFlags(self.0)) as u32 & flags != 0 }
+    }
+
+    /// Whether the command comes from a primary or the AOF, and so must be applied as it stands.
+    pub fn is_replaying(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
+            // SAFETY: the context is alive.
+            || MUST_OBEY.is_some_and(|must_obey| unsafe { must_obey(self.0) } != 0)
+    }
+
+    pub fn is_replica(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+    }
+
+    /// Whether `CLIENT PAUSE` or a failover is on, during which replicating would crash the server.
+    pub fn writes_are_paused(&self) -> bool {
+        // SAFETY: it takes no argument.
+        unsafe { api!(RedisModule_AvoidReplicaTraffic()) != 0 }
+    }
+
+    pub fn db(&self) -> i32 {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_GetSelectedDb(self.0)) }
+    }
+
+    /// Moves a timer's context to another database; false if there is none of that number.
+    pub fn select(&self, db: i32) -> bool {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_SelectDb(self.0, db)) == OK }
+    }
+
+    /// How many keys the selected database has.
+    pub fn db_size(&self) -> u64 {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_DbSize(self.0)) }
+    }
+
+    /// Sends the running command to replicas and the AOF as it came.
+    #[inline]
+    pub fn replicate_verbatim(&self) {
+        // SAFETY: the context is alive.
+        unsafe { api!(RedisModule_ReplicateVerbatim(self.0)) };
+    }
+
+    /// Sends `command key args...` to replicas and the AOF.
+    pub fn replicate(&self, command: &CStr, key: &Str, args: impl IntoIterator<Item: AsRef<[u8]>>) {
+        let args = OwnedStr::vector(args);
+        let (command, format) = (command.as_ptr(), c"sv".as_ptr());
+        // SAFETY: the arguments match the format, and the server retains what it keeps.
+        unsafe {
+            api!(RedisModule_Replicate(
+                self.0,
+                command,
+                format,
+                key.0,
+                args.as_ptr(),
+                args.len()
+            ))
+        };
+    }
+
+    /// Aborts transactions that `WATCH` the key, and invalidates clients' cached copies.
+    #[inline]
+    pub fn signal_modified(&self, key: &Str) {
+        // SAFETY: the context and the string are alive.
+        unsafe { api!(RedisModule_SignalModifiedKey(self.0, key.0)) };
+    }
+
+    /// Publishes a keyspace event of the module class, `d`.
+    #[inline]
+    pub fn notify(&self, event: &CStr, key: &Str) {
+        let class = raw::REDISMODULE_NOTIFY_MODULE;
+        // SAFETY: the context and both strings are alive.
+        unsafe {
+            api!(RedisModule_NotifyKeyspaceEvent(
+                self.0,
+                class,
+                event.as_ptr(),
+                key.0
+            ))
+        };
+    }
+}
+
+/// The server's clock in Unix milliseconds. From Redis 7.2 it stands still during a command, a
+/// transaction or a script, as it does for built-in types.
+#[inline]
+pub fn now() -> u64 {
+    let cached = has!(RedisModule_CachedMicroseconds);
+    // SAFETY: neither takes an argument.
+    unsafe {
+        if cached {
+            api!(RedisModule_CachedMicroseconds()) as u64 / 1000
+        } else {
+            api!(RedisModule_Milliseconds()) as u64
+        }
+    }
+}
+
+/// Lower-case hexadecimal digits from the server's cryptographic generator.
+pub fn random_hex<const N: usize>() -> [u8; N] {
+    let mut digits = [0; N];
+    // SAFETY: the server writes exactly `N` bytes.
+    unsafe { api!(RedisModule_GetRandomHexChars(digits.as_mut_ptr().cast(), N)) };
+    digits
+}
+
+pub fn log_notice(message: impl fmt::Display) {
+    log(c"notice", message);
+}
+
+pub(super) fn log_warning(message: impl fmt::Display) {
+    log(c"warning", message);
+}
+
+fn log(level: &CStr, message: impl fmt::Display) {
+    let (format, message) = (c"ngram: %s".as_ptr(), line(message));
+    // SAFETY: the argument matches the format. Logging needs no context, and works on any thread.
+    unsafe {
+        api!(RedisModule_Log(
+            ptr::null_mut(),
+            level.as_ptr(),
+            format,
+            message.as_ptr()
+        ))
+    }
+}
+
+pub(super) fn is_valkey() -> bool {
+    MUST_OBEY.is_some()
+}
+
+pub(super) fn check_server() -> Result<()> {
+    // The last of the functions that 6.2 added and the module cannot do without.
+    if !has!(RedisModule_DefragAlloc) {
+        return Err(Error::new(
+            "this module needs Redis 6.2 or later, or Valkey",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! A table in RDB, AOF and `DEBUG DIGEST`. docs/persistence-format.md gives the bytes.
+//!
+//! ```text
+//! RDB: kind | schema | packed:  shard index | shard count (0 if none) | chunks | empty string
+//!                      hashes:  bits | owns its buckets | prefix
+//!                      sharded: shard count
+//! ```
+//!
+//! Entries stream through a chunk at a time, expired ones included: only a primary removes those.
+
+use ngram_store::chunk::Chunk;
+use ngram_store::ids::Bits;
+use ngram_store::{Merge, NO_CLOCK, PackedTable, Schema, shard};
+
+use super::{Kind, Packed, Shard, Table};
+use crate::error::{Error, Result};
+use crate::hashes::Buckets;
+use crate::host::{Context, Digest, Io, Str};
+
+/// The version of the RDB encoding.
+pub const VERSION: i32 = 1;
+
+const PACKED: u8 = 0;
+const HASHES: u8 = 1;
+const SHARDED: u8 = 2;
+
+pub fn save(io: &Io, table: &Table) {
+    io.save_number(match table.kind {
+        Kind::Packed(_) => PACKED,
+        Kind::Hashes(_) => HASHES,
+        Kind::Sharded { .. } => SHARDED,
+    });
+    io.save_bytes(&table.schema().to_bytes());
+    match &table.kind {
+        Kind::Packed(packed) => {
+            io.save_number(packed.shard.map_or(0, |shard| shard.index));
+            io.save_number(packed.shard.map_or(0, |shard| shard.count));
+            for_each_chunk(io, &packed.entries, |chunk| io.save_bytes(chunk));
+            io.save_bytes(&[]);
+        }
+        Kind::Hashes(buckets) => {
+            io.save_number(buckets.bits.get());
+            io.save_number(buckets.owned);
+            io.save_bytes(&buckets.prefix);
+        }
+        Kind::Sharded { shards, .. } => io.save_number(*shards),
+    }
+}
+
+/// Reads a table from bytes that may be anything, since `RESTORE` takes them from a client.
+pub fn load(io: &Io, version: i32) -> Result<Table> {
+    if version != VERSION {
+        return Err(Error::new(format_args!(
+            "it has encoding version {version}; upgrade ngram to read it"
+        )));
+    }
+    let kind = io.load_number()?;
+    let schema = io.load_bytes(|bytes| {
+        (bytes.try_into().ok().and_then(Schema::from_bytes))
+            .ok_or_else(|| Error::new("its VALUES, TOKENS or IDS are unknown"))
+    })?;
+    let kind = match kind.try_into() {
+        Ok(PACKED) => Kind::Packed(load_packed(io, schema)?),
+        Ok(HASHES) => Kind::Hashes(load_hashes(io, schema)?),
+        Ok(SHARDED) => Kind::Sharded {
+            schema,
+            shards: shard::check_count(io.load_number()?)?,
+        },
+        _ => return Err(Error::new("its layout is unknown")),
+    };
+    Ok(Table::new(kind))
+}
+
+fn load_packed(io: &Io, schema: Schema) -> Result<Packed> {
+    let shard = match (io.load_number()?, io.load_number()?) {
+        (0, 0) => None,
+        (index, count) => Some(Shard::new(index, count)?),
+    };
+    let mut packed = Packed::new(PackedTable::new(schema), shard);
+    let mut load_chunk = |bytes: &[u8]| {
+        if !bytes.is_empty() {
+            let chunk = Chunk::parse(bytes)?;
+            packed.scope().admit_chunk(&chunk)?;
+            packed.entries.load(&chunk, Merge::Overwrite)?;
+        }
+        Ok(!bytes.is_empty())
+    };
+    while io.load_bytes(&mut load_chunk)? {}
+    packed.schedule_expiry(|| io.key());
+    Ok(packed)
+}
+
+fn load_hashes(io: &Io, schema: Schema) -> Result<Buckets> {
+    let (bits, owned) = (Bits::new(io.load_number()?)?, io.load_number()? != 0);
+    if owned {
+        io.with_context(Context::watch_lapses);
+    }
+    io.load_bytes(|prefix| Buckets::with_prefix(schema, bits, prefix, owned))
+}
+
+/// Writes the commands that make the table again. A `HASHES` table's buckets are keys of their own.
+pub fn rewrite(io: &Io, key: &Str, table: &Table) {
+    io.emit(c"NGRAM.CREATE", key, table.create_options());
+    if let Kind::Packed(packed) = &table.kind {
+        for_each_chunk(io, &packed.entries, |chunk| {
+            io.emit(c"NGRAM.LOADCHUNK", key, [chunk])
+        });
+    }
+}
+
+/// Digests the settings and each entry, and so nothing of how buckets happened to split.
+pub fn digest(digest: &Digest, table: &Table) {
+    digest.add(&table.create_options().join(&b' '));
+    let Kind::Packed(packed) = &table.kind else {
+        return;
+    };
+    let mut record = Vec::new();
+    packed
+        .entries
+        .scan(&[], &[], usize::MAX, NO_CLOCK, |entry| {
+            record.clear();
+            record.extend(entry.deadline.unwrap_or(u64::MAX).to_le_bytes());
+            record.extend((entry.gram.len() as u32).to_le_bytes());
+            record.extend(entry.gram);
+            entry.value.write_text(&mut record);
+            digest.add(&record);
+        });
+}
+
+fn for_each_chunk(io: &Io, table: &PackedTable, mut each: impl FnMut(&[u8])) {
+    let mut next = (!table.is_empty()).then(Vec::new);
+    while let Some(from) = next.filter(|_| !io.has_failed()) {
+        let chunk;
+        (chunk, next) = table.dump(&from, NO_CLOCK);
+        each(&chunk);
+    }
+}

@@ -1,0 +1,467 @@
+//! Writing a table of either layout. Every change ends in [`commit`], which replicates, signals and
+//! notifies; a write that fails or changes nothing does none of those.
+//!
+//! Only a primary reads the clock. Before it writes a packed table it removes the expired entries
+//! among the command's grams and replicates that, so the command itself can be replayed as it came.
+//! A `HASHES` write depends on the server's own expiry of fields, so its outcome is replicated.
+
+use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ngram_store::chunk::{Chunk, ChunkWriter};
+use ngram_store::language::TextGrams;
+use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value};
+
+use super::{Kind, Scope, Table, refuse_hashes, refuse_sharded};
+use crate::error::{Error, Result};
+use crate::hashes::Hashes;
+use crate::host::{self, Call, Context, Key, Str};
+use crate::stats;
+
+/// A table that is open for writing. Its methods take grams as [`Scope::admit`] gives them.
+pub struct Writer<'a> {
+    pub scope: Scope,
+    ctx: &'a Context,
+    target: Target<'a>,
+    journal: &'a mut Journal,
+}
+
+enum Target<'a> {
+    Packed(&'a mut PackedTable),
+    Hashes(Hashes<'a>),
+}
+
+/// What a command did, in the order in which a replica repeats it.
+#[derive(Default)]
+struct Journal {
+    /// Entries that had expired before the command came.
+    expired: Vec<Vec<u8>>,
+    replay: Replay,
+    /// Entries that the command removed, where replaying it would not.
+    removed: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+enum Replay {
+    #[default]
+    Nothing,
+    Verbatim,
+    /// Another command on the same key.
+    As(&'static CStr, Vec<Vec<u8>>),
+    /// The entries as they now are.
+    Outcome(Vec<Vec<u8>>),
+}
+
+/// Opens the call's key. A missing one gets a default table, if `body` stores something in it.
+#[inline]
+pub fn write<T>(call: &Call, body: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+    write_with_schema(call, Some(Schema::default()), body)
+}
+
+/// The same, with the schema for a new table, or `None` to refuse a missing key.
+#[inline]
+pub fn write_with_schema<T>(
+    call: &Call,
+    schema: Option<Schema>,
+    body: impl FnOnce(&mut Writer) -> Result<T>,
+) -> Result<T> {
+    let (ctx, name) = (call.ctx, call.key());
+    let mut key = ctx.open_to_write(name);
+    let mut new_table = None;
+    let table = match (key.table()?, schema) {
+        (Some(table), _) => table,
+        (None, Some(schema)) => {
+            new_table.insert(Table::with_default_layout(ctx, name.bytes(), schema))
+        }
+        (None, None) => return Err(Error::new("no such table, and XX forbids creating it")),
+    };
+    let (scope, target) = match &mut table.kind {
+        Kind::Packed(packed) => (packed.scope(), Target::Packed(&mut packed.entries)),
+        Kind::Hashes(buckets) => (
+            buckets.scope(),
+            Target::Hashes(Hashes::open_to_write(call, buckets)?),
+        ),
+        Kind::Sharded { shards, .. } => return refuse_sharded(*shards),
+    };
+    let mut journal = Journal::default();
+    let result = body(&mut Writer {
+        scope,
+        ctx,
+        target,
+        journal: &mut journal,
+    });
+    if let Some(packed) = table.packed_mut() {
+        packed.schedule_expiry(|| (ctx.db(), name.bytes().to_vec()));
+    }
+    if let Some(table) = new_table.filter(|_| !matches!(journal.replay, Replay::Nothing)) {
+        install(ctx, name, &mut key, table);
+    }
+    drop(key);
+    publish_expiry(ctx, name, &journal.expired);
+    commit(
+        ctx,
+        name,
+        call.command.name,
+        &journal.replay,
+        &journal.removed,
+    );
+    result
+}
+
+/// Puts a new table in the call's key.
+pub fn create(call: &Call, table: Table) -> Result<()> {
+    let (ctx, name) = (call.ctx, call.key());
+    let mut key = ctx.open_to_write(name);
+    if key.table()?.is_some() {
+        return Err(Error::new(
+            "the table already exists; NGRAM.DROP it first, or choose another key",
+        ));
+    }
+    install(ctx, name, &mut key, table);
+    drop(key);
+    ctx.signal_modified(name);
+    ctx.notify(call.command.name, name);
+    Ok(())
+}
+
+fn install(ctx: &Context, name: &Str, key: &mut Key, table: Table) {
+    if table.owned_buckets().is_some() {
+        ctx.watch_lapses();
+    }
+    ctx.replicate(c"NGRAM.CREATE", name, table.create_options());
+    key.set_table(table);
+}
+
+/// Commits the removal of entries whose deadline has passed.
+#[inline]
+pub fn publish_expiry(ctx: &Context, name: &Str, expired: &[Vec<u8>]) {
+    if !expired.is_empty() {
+        stats::EXPIRED_ENTRIES.fetch_add(expired.len() as u64, Relaxed);
+        commit(ctx, name, c"ngram.expired", &Replay::Nothing, expired);
+    }
+}
+
+#[inline]
+fn commit(ctx: &Context, name: &Str, event: &CStr, replay: &Replay, removed: &[Vec<u8>]) {
+    match replay {
+        Replay::Nothing if removed.is_empty() => return,
+        Replay::Nothing => {}
+        Replay::Verbatim => ctx.replicate_verbatim(),
+        Replay::As(command, args) => ctx.replicate(command, name, args),
+        Replay::Outcome(chunks) => {
+            (chunks.iter()).for_each(|chunk| ctx.replicate(c"NGRAM.LOADCHUNK", name, [chunk]))
+        }
+    }
+    if !removed.is_empty() {
+        ctx.replicate(c"NGRAM.DELSTORED", name, removed);
+    }
+    ctx.signal_modified(name);
+    ctx.notify(event, name);
+}
+
+impl Writer<'_> {
+    /// The time by which entries expire. None does while a primary's commands are replayed.
+    fn clock(&self) -> u64 {
+        if self.ctx.is_replaying() {
+            NO_CLOCK
+        } else {
+            host::now()
+        }
+    }
+
+    /// The time, if any entry of a packed table is due by it.
+    #[inline]
+    fn clock_if_due(&self) -> Option<u64> {
+        let Target::Packed(table) = &self.target else {
+            return None;
+        };
+        let earliest = table.earliest_deadline()?;
+        (earliest <= host::now()).then(|| self.clock())
+    }
+
+    #[inline]
+    fn remove_expired<'g>(&mut self, grams: impl IntoIterator<Item = &'g [u8]>) {
+        if let (Some(now), Target::Packed(table)) = (self.clock_if_due(), &mut self.target) {
+            let mut expired = table.expired_among(grams, now);
+            expired.sort_unstable();
+            expired.dedup();
+            table.remove_many(&expired);
+            self.journal
+                .expired
+                .extend(expired.into_iter().map(Vec::from));
+        }
+    }
+
+    /// Has replicas run `command key args...` in place of a command that names a relative time.
+    pub fn replay_as(&mut self, command: &'static CStr, args: &[&[u8]]) {
+        if let Replay::Verbatim = self.journal.replay {
+            self.journal.replay =
+                Replay::As(command, args.iter().map(|arg| arg.to_vec()).collect());
+        }
+    }
+
+    /// An entry's deadline, if there is such an entry.
+    pub fn deadline(&mut self, gram: &[u8]) -> Result<Option<Option<u64>>> {
+        self.remove_expired([gram]);
+        match &self.target {
+            Target::Packed(table) => Ok(table.get(gram, NO_CLOCK).map(|entry| entry.deadline)),
+            Target::Hashes(hashes) => hashes.deadline(gram),
+        }
+    }
+
+    /// Stores an entry with its deadline. One that has already expired removes what was there.
+    #[inline]
+    pub fn set(&mut self, entry: Entry) -> Result<()> {
+        if self.has_passed(entry.deadline)? {
+            return self.remove_as_outcome(&[entry.gram]).map(drop);
+        }
+        // An expired entry is replaced like any other, so it need not be removed first.
+        self.journal.replay = match &mut self.target {
+            Target::Packed(table) => table.set(entry).map(|_| Replay::Verbatim)?,
+            Target::Hashes(hashes) => {
+                hashes.store(&[entry])?;
+                Replay::Outcome(into_chunks(self.scope.schema, [entry])?)
+            }
+        };
+        Ok(())
+    }
+
+    /// Returns how many entries were new.
+    #[inline]
+    pub fn set_many(&mut self, pairs: &[(&[u8], Value)]) -> Result<usize> {
+        self.remove_expired(pairs.iter().map(|pair| pair.0));
+        let new = match &mut self.target {
+            Target::Packed(table) => table.set_many(pairs)?,
+            Target::Hashes(hashes) => hashes.store(&lasting(pairs))?,
+        };
+        self.journal.replay = Replay::Verbatim;
+        Ok(new)
+    }
+
+    /// Returns the new value, or `None` if that would be below `floor`.
+    #[inline]
+    pub fn increment(
+        &mut self,
+        gram: &[u8],
+        delta: Value,
+        floor: Option<Value>,
+    ) -> Result<Option<Value<'static>>> {
+        self.remove_expired([gram]);
+        let (value, replay) = match &mut self.target {
+            Target::Packed(table) => (table.increment(gram, delta, floor)?, Replay::Verbatim),
+            Target::Hashes(hashes) => {
+                let sum = hashes.increment(gram, delta, floor)?;
+                let outcome = sum.map(|(value, deadline)| Entry {
+                    gram,
+                    value,
+                    deadline,
+                });
+                (
+                    sum.map(|sum| sum.0),
+                    Replay::Outcome(into_chunks(self.scope.schema, outcome)?),
+                )
+            }
+        };
+        if value.is_some() {
+            self.journal.replay = replay;
+        }
+        Ok(value)
+    }
+
+    /// Returns how many entries were new.
+    #[inline]
+    pub fn increment_many(&mut self, pairs: &[(&[u8], Value)]) -> Result<usize> {
+        self.remove_expired(pairs.iter().map(|pair| pair.0));
+        let (new, replay) = match &mut self.target {
+            Target::Packed(table) => (table.increment_many(pairs)?, Replay::Verbatim),
+            Target::Hashes(hashes) => add_to_hashes(hashes, self.scope.schema, &lasting(pairs))?,
+        };
+        self.journal.replay = replay;
+        Ok(new)
+    }
+
+    /// Gives an entry a deadline, or with `None` takes it away; false if that changes nothing.
+    pub fn set_deadline(&mut self, gram: &[u8], deadline: Option<u64>) -> Result<bool> {
+        if self.has_passed(deadline)? {
+            return Ok(self.remove_as_outcome(&[gram])? > 0);
+        }
+        if self
+            .deadline(gram)?
+            .is_none_or(|old| old.is_none() && deadline.is_none())
+        {
+            return Ok(false);
+        }
+        match &mut self.target {
+            Target::Packed(table) => {
+                table.set_deadline(gram, deadline)?;
+                self.journal.replay = Replay::Verbatim;
+            }
+            Target::Hashes(hashes) => {
+                let Some(field) = hashes.field(gram)? else {
+                    return Ok(false);
+                };
+                let value = field.value(self.scope.schema.values, gram)?;
+                self.set(Entry {
+                    gram,
+                    value,
+                    deadline,
+                })?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Returns how many entries were removed.
+    pub fn remove_many(&mut self, grams: &[&[u8]]) -> Result<usize> {
+        let removed = self.remove(grams)?;
+        if removed > 0 {
+            self.journal.replay = Replay::Verbatim;
+        }
+        Ok(removed)
+    }
+
+    /// Returns how many entries were new. The chunk's expired entries are absent like any others:
+    /// they add nothing, and overwrite with nothing.
+    pub fn load(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        self.scope.admit_chunk(chunk)?;
+        let now = self.clock();
+        let is_due = |entry: &Entry| {
+            now != NO_CLOCK && entry.deadline.is_some_and(|deadline| deadline <= now)
+        };
+        if !chunk.entries().any(|entry| is_due(&entry)) {
+            return self.load_unexpired(chunk, merge);
+        }
+        let (due, unexpired): (Vec<_>, Vec<_>) = chunk.entries().partition(is_due);
+        let due: Vec<_> = due.iter().map(|entry| entry.gram).collect();
+        if let Target::Hashes(hashes) = &self.target {
+            hashes.check_buckets(&due)?;
+        }
+        // Dropping entries never lengthens a chunk, so what is left is still one.
+        let mut rest = ChunkWriter::new(chunk.schema());
+        unexpired
+            .into_iter()
+            .try_for_each(|entry| rest.push(entry))?;
+        let rest = rest.finish();
+        let new = self.load_unexpired(&Chunk::parse(&rest)?, merge)?;
+        match merge {
+            Merge::Add => self.replay_as(c"NGRAM.LOADCHUNK", &[&rest, b"ADD"]),
+            Merge::Overwrite => {
+                self.replay_as(c"NGRAM.LOADCHUNK", &[&rest]);
+                self.remove_as_outcome(&due)?;
+            }
+        }
+        Ok(new)
+    }
+
+    fn load_unexpired(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        self.remove_expired(chunk.entries().map(|entry| entry.gram));
+        let entries = || chunk.entries().collect::<Vec<_>>();
+        let (new, replay) = match (&mut self.target, merge) {
+            (Target::Packed(table), merge) => (table.load(chunk, merge)?, Replay::Verbatim),
+            (Target::Hashes(hashes), Merge::Overwrite) => {
+                (hashes.store(&entries())?, Replay::Verbatim)
+            }
+            (Target::Hashes(hashes), Merge::Add) => {
+                add_to_hashes(hashes, self.scope.schema, &entries())?
+            }
+        };
+        self.journal.replay = replay;
+        Ok(new)
+    }
+
+    /// Refuses a table that language commands cannot use for its layout.
+    pub fn packed(&mut self) -> Result<&mut PackedTable> {
+        match &mut self.target {
+            Target::Packed(table) => Ok(table),
+            Target::Hashes(_) => refuse_hashes(),
+        }
+    }
+
+    /// Adds 1 to each of a text's grams.
+    pub fn count(&mut self, grams: &TextGrams) -> Result<()> {
+        if self.clock_if_due().is_some() {
+            let schema = self.scope.schema;
+            let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
+            self.remove_expired(stored.iter().map(|gram| &**gram));
+        }
+        self.packed()?.count(grams)?;
+        if !grams.is_empty() {
+            self.journal.replay = Replay::Verbatim;
+        }
+        Ok(())
+    }
+
+    /// Removes one slice's counts below `min`. Returns how many, and the gram to resume from.
+    pub fn prune(
+        &mut self,
+        from: &[u8],
+        min: i64,
+        order: Option<usize>,
+    ) -> Result<(usize, Option<Vec<u8>>)> {
+        let now = self.clock();
+        let (removed, next) = self.packed()?.prune(from, min, order, now)?;
+        self.journal.removed = removed;
+        Ok((self.journal.removed.len(), next))
+    }
+
+    /// Whether a new deadline is already over. Refuses one that the table cannot keep.
+    #[inline]
+    fn has_passed(&self, deadline: Option<u64>) -> Result<bool> {
+        let Some(deadline) = deadline else {
+            return Ok(false);
+        };
+        if let Target::Hashes(hashes) = &self.target {
+            hashes.require_field_ttls()?;
+        }
+        Ok(deadline <= self.clock())
+    }
+
+    fn remove(&mut self, grams: &[&[u8]]) -> Result<usize> {
+        self.remove_expired(grams.iter().copied());
+        match &mut self.target {
+            Target::Packed(table) => Ok(table.remove_many(grams)),
+            Target::Hashes(hashes) => hashes.remove(grams),
+        }
+    }
+
+    fn remove_as_outcome(&mut self, grams: &[&[u8]]) -> Result<usize> {
+        let removed = self.remove(grams)?;
+        if removed > 0 {
+            self.journal
+                .removed
+                .extend(grams.iter().map(|gram| gram.to_vec()));
+        }
+        Ok(removed)
+    }
+}
+
+/// Entries with no deadline.
+fn lasting<'a>(pairs: &[(&'a [u8], Value<'a>)]) -> Vec<Entry<'a>> {
+    (pairs.iter().map(|&(gram, value)| Entry {
+        gram,
+        value,
+        deadline: None,
+    }))
+    .collect()
+}
+
+fn add_to_hashes(hashes: &Hashes, schema: Schema, deltas: &[Entry]) -> Result<(usize, Replay)> {
+    let (new, sums) = hashes.add(deltas)?;
+    Ok((new, Replay::Outcome(into_chunks(schema, sums)?)))
+}
+
+/// Entries in ascending order, as one chunk or more.
+fn into_chunks<'a>(
+    schema: Schema,
+    entries: impl IntoIterator<Item = Entry<'a>>,
+) -> Result<Vec<Vec<u8>>> {
+    let (mut writer, mut chunks) = (ChunkWriter::new(schema), Vec::new());
+    for entry in entries {
+        if writer.is_full() {
+            chunks.push(writer.finish());
+        }
+        writer.push(entry)?;
+    }
+    chunks.push(writer.finish());
+    Ok(chunks)
+}
