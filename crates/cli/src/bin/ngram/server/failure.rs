@@ -1,7 +1,8 @@
 //! Why a request got no useful reply, as one sentence that says what to do.
 
-use redis::{ConnectionAddr, RedisError, ServerError};
+use redis::{RedisError, ServerError};
 
+use super::connection::Address;
 use crate::output::Text;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -28,13 +29,13 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub(super) fn unreachable(address: &ConnectionAddr, error: &RedisError) -> Self {
+    pub(super) fn unreachable(address: &Address, is_tls: bool, error: &RedisError) -> Self {
         let advice = match address {
+            Address::Unix(_) => "check that the server runs, and has this unixsocket",
             _ if error.is_connection_refusal() => "start the server, or give its URL with -u",
-            ConnectionAddr::TcpTls { .. } => {
+            _ if is_tls => {
                 "check that the port speaks TLS, and the files given to --cacert, --cert and --key"
             }
-            ConnectionAddr::Unix(_) => "check that the server runs, and has this unixsocket",
             _ => "check the URL given with -u, which starts with rediss:// if the port speaks TLS",
         };
         Self::Unreachable {
@@ -44,14 +45,14 @@ impl Failure {
         }
     }
 
-    pub(super) fn lost(address: &ConnectionAddr, error: &RedisError) -> Self {
+    pub(super) fn lost(address: &Address, error: &RedisError) -> Self {
         Self::Lost {
             address: address.to_string(),
             cause: describe(error),
         }
     }
 
-    pub(super) fn refused(address: &ConnectionAddr, error: &ServerError) -> Self {
+    pub(super) fn refused(address: &Address, error: &ServerError) -> Self {
         Self::Refused {
             address: address.to_string(),
             code: error.code().to_owned(),

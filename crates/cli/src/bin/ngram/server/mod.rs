@@ -1,18 +1,21 @@
 //! One server or a whole cluster, behind the same calls.
 
+mod connection;
 mod endpoint;
 mod failure;
 mod node;
 mod pipeline;
 mod request;
+mod tls;
 mod walk;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ngram_store::shard::SLOTS;
-use redis::{ConnectionAddr, FromRedisValue, Value, cmd};
+use redis::{FromRedisValue, Value, cmd};
 
+use connection::Address;
 pub use endpoint::ConnectionArgs;
 use endpoint::Endpoint;
 pub use failure::Failure;
@@ -144,11 +147,11 @@ impl Server {
     /// An empty host stands for that of the node that named it.
     fn node_at(&mut self, named_by: NodeId, host: &str, port: u16) -> NodeId {
         let host = match (host, &self.nodes[named_by.0].address) {
-            ("", ConnectionAddr::Tcp(host, _) | ConnectionAddr::TcpTls { host, .. }) => host,
+            ("", Address::Tcp(host, _)) => host,
             ("", _) => "localhost",
             _ => host,
         };
-        let address = self.endpoint.peer(host, port);
+        let address = Address::Tcp(host.to_owned(), port);
         let known = self.nodes.iter().position(|node| node.address == address);
         NodeId(known.unwrap_or_else(|| {
             self.nodes.push(Node::new(address));

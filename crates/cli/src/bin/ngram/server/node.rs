@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use redis::{Connection, ConnectionAddr, ConnectionLike, RedisResult, Value, cmd};
+use redis::{RedisResult, Value, cmd};
 
+use super::connection::{Address, Connection};
 use super::endpoint::Endpoint;
 use super::{Failure, Request};
 
@@ -13,7 +14,7 @@ const MAY_HAVE_HUNG_UP: Duration = Duration::from_millis(900);
 const STAYS_DOWN: Duration = Duration::from_millis(500);
 
 pub(super) struct Node {
-    pub address: ConnectionAddr,
+    pub address: Address,
     connection: Option<Connection>,
     /// Counts the connections, since a reply can only come on the one that took the request.
     pub session: u64,
@@ -30,7 +31,7 @@ pub(super) struct Ticket {
 }
 
 impl Node {
-    pub fn new(address: ConnectionAddr) -> Self {
+    pub fn new(address: Address) -> Self {
         Self {
             address,
             connection: None,
@@ -49,8 +50,8 @@ impl Node {
     ) -> Result<Ticket, Failure> {
         let connection = self.connection(endpoint)?;
         let preamble = asking.then(|| cmd("ASKING").get_packed_command());
-        let sent = (preamble.iter().chain([&request.packed]))
-            .try_for_each(|bytes| connection.send_packed_command(bytes));
+        let sent =
+            (preamble.iter().chain([&request.packed])).try_for_each(|bytes| connection.send(bytes));
         self.check(sent)?;
         self.unanswered += 1;
         Ok(Ticket {
@@ -70,7 +71,7 @@ impl Node {
         };
         let replies = connection.set_read_timeout(timeout).and_then(|()| {
             (0..ticket.replies).try_fold(Value::Nil, |kept, _| {
-                let reply = connection.recv_response()?;
+                let reply = connection.receive()?;
                 let is_error = matches!(kept, Value::ServerError(_));
                 Ok(if is_error { kept } else { reply })
             })
@@ -105,7 +106,7 @@ impl Node {
         }
         // Finding out now that the server has hung up keeps a write from being left in doubt.
         if self.unanswered == 0 && idle > MAY_HAVE_HUNG_UP {
-            (self.connection).take_if(|open| open.req_command(&cmd("PING")).is_err());
+            (self.connection).take_if(|open| open.call(&cmd("PING")).is_err());
         }
         let connection = match self.connection.take() {
             Some(connection) => connection,
