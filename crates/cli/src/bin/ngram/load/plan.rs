@@ -33,28 +33,30 @@ impl<'a> Plan<'a> {
         let mut plan = Self {
             args,
             existing: Table::find(server, args.key())?,
-            schema: Schema::default(),
+            schema: args.schema_over(Schema::default()),
             layout,
             shards: args.shards,
         };
         plan.check_mode()?;
         // Adding cannot change settings, and nor can a swap that goes shard by shard.
         let kept = (plan.existing.as_ref()).filter(|table| args.add || table.shards().is_some());
+        let has_settings = kept.is_some();
         if let Some(table) = kept {
             plan.schema = args.schema_over(table.schema);
             plan.shards = args.shards.or(table.shards());
             plan.check_matches(table)?;
-        } else {
+        }
+        match &plan.existing {
+            Some(table) if args.add => rehearse_adding(server, table)?,
+            _ => plan.settle_layout(server)?,
+        }
+        if !has_settings {
             plan.schema = args.schema_over(declared()?.unwrap_or_default());
         }
         ensure!(
             !args.add || plan.schema.values != ValueKind::Bytes,
             "--add sums numbers, and this table holds bytes; load all the files with --replace"
         );
-        match &plan.existing {
-            Some(table) if args.add => rehearse_adding(server, table)?,
-            _ => plan.settle_layout(server)?,
-        }
         Ok(plan)
     }
 
@@ -175,10 +177,10 @@ fn check_shard_keys(server: &mut Server, keys: &[Vec<u8>], replace: bool) -> Res
     Ok(())
 }
 
-/// Adds nothing, to learn whether this user may add.
+/// Sends an empty chunk, to learn whether this user may add.
 fn rehearse_adding(server: &mut Server, table: &Table) -> Result<()> {
     table.inspect_all(server)?;
     let mut add = command("NGRAM.LOADCHUNK", &table.parts()[0]);
     add.arg(ChunkWriter::new(table.schema).finish());
-    server.call(Request::repeatable(add.arg(&["ADD", "XX"])))
+    server.call(Request::repeatable(add.arg("XX")))
 }

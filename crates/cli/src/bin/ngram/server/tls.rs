@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
@@ -37,7 +36,12 @@ impl TlsArgs {
             Some(path) => certificates(path)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        let builder = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is a far lighter build"
+        )]
+        let provider = rustls::crypto::ring::default_provider();
+        let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
         let mut config = match (&self.cert, &self.key) {
@@ -50,7 +54,9 @@ impl TlsArgs {
             _ => builder.with_no_client_auth(),
         };
         if self.insecure {
-            (config.dangerous()).set_certificate_verifier(Arc::new(TrustAnyone));
+            let algorithms = config.crypto_provider().signature_verification_algorithms;
+            let verifier = TrustAnyone(algorithms.supported_schemes());
+            (config.dangerous()).set_certificate_verifier(Arc::new(verifier));
         }
         Ok(Arc::new(config))
     }
@@ -66,7 +72,7 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
 
 /// What `--insecure` asks for.
 #[derive(Debug)]
-struct TrustAnyone;
+struct TrustAnyone(Vec<SignatureScheme>);
 
 type Verdict<T> = std::result::Result<T, rustls::Error>;
 
@@ -101,6 +107,6 @@ impl ServerCertVerifier for TrustAnyone {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        (ring::default_provider().signature_verification_algorithms).supported_schemes()
+        self.0.clone()
     }
 }

@@ -1,0 +1,136 @@
+"""Getting entries out to a file, and in from plain hashes."""
+
+import hashlib
+import random
+
+import pytest
+
+from cli.helpers import Proxy, as_json, contents, keys, lines, recipe_bucket, refusal, running, sample, settings
+
+COUNTS = sample(20_000)
+AWKWARD = [b"", b"\t", b"a\nb", b"a\\nb", b" a ", b"\r", b"\xff\xfe", b"\0", "\u3000".encode(), b"#", b"\xef\xbb\xbfa"]
+VALUES = {
+    "int": [0, -1, 2**63 - 1, -(2**63)],
+    "float": [0.1, -1e300, 5e-324, 3.0],
+    "bytes": [b"", b"12", b"a\tb\n", b"\xff", b" "],
+}
+
+
+def is_named(name):
+    return lambda command: command[0] == name
+
+
+@pytest.mark.parametrize("flags", ["--layout packed", "--layout hashes", "--shards 7"])
+def test_an_ordinary_export_is_two_sorted_columns(server, flags):
+    server.tool("load", "t", "-", *flags.split(), stdin=lines(COUNTS))
+    assert server.tool("export", "t").raw == lines(dict(sorted(COUNTS.items())))
+
+
+@pytest.mark.parametrize("options", ["LAYOUT PACKED", "LAYOUT HASHES BITS 3", "IDS 12"])
+@pytest.mark.parametrize("kind", VALUES)
+def test_export_then_load_gives_the_same_table(server, tmp_path, kind, options):
+    rng = random.Random(5)
+    server("NGRAM.CREATE", "t", "VALUES", kind, *options.split())
+    grams = AWKWARD + [rng.randbytes(rng.randrange(12)) for _ in range(300)]
+    server("NGRAM.MSET", "t", *[word for gram in grams for word in (gram, rng.choice(VALUES[kind]))])
+    summary = as_json(server, "export", "t", tmp_path / "out")
+    server.tool("load", "copy", tmp_path / "out")
+    assert contents(server, "copy") == contents(server, "t")
+    assert summary["entries"] == server("NGRAM.LEN", "copy")
+    assert settings(server, "copy")["ids"] == settings(server, "t")["ids"]
+
+
+def test_a_failed_export_keeps_the_earlier_file(server, tmp_path):
+    server.tool("load", "t", "-", stdin=lines(COUNTS))
+    (tmp_path / "out").write_text("earlier")
+    with Proxy(server, is_named(b"NGRAM.SCANDUMP"), lambda _: server("DEL", "t"), nth=2) as proxy:
+        assert "went away" in refusal(proxy, "export", "t", tmp_path / "out")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.once
+def test_export_destinations(server, tmp_path):
+    server("NGRAM.SET", "t", "a", 1)
+    (tmp_path / "real").touch(mode=0o600)
+    (tmp_path / "link").symlink_to("real")
+    server.tool("export", "t", "link", cwd=tmp_path)
+    assert (tmp_path / "real").read_text() == "a\t1\n"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+    assert server.tool("export", "t", "/dev/stdout").stdout == server.tool("export", "t", "-").stdout == "a\t1\n"
+    assert "cannot write" in refusal(server, "export", "t", tmp_path / "no" / "such")
+
+
+def test_a_closed_pipe_ends_an_export_quietly(server):
+    server.tool("load", "t", "-", stdin=lines(COUNTS))
+    with running("export", "t", url=server.url) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.wait(30), process.stderr.read()) == (0, b"")
+
+
+def test_import_of_a_hash(server):
+    server.redis.hset("big", mapping=COUNTS | dict.fromkeys(AWKWARD, 7))
+    source = server("DEBUG", "DIGEST-VALUE", "big")
+    summary = as_json(server, "import", "t", "--hash", "big")
+    assert contents(server, "t") == COUNTS | dict.fromkeys(AWKWARD, 7)
+    assert summary["source-bytes"] > 2 * summary["bytes"] == 2 * settings(server, "t")["bytes"]
+    assert "Before: " in server.tool("import", "t", "--hash", "big", "--replace").stdout
+    assert server("DEBUG", "DIGEST-VALUE", "big") == source
+
+
+def test_fields_that_a_scan_repeats_are_not_added_up(server):
+    server.redis.hset("big", mapping=COUNTS)
+    with Proxy(server, is_named(b"HSCAN"), nth=3, cut=True) as proxy:
+        proxy.tool("import", "t", "--hash", "big", "--add")
+    assert [command[2] for command in proxy.matched].count(b"0") == 2
+    assert contents(server, "t") == COUNTS
+
+
+def test_import_refusals(server):
+    server.redis.hset("h", mapping={"a": 1, "otter": "0.25"})
+    server("SET", "s", 1)
+    message = refusal(server, "import", "t", "--hash", "h")
+    assert all(word in message for word in ("otter", "0.25", "--values"))
+    assert "no hash" in refusal(server, "import", "t", "--hash", "absent")
+    assert "string" in refusal(server, "import", "t", "--hash", "s")
+    assert "other than" in refusal(server, "import", "h", "--hash", "h", "--replace")
+    assert "no buckets" in refusal(server, "import", "t", "--buckets", 17)
+    assert keys(server) == [b"h", b"s"]
+    server.tool("import", "t", "--hash", "h", "--values", "float")
+    assert contents(server, "t") == {b"a": b"1", b"otter": b"0.25"}
+
+
+def write_recipe(server, counts, bits, prefix=b""):
+    with server.redis.pipeline(transaction=False) as pipeline:
+        for field, count in counts.items():
+            pipeline.hset(prefix + recipe_bucket(field, bits), field, count)
+        pipeline.execute()
+
+
+@pytest.mark.parametrize(("bits", "prefix"), [(17, b""), (3, b""), (9, b"[n]*\\\xff:")])
+def test_import_of_the_recipes_buckets(server, bits, prefix):
+    counts = sample(5000)
+    write_recipe(server, counts, bits, prefix)
+    length = len(recipe_bucket(b"", bits))
+    server("HSET", prefix + b"y" * length, "name", "a stranger's")
+    server("SET", prefix + b"}" * length, "no hash")
+    before = server.digest()
+    summary = as_json(server, "import", "table", "--buckets", bits, "--prefix", prefix)
+    assert contents(server, "table") == counts
+    assert (summary["skipped"], summary["source-bytes"] > summary["bytes"]) == (1, True)
+    server("DEL", "table")
+    assert server.digest() == before
+
+
+def test_import_with_ids(server):
+    ids = {b"%d" % (int(hashlib.sha1(gram).hexdigest(), 16) % 10**10): n for gram, n in sample(50).items()}
+    write_recipe(server, ids, 17)
+    server.redis.hset("ids", mapping=ids)
+    server.redis.hset("grams", mapping=sample(50))
+    for source in "--buckets 17", "--hash ids --fields ids", "--hash grams":
+        server.tool("import", "t", "--replace", "--ids", 10, *source.split())
+        assert contents(server, "t") == ids
+    assert "--fields" in refusal(server, "import", "u", "--ids", 10, "--hash", "ids")
+    assert "not every field" in refusal(server, "import", "u", "--ids", 10, "--hash", "grams", "--fields", "ids")
+    server.tool("import", "u", "--ids", 1, "--hash", "ids", "--fields", "grams")
+    assert sum(contents(server, "u").values()) == sum(ids.values())
