@@ -138,9 +138,8 @@ impl Hashes<'_> {
     /// The number that an increment starts from.
     fn number_in(&self, field: Option<&Field>, gram: &[u8]) -> Result<Value<'static>> {
         let kind = self.buckets.schema.values;
-        // Adding to -0.0 changes no double, not even -0.0 itself.
         let zero = if kind == ValueKind::Float {
-            Value::Float(-0.0)
+            Value::Float(0.0)
         } else {
             Value::Int(0)
         };

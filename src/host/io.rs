@@ -24,14 +24,10 @@ impl Io {
     }
 
     pub fn save_bytes(&self, bytes: &[u8]) {
-        // SAFETY: the stream is alive.
-        unsafe {
-            api!(RedisModule_SaveStringBuffer(
-                self.0,
-                bytes.as_ptr().cast(),
-                bytes.len()
-            ))
-        }
+        // Not the buffer itself: Redis 6.2 reads a short one as a C string, past its end.
+        let string = OwnedStr::new(bytes);
+        // SAFETY: the stream and the string are alive.
+        unsafe { api!(RedisModule_SaveString(self.0, string.0)) }
     }
 
     pub fn load_number(&self) -> Result<i64> {

@@ -1,5 +1,6 @@
 //! A table, as one key holds it.
 
+mod commit;
 pub mod cursor;
 pub mod persistence;
 mod reader;
@@ -17,9 +18,10 @@ use crate::host::Context;
 use crate::settings::{Layout, default_layout};
 use crate::stats;
 
+pub use commit::{create, publish_expiry, write, write_with_schema};
 pub use reader::read;
 pub use scope::{Scope, Shard};
-pub use writer::{Writer, create, publish_expiry, write, write_with_schema};
+pub use writer::Writer;
 
 /// The value of a key of our type.
 pub struct Table {

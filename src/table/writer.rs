@@ -1,162 +1,32 @@
-//! Writing a table of either layout. Every change ends in [`commit`], which replicates, signals and
-//! notifies; a write that fails or changes nothing does none of those.
+//! Writing a table of either layout, and noting how a replica is to repeat it.
 //!
 //! Only a primary reads the clock. Before it writes a packed table it removes the expired entries
 //! among the command's grams and replicates that, so the command itself can be replayed as it came.
 //! A `HASHES` write depends on the server's own expiry of fields, so its outcome is replicated.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::Relaxed;
 
 use ngram_store::chunk::{Chunk, ChunkWriter};
 use ngram_store::language::TextGrams;
 use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value};
 
-use super::{Kind, Scope, Table, refuse_hashes, refuse_sharded};
-use crate::error::{Error, Result};
+use super::commit::{Journal, Replay};
+use super::{Scope, refuse_hashes};
+use crate::error::Result;
 use crate::hashes::Hashes;
-use crate::host::{self, Call, Context, Key, Str};
-use crate::stats;
+use crate::host::{self, Context};
 
 /// A table that is open for writing. Its methods take grams as [`Scope::admit`] gives them.
 pub struct Writer<'a> {
     pub scope: Scope,
-    ctx: &'a Context,
-    target: Target<'a>,
-    journal: &'a mut Journal,
+    pub(super) ctx: &'a Context,
+    pub(super) target: Target<'a>,
+    pub(super) journal: &'a mut Journal,
 }
 
-enum Target<'a> {
+pub(super) enum Target<'a> {
     Packed(&'a mut PackedTable),
     Hashes(Hashes<'a>),
-}
-
-/// What a command did, in the order in which a replica repeats it.
-#[derive(Default)]
-struct Journal {
-    /// Entries that had expired before the command came.
-    expired: Vec<Vec<u8>>,
-    replay: Replay,
-    /// Entries that the command removed, where replaying it would not.
-    removed: Vec<Vec<u8>>,
-}
-
-#[derive(Default)]
-enum Replay {
-    #[default]
-    Nothing,
-    Verbatim,
-    /// Another command on the same key.
-    As(&'static CStr, Vec<Vec<u8>>),
-    /// The entries as they now are.
-    Outcome(Vec<Vec<u8>>),
-}
-
-/// Opens the call's key. A missing one gets a default table, if `body` stores something in it.
-#[inline]
-pub fn write<T>(call: &Call, body: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
-    write_with_schema(call, Some(Schema::default()), body)
-}
-
-/// The same, with the schema for a new table, or `None` to refuse a missing key.
-#[inline]
-pub fn write_with_schema<T>(
-    call: &Call,
-    schema: Option<Schema>,
-    body: impl FnOnce(&mut Writer) -> Result<T>,
-) -> Result<T> {
-    let (ctx, name) = (call.ctx, call.key());
-    let mut key = ctx.open_to_write(name);
-    let mut new_table = None;
-    let table = match (key.table()?, schema) {
-        (Some(table), _) => table,
-        (None, Some(schema)) => {
-            new_table.insert(Table::with_default_layout(ctx, name.bytes(), schema))
-        }
-        (None, None) => return Err(Error::new("no such table, and XX forbids creating it")),
-    };
-    let (scope, target) = match &mut table.kind {
-        Kind::Packed(packed) => (packed.scope(), Target::Packed(&mut packed.entries)),
-        Kind::Hashes(buckets) => (
-            buckets.scope(),
-            Target::Hashes(Hashes::open_to_write(call, buckets)?),
-        ),
-        Kind::Sharded { shards, .. } => return refuse_sharded(*shards),
-    };
-    let mut journal = Journal::default();
-    let result = body(&mut Writer {
-        scope,
-        ctx,
-        target,
-        journal: &mut journal,
-    });
-    if let Some(packed) = table.packed_mut() {
-        packed.schedule_expiry(|| (ctx.db(), name.bytes().to_vec()));
-    }
-    if let Some(table) = new_table.filter(|_| !matches!(journal.replay, Replay::Nothing)) {
-        install(ctx, name, &mut key, table);
-    }
-    drop(key);
-    publish_expiry(ctx, name, &journal.expired);
-    commit(
-        ctx,
-        name,
-        call.command.name,
-        &journal.replay,
-        &journal.removed,
-    );
-    result
-}
-
-/// Puts a new table in the call's key.
-pub fn create(call: &Call, table: Table) -> Result<()> {
-    let (ctx, name) = (call.ctx, call.key());
-    let mut key = ctx.open_to_write(name);
-    if key.table()?.is_some() {
-        return Err(Error::new(
-            "the table already exists; NGRAM.DROP it first, or choose another key",
-        ));
-    }
-    install(ctx, name, &mut key, table);
-    drop(key);
-    ctx.signal_modified(name);
-    ctx.notify(call.command.name, name);
-    Ok(())
-}
-
-fn install(ctx: &Context, name: &Str, key: &mut Key, table: Table) {
-    if table.owned_buckets().is_some() {
-        ctx.watch_lapses();
-    }
-    ctx.replicate(c"NGRAM.CREATE", name, table.create_options());
-    key.set_table(table);
-}
-
-/// Commits the removal of entries whose deadline has passed.
-#[inline]
-pub fn publish_expiry(ctx: &Context, name: &Str, expired: &[Vec<u8>]) {
-    if !expired.is_empty() {
-        stats::EXPIRED_ENTRIES.fetch_add(expired.len() as u64, Relaxed);
-        commit(ctx, name, c"ngram.expired", &Replay::Nothing, expired);
-    }
-}
-
-#[inline]
-fn commit(ctx: &Context, name: &Str, event: &CStr, replay: &Replay, removed: &[Vec<u8>]) {
-    match replay {
-        Replay::Nothing if removed.is_empty() => return,
-        Replay::Nothing => {}
-        Replay::Verbatim => ctx.replicate_verbatim(),
-        Replay::As(command, args) => ctx.replicate(command, name, args),
-        Replay::Outcome(chunks) => {
-            (chunks.iter()).for_each(|chunk| ctx.replicate(c"NGRAM.LOADCHUNK", name, [chunk]))
-        }
-    }
-    if !removed.is_empty() {
-        ctx.replicate(c"NGRAM.DELSTORED", name, removed);
-    }
-    ctx.signal_modified(name);
-    ctx.notify(event, name);
 }
 
 impl Writer<'_> {
@@ -354,6 +224,10 @@ impl Writer<'_> {
     }
 
     fn load_unexpired(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        if chunk.is_empty() {
+            self.journal.replay = Replay::Creation;
+            return Ok(0);
+        }
         self.remove_expired(chunk.entries().map(|entry| entry.gram));
         let entries = || chunk.entries().collect::<Vec<_>>();
         let (new, replay) = match (&mut self.target, merge) {
