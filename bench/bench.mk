@@ -13,7 +13,7 @@ CORPORA ?= $(dir $(RELEASE))corpora
 SECTIONS ?=
 # A cap on entries, for a quick look.
 ENTRIES ?=
-# The md5 layouts and Python's Counter are timed on one part in so many (4). 1 gives them everything.
+# The slowest peers and HASHES are timed on one part in so many (4). 1 gives them everything.
 PARTS ?=
 # The entries of bench-scale's largest table (a billion).
 SCALE ?=

@@ -13,7 +13,7 @@ pub const SHORT_ROUNDS: usize = 7;
 /// Repeats of one that takes seconds.
 pub const LONG_ROUNDS: usize = 3;
 /// Entries in one short measurement.
-pub const ROUND_ENTRIES: usize = 100_000;
+pub const ROUND_ENTRIES: usize = 50_000;
 
 /// What `work` returns, and the seconds that it took.
 pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {

@@ -156,6 +156,15 @@ fn field<T: FromRedisValue>(info: &InfoDict, name: &str) -> Result<T> {
 }
 
 fn settled_memory(connection: &mut Connection) -> Result<Memory> {
+    // Latency histograms and the slow log are no part of the data, nor are pages that are about
+    // to go back to the system.
+    for command in [
+        ("CONFIG", "RESETSTAT"),
+        ("SLOWLOG", "RESET"),
+        ("MEMORY", "PURGE"),
+    ] {
+        cmd(command.0).arg(command.1).exec(connection)?;
+    }
     sleep(RSS_REFRESH);
     let info = cmd("INFO").arg("memory").query(connection)?;
     Ok(Memory {

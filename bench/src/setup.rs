@@ -35,7 +35,7 @@ pub struct Setup {
     /// Use at most this many entries anywhere, for a quick look
     #[arg(long, value_parser = RangedU64ValueParser::<usize>::new().range(10_000..))]
     pub entries: Option<usize>,
-    /// Time the md5 layouts and Python's Counter on one part in this many; 1 gives them everything
+    /// Time the slowest peers and HASHES on one part in this many; 1 gives them everything
     #[arg(long, default_value_t = 4, value_parser = parse_parts)]
     pub parts: usize,
     /// The entries of the scale section's largest table

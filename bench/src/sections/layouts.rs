@@ -72,7 +72,9 @@ pub fn run(setup: &Setup, subjects: &[Subject; 2], report: &Report) -> Result<St
     );
     if setup.parts > 1 {
         method += &format!(
-            " Those two get one bucket in {}, each as full as with the whole corpus.",
+            " Those two, and one key per gram, get the entries of one md5 bucket in {}, which leaves \
+             buckets and hash tables as full as the whole corpus would, and spares them some cache \
+             misses.",
             setup.parts
         );
     }
@@ -98,7 +100,7 @@ fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Cos
     hashes.server.query::<()>(&create)?;
     let packed = Store::empty(setup, Layout::Table)?;
     let writes = fill_together(&[
-        (&keys, all),
+        (&keys, &some[..]),
         (&hash, all),
         (&recipe, &some),
         (&hashes, &some),
@@ -106,7 +108,7 @@ fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Cos
     ])?;
 
     let stores = [
-        (&keys, all_shuffled),
+        (&keys, &some_shuffled[..]),
         (&hash, all_shuffled),
         (&recipe, &some_shuffled),
         (&hashes, &some_shuffled),

@@ -12,7 +12,7 @@ use crate::store::{Layout, Store};
 use crate::subject::Subject;
 
 /// The script's speed does not depend on how much it has loaded, so its first lines suffice.
-pub const RECIPE_LINES: usize = 100_000;
+pub const RECIPE_LINES: usize = 50_000;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut speed = Table::of_targets(&[
@@ -62,7 +62,11 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
 
         let sampled = match setup.parts {
             1 => corpus.shuffled(),
-            _ => sample(corpus.shuffled(), 5 * ROUND_ENTRIES, &mut Rng::with_seed(1)),
+            _ => sample(
+                corpus.shuffled(),
+                10 * ROUND_ENTRIES,
+                &mut Rng::with_seed(1),
+            ),
         };
         hashes.read(sampled)?;
         let bytes = figure(hashes.server.growth_per(len)?.used, "");

@@ -154,7 +154,7 @@ impl Loaded {
         );
 
         let mut rng = Rng::with_seed(2);
-        let numbers = (0..10 * ROUND_ENTRIES).map(|_| rng.u64(..self.entries));
+        let numbers = (0..20 * ROUND_ENTRIES).map(|_| rng.u64(..self.entries));
         let lines = self.generator.lines(numbers);
         let sample = entries_of(&lines)?;
         self.store.read(&sample)?;

@@ -1,7 +1,6 @@
 //! A packed table's memory, however it was filled.
 
 use anyhow::Result;
-use redis::cmd;
 
 use crate::corpus::Entry;
 use crate::measure::together;
@@ -11,7 +10,7 @@ use crate::requests::{Reply, Requests};
 use crate::server::Memory;
 use crate::setup::Setup;
 use crate::store::{BATCH, Layout, Store, TABLE};
-use crate::subject::Subject;
+use crate::subject::{Subject, fst_bytes};
 
 const LOADED: &str = "from `ngram load`";
 const SHUFFLED: &str = "from MSET, shuffled";
@@ -24,7 +23,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         let (corpus, language) = (&subject.corpus, subject.corpus.language);
         let (name, len) = (language.name, corpus.entries.len());
         let loaded = subject.loaded()?.server.growth_per(len)?;
-        let (shuffled, (fst, thinned)) = together(
+        let (shuffled, (fst, (thinned, thinned_fst))) = together(
             || {
                 let store = Store::filled(setup, Layout::Table, corpus.shuffled())?;
                 store.server.growth_per(len)
@@ -50,6 +49,10 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
                 );
             }
         }
+        let (bytes, gain) = (figure(thinned.used, ""), ratio(thinned.used, thinned_fst));
+        let peer = format!("`fst` of those, {}", figure(thinned_fst, ""));
+        sizes.show(&[&name, &THINNED, &bytes, &peer, &gain]);
+
         for (table, memory, target) in [
             (LOADED, loaded, Some(AtMost(1.2))),
             (SHUFFLED, shuffled, Some(AtMost(1.2))),
@@ -62,13 +65,14 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         }
     }
     let method = "Growth of `used_memory` in a fresh server, divided by the entries in the table, \
-        and then the growth of RSS beside it. The deletions are from a table that the loader made, \
-        in random order, and are followed by `MEMORY PURGE` but no defragmentation. The entries \
-        that remain share less with their neighbours, so any sorted store needs more for each.";
+        and then the growth of RSS beside it, after `MEMORY PURGE` and with no defragmentation. The \
+        deletions are from a table that the loader made, in random order. The entries that remain \
+        share less with their neighbours, so they are also shown against an `fst` of just those.";
     Ok(page("Size of a packed table", method, &[&sizes, &resident]))
 }
 
-fn thinned(setup: &Setup, subject: &Subject) -> Result<Memory> {
+/// The memory of the entries that remain, and their bytes an entry in an `fst`.
+fn thinned(setup: &Setup, subject: &Subject) -> Result<(Memory, f64)> {
     let corpus = &subject.corpus;
     let (store, _) = Store::from_tool(setup, "load", &corpus.counts_path, &[])?;
     let (kept, deleted) = corpus.shuffled().split_at(corpus.entries.len() / 5);
@@ -82,8 +86,7 @@ fn thinned(setup: &Setup, subject: &Subject) -> Result<Memory> {
         absent.expect(Reply::Nil);
     }
     store.server.replay(&absent)?;
-    store.server.query::<()>(cmd("MEMORY").arg("PURGE"))?;
-    store.server.growth_per(kept.len())
+    Ok((store.server.growth_per(kept.len())?, fst_bytes(kept)?))
 }
 
 fn deletions(entries: &[Entry]) -> Requests {
