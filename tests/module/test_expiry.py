@@ -1,0 +1,258 @@
+"""TTLs of entries: what commands see, and active expiry."""
+
+import time
+
+import pytest
+
+from harness import flavour, wait_until
+from module.formats import chunk
+from module.helpers import (
+    FAR_FUTURE,
+    after_expiry,
+    assert_same_data,
+    counts,
+    fill,
+    info,
+    layouts_with_ttls,
+    now_ms,
+    refused,
+    run_together,
+    scan,
+    stats,
+    wait_for_length,
+)
+
+
+def load_expiring(server, key, size, ttl_ms):
+    """Loads `size` entries that expire together, and returns their deadline."""
+    grams, deadline = sorted(counts(size)), now_ms() + ttl_ms
+    for start in range(0, size, 8192):
+        part = grams[start : start + 8192]
+        server("NGRAM.LOADCHUNK", key, chunk(dict.fromkeys(part, 1), deadlines=dict.fromkeys(part, deadline)))
+    return deadline
+
+
+@layouts_with_ttls()
+def test_every_way_to_give_a_ttl(server, layout):
+    server("NGRAM.CREATE", "t", "LAYOUT", layout)
+    later = now_ms() + 100_000
+    for gram, time_given in {"EX": 100, "PX": 100_000, "EXAT": later // 1000, "PXAT": later}.items():
+        server("NGRAM.SET", "t", gram, 1, gram, time_given)
+    for gram, time_given in {"EXPIRE": 100, "PEXPIREAT": later}.items():
+        assert server(f"NGRAM.{gram}", "t", gram, time_given) == 0
+        server("NGRAM.SET", "t", gram, 1)
+        assert server("NGRAM.TTL", "t", gram) == -1
+        assert server(f"NGRAM.{gram}", "t", gram, time_given) == 1
+    for gram in ["EX", "PX", "EXAT", "PXAT", "EXPIRE", "PEXPIREAT"]:
+        assert 90 < server("NGRAM.TTL", "t", gram) <= 100
+        assert 90_000 < server("NGRAM.PTTL", "t", gram) <= 100_000
+    assert server("NGRAM.PTTL", "t", "absent") == -2
+
+
+@layouts_with_ttls()
+@pytest.mark.parametrize(
+    ("command", "keeps"),
+    [
+        (["SET", "a", 2], False),
+        (["MSET", "a", 2], False),
+        (["PERSIST", "a"], False),
+        (["LOADCHUNK", chunk({b"a": 2})], False),
+        (["SET", "a", 2, "KEEPTTL"], True),
+        (["INCRBY", "a", 2], True),
+        (["MINCRBY", "a", 2], True),
+        (["LOADCHUNK", chunk({b"a": 2}, deadlines={b"a": FAR_FUTURE}), "ADD"], True),
+    ],
+)
+def test_which_writes_keep_a_ttl(server, layout, command, keeps):
+    server("NGRAM.CREATE", "t", "LAYOUT", layout)
+    server("NGRAM.SET", "t", "a", 1, "EX", 100)
+    server(f"NGRAM.{command[0]}", "t", *command[1:])
+    assert server("NGRAM.TTL", "t", "a") in (range(90, 101) if keeps else [-1])
+    assert server("NGRAM.PERSIST", "t", "a") == keeps
+
+
+@layouts_with_ttls()
+def test_a_deadline_in_the_past_removes_the_entry(server, layout):
+    server("NGRAM.CREATE", "t", "LAYOUT", layout)
+    fill(server, "t", dict.fromkeys("abcde", 1))
+    assert server("NGRAM.EXPIRE", "t", "a", 0) == server("NGRAM.PEXPIREAT", "t", "b", 0) == 1
+    assert server("NGRAM.SET", "t", "c", 2, "EXAT", 1) == b"OK"
+    assert server("NGRAM.LOADCHUNK", "t", chunk({b"d": 2, b"x": 2, b"y": 2}, deadlines={b"d": 1, b"x": 1})) == 1
+    assert server("NGRAM.LOADCHUNK", "t", chunk({b"e": 2}, deadlines={b"e": 1}), "ADD") == 0
+    assert scan(server, "t") == {b"e": 1, b"y": 2}
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["SET a 2 EX 0", "SET a 2 PX -1", "SET a 2 EX 9223372036854775807", "EXPIRE a -1", f"PEXPIREAT a {2**46}"],
+)
+def test_a_time_out_of_range_is_refused(server, command):
+    server("NGRAM.SET", "t", "a", 1)
+    name, *args = command.split()
+    with refused("invalid expire time"):
+        server(f"NGRAM.{name}", "t", *args)
+    assert (server("NGRAM.GET", "t", "a"), server("NGRAM.TTL", "t", "a")) == (1, -1)
+
+
+@pytest.mark.skipif(flavour().has_field_ttl, reason="this server has field TTLs")
+def test_hashes_refuse_ttls_where_the_server_has_none(server):
+    server("NGRAM.CREATE", "t", "LAYOUT", "HASHES")
+    server("NGRAM.SET", "t", "a", 1, "KEEPTTL")
+    expiring_chunk = chunk({b"a": 2, b"b": 2}, deadlines={b"b": FAR_FUTURE})
+    for name, *args in [("SET", "a", 2, "EX", 9), ("EXPIRE", "a", 9), ("LOADCHUNK", expiring_chunk)]:
+        with refused("needs hash field expiry"):
+            server(f"NGRAM.{name}", "t", *args)
+    assert scan(server, "t") == {b"a": 1}
+    assert server("NGRAM.TTL", "t", "a") == -1
+
+
+@layouts_with_ttls()
+@pytest.mark.parametrize("options", [[], ["IDS", 12]], ids=str)
+def test_an_expired_entry_is_absent_at_once_and_a_replica_agrees(start_server, start_replica, layout, options):
+    server = start_server(appendonly="yes")
+    replica = start_replica(server)
+    server("NGRAM.CREATE", "t", "LAYOUT", layout, *options)
+    cases = [
+        ("GET a", None),
+        ("MGET a", [None]),
+        ("TTL a", -2),
+        ("DEL a", 0),
+        ("EXPIRE b 100", 0),
+        ("PERSIST c", 0),
+        ("SET d 1 XX", None),
+        ("SET e 1 NX", b"OK"),
+        ("SET f 1 KEEPTTL", b"OK"),
+        ("INCRBY g 1", 1),
+        ("INCRBY h -1 MIN 0", None),
+        ("MSET i 1 i 1", 1),
+        ("MINCRBY j 1 j 0", 1),
+    ]
+    fill(server, "t", dict.fromkeys("abcdefghij", 5))
+    commands = [(f"NGRAM.{name}", "t", *args) for name, *args in (command.split() for command, _ in cases)]
+    assert after_expiry(server, "t", "abcdefghij", *commands) == [reply for _, reply in cases]
+    assert_same_data(server, replica)
+    time.sleep(0.3)  # The server's own expiry of fields must not trip over the overwritten ones.
+    for node in [server, replica, server.restart()]:
+        assert node("NGRAM.MGET", "t", *"abcdefghij") == [None] * 4 + [1, 1, 1, None, 1, 1]
+        assert [node("NGRAM.TTL", "t", gram) for gram in "efgij"] == [-1] * 5
+
+
+@layouts_with_ttls()
+def test_scans_and_chunks_leave_out_expired_entries(server, layout):
+    server("NGRAM.CREATE", "t", "LAYOUT", layout)
+    fill(server, "t", {"a": 5, "b": 6})
+    commands = [("NGRAM.SCAN", "t", 0), ("NGRAM.SCANDUMP", "t", 0), ("NGRAM.LOADCHUNK", "t", chunk({b"a": 1}), "ADD")]
+    assert after_expiry(server, "t", "a", *commands) == [[b"0", [b"b", 6]], [b"0", chunk({b"b": 6})], 1]
+    assert server("NGRAM.GET", "t", "a") == 1
+
+
+@layouts_with_ttls()
+def test_a_late_replay_gives_the_same_value_and_deadline(start_server, layout):
+    """Replaying the AOF is a replica that lags: by its clock, the first deadline is long gone."""
+    server = start_server(appendonly="yes")
+    server("NGRAM.CREATE", "t", "LAYOUT", layout)
+    extend = [("NGRAM.INCRBY", "t", "a", 1), ("NGRAM.PEXPIREAT", "t", "a", FAR_FUTURE), ("NGRAM.EXPIRE", "t", "b", 500)]
+    run_together(server, *(("NGRAM.SET", "t", gram, 5, "PX", 300) for gram in "abc"), *extend)
+    wait_until(lambda: server("NGRAM.GET", "t", "c") is None)
+    before = server("NGRAM.SCANDUMP", "t", 0)
+    assert server.restart()("NGRAM.SCANDUMP", "t", 0) == before
+    assert server("NGRAM.MGET", "t", *"abc") == [6, 5, None]
+
+
+def test_memory_returns_without_anyone_touching_the_entries(start_server):
+    server = start_server()
+    server("NGRAM.CREATE", "t")
+    empty = info(server, "t")["bytes"]
+    load_expiring(server, "t", 100_000, 3000)
+    full = info(server, "t")
+    assert full["expiring"] == full["entries"] > 50_000
+    wait_until(lambda: stats(server)["ngram_expiring_tables"] == 0)
+    assert stats(server)["ngram_expired_entries"] >= full["entries"]
+    after = info(server, "t")
+    assert (after["entries"], after["expiring"], after["total"]) == (0, 0, b"0")
+    assert after["bytes"] - empty < full["bytes"] / 20
+    assert server("NGRAM.INCRBY", "t", next(iter(counts(1))), 2) == 2
+
+
+def test_a_ttl_costs_at_most_12_bytes(server):
+    load_expiring(server, "expiring", 50_000, 1_000_000)
+    grams = sorted(counts(50_000))
+    for start in range(0, len(grams), 8192):
+        server("NGRAM.LOADCHUNK", "lasting", chunk(dict.fromkeys(grams[start : start + 8192], 1)))
+    assert info(server, "expiring")["bytes"] - info(server, "lasting")["bytes"] <= 12 * len(grams)
+
+
+@pytest.mark.parametrize(
+    ("commands", "db", "key"),
+    [
+        ("RENAME t u", 0, "u"),
+        ("MOVE t 7", 7, "t"),
+        ("SWAPDB 0 9", 9, "t"),
+        ("COPY t u DB 4", 4, "u"),
+        ("RENAME t u|MOVE u 3|SWAPDB 3 5|NGRAM.SET t other 1", 5, "u"),
+        ("DEBUG RELOAD", 0, "t"),
+    ],
+)
+def test_active_expiry_follows_a_table(server, commands, db, key):
+    server("MSET", *(f"bystander {n}" for n in range(4000)))
+    server("NGRAM.SET", "t", "stays", 1)
+    replies = run_together(server, ("NGRAM.SET", "t", "goes", 1, "PX", 50), *map(str.split, commands.split("|")))
+    assert not any(isinstance(reply, Exception) for reply in replies)
+    wait_until(lambda: stats(server)["ngram_expiring_tables"] == 0)
+    server("SELECT", db)
+    assert server("NGRAM.LEN", key) == 1
+
+
+def test_a_client_stays_in_its_database_after_move_and_copy(server):
+    """Valkey 9.1.0 gets this wrong for every key once a module subscribes to keyspace events."""
+    server("NGRAM.CREATE", "owner", "LAYOUT", "HASHES")
+    server("NGRAM.SET", "t", "a", 1, "PX", 1)
+    wait_for_length(server, "t", 0)
+    server("MSET", "moved", 1, "copied", 2)
+    server("MOVE", "moved", 1)
+    server("COPY", "copied", "copy", "DB", 2)
+    assert sorted(server("KEYS", "*")) == [b"copied", b"owner", b"t"]
+
+
+def test_active_expiry_finds_restored_and_reloaded_tables(start_server):
+    server = start_server()
+    server("SELECT", 6)
+    payload = run_together(server, ("NGRAM.SET", "t", "a", 1, "PX", 50), ("SAVE",), ("DUMP", "t"))[2]
+    server.restart()("SELECT", 6)
+    server("RESTORE", "restored", 0, payload)
+    for key in ["t", "restored"]:
+        wait_for_length(server, key, 0)
+    assert stats(server)["ngram_expired_entries"] == 2
+
+
+def test_a_deleted_table_leaves_the_schedule(server):
+    for removal in ["DEL t", "NGRAM.PERSIST t a", "FLUSHALL ASYNC", "SET t text"]:
+        server("NGRAM.SET", "t", "a", 1, "EX", 1000)
+        assert stats(server)["ngram_expiring_tables"] == 1
+        server(*removal.split())
+        wait_until(lambda: stats(server)["ngram_expiring_tables"] == 0)
+
+
+def test_a_pause_holds_expiry_and_a_replica_removes_nothing_until_promoted(start_server, start_replica):
+    server = start_server()
+    replica = start_replica(server)
+    run_together(server, ("NGRAM.SET", "t", "a", 1, "PX", 50), ("CLIENT", "PAUSE", 60_000, "WRITE"))
+    replica.catch_up(server)
+    time.sleep(0.35)
+    for node in [server, replica]:
+        assert (node("NGRAM.GET", "t", "a"), node("NGRAM.LEN", "t")) == (None, 1)
+    replica("REPLICAOF", "NO", "ONE")
+    wait_for_length(replica, "t", 0)
+    server("CLIENT", "UNPAUSE")
+    wait_for_length(server, "t", 0)
+
+
+@pytest.mark.parametrize("options", [[], ["IDS", 12]], ids=str)
+def test_active_expiry_reaches_a_replica(start_server, start_replica, options):
+    server = start_server()
+    replica = start_replica(server)
+    server("SELECT", 4)
+    server("NGRAM.CREATE", "t", *options)
+    run_together(server, *(("NGRAM.SET", "t", n, n, "PX", 100 + n % 2 * 10**6) for n in range(3000)))
+    wait_for_length(server, "t", 1500)
+    assert_same_data(server, replica)
