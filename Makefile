@@ -24,7 +24,8 @@ test: test-unit test-integration
 
 # The module itself allocates through the server, so only the integration tests can run it.
 test-unit: setup-build
-	cargo test --release --locked --workspace --exclude ngram
+	cargo test --profile checked --locked --package ngram-store
+	cargo test --release --locked --workspace --exclude ngram --exclude ngram-store
 
 test-integration: build setup-server venv
 	@scripts/setup tests
@@ -92,4 +93,4 @@ venv: .venv/installed
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --use-pep517 -r tests/requirements-data.txt
 	touch $@
 
--include bench/bench.mk
+include bench/bench.mk
