@@ -1,0 +1,246 @@
+"""`Table` and `AsyncTable`: the two ways to run a plan, and the syntax that each can offer."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, ItemsView, Iterator, Mapping, ValuesView
+from functools import wraps
+from typing import Any, Concatenate, Generic, ParamSpec, overload
+
+import redis
+import redis.asyncio
+from redis.client import NEVER_DECODE
+
+from ._operations import Cursor, Operations
+from ._types import Command, Plan, T, Text, V
+
+P = ParamSpec("P")
+
+# Grams are arbitrary bytes, so replies bypass the client's `decode_responses`.
+RAW: dict[str, Any] = {NEVER_DECODE: True}
+
+
+def _blocking(operation: Callable[Concatenate[Operations[V], P], Plan[T]]) -> Callable[Concatenate["Table[V]", P], T]:
+    @wraps(operation)
+    def method(table: "Table[V]", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return table._run(operation(table._operations, *args, **kwargs))
+
+    return method
+
+
+def _awaitable(
+    operation: Callable[Concatenate[Operations[V], P], Plan[T]],
+) -> Callable[Concatenate["AsyncTable[V]", P], Coroutine[Any, Any, T]]:
+    @wraps(operation)
+    async def method(table: "AsyncTable[V]", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await table._run(operation(table._operations, *args, **kwargs))
+
+    return method
+
+
+def _pipeline(client: Any, commands: list[Command]) -> Any:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command, **RAW)
+    return pipeline
+
+
+def _resume(plan: Plan[Any], replies: list[Any]) -> list[Command]:
+    """Hands a plan its replies, or their first error in the server's own words, and returns its next commands."""
+    for reply in replies:
+        if isinstance(reply, Exception):
+            return plan.throw(reply)
+    return plan.send(replies)
+
+
+class Table(Mapping[str, V]):
+    """A table on a server or a cluster, plain or sharded, that behaves like a `Counter`.
+
+    The type parameter is that of the values: `Table[float]` or `Table[bytes]`, and `int` by default.
+    """
+
+    def __init__(self, client: redis.Redis | redis.RedisCluster, name: Text) -> None:
+        if not isinstance(client, redis.Redis | redis.RedisCluster):
+            raise TypeError("Table needs a redis.Redis or redis.RedisCluster; AsyncTable takes the asyncio ones")
+        self.client = client
+        self.name = name
+        self._operations: Operations[V] = Operations(name)
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name!r}>"
+
+    def _run(self, plan: Plan[T]) -> T:
+        try:
+            commands = next(plan)
+            while True:
+                commands = _resume(plan, self._send(commands))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+    def _send(self, commands: list[Command]) -> Any:
+        client: Any = self.client
+        if len(commands) != 1:
+            return _pipeline(client, commands).execute(raise_on_error=False)
+        try:
+            return [client.execute_command(*commands[0], **RAW)]
+        except redis.ResponseError as error:
+            return [error]
+
+    create = _blocking(Operations.create)
+    drop = _blocking(Operations.drop)
+    exists = _blocking(Operations.exists)
+    info = _blocking(Operations.info)
+    total = _blocking(Operations.total)
+    get_many = _blocking(Operations.get_many)
+    set = _blocking(Operations.set)
+    set_many = _blocking(Operations.set_many)
+    delete = _blocking(Operations.delete)
+    increment = _blocking(Operations.increment)
+    update = _blocking(Operations.update)
+    subtract = _blocking(Operations.subtract)
+    most_common = _blocking(Operations.most_common)
+    expire = _blocking(Operations.expire)
+    expire_at = _blocking(Operations.expire_at)
+    persist = _blocking(Operations.persist)
+    ttl = _blocking(Operations.ttl)
+    count = _blocking(Operations.count)
+    next = _blocking(Operations.next)
+    score = _blocking(Operations.score)
+    score_many = _blocking(Operations.score_many)
+    score_tokens = _blocking(Operations.score_tokens)
+    prune = _blocking(Operations.prune)
+
+    @overload
+    def get(self, gram: Text, /) -> V | None: ...
+    @overload
+    def get(self, gram: Text, /, default: T) -> V | T: ...
+    def get(self, gram: Text, /, default: object = None) -> object:
+        """The gram's value, or `default` if it is absent."""
+        return self._run(self._operations.get(gram, default))
+
+    def __getitem__(self, gram: Text) -> V:
+        return self._run(self._operations.count_of(gram))
+
+    def __setitem__(self, gram: Text, value: V) -> None:
+        self._run(self._operations.set(gram, value))
+
+    def __delitem__(self, gram: Text) -> None:
+        self._run(self._operations.delete(gram))
+
+    def __contains__(self, gram: object) -> bool:
+        return isinstance(gram, str | bytes) and self._run(self._operations.contains(gram))
+
+    def __len__(self) -> int:
+        return self._run(self._operations.length())
+
+    def __iter__(self) -> Iterator[str]:
+        return (gram for gram, _ in self.scan())
+
+    def scan(self, prefix: Text = "") -> Iterator[tuple[str, V]]:
+        """The entries whose grams start with `prefix`, a page at a time, in no promised order."""
+        cursor: Cursor | None = Cursor()
+        while cursor:
+            page, cursor = self._run(self._operations.page(cursor, prefix))
+            yield from page
+
+    def items(self) -> ItemsView[str, V]:
+        return _Items(self)
+
+    def values(self) -> ValuesView[V]:
+        return _Values(self)
+
+
+# The inherited views would look each gram up by itself, and take an absent gram's 0 for an entry.
+class _Items(ItemsView[str, V]):
+    _mapping: Table[V]
+
+    def __iter__(self) -> Iterator[tuple[str, V]]:
+        return self._mapping.scan()
+
+    def __contains__(self, item: Any) -> bool:
+        return item[1] is not None and self._mapping.get(item[0]) == item[1]
+
+
+class _Values(ValuesView[V]):
+    _mapping: Table[V]
+
+    def __iter__(self) -> Iterator[V]:
+        return (value for _, value in self._mapping.scan())
+
+    def __contains__(self, value: object) -> bool:
+        return any(value == held for held in self)
+
+
+class AsyncTable(Generic[V]):
+    """`Table` for asyncio. Operators cannot be awaited, so it has `contains`, `length`, `set` and `delete`."""
+
+    def __init__(self, client: redis.asyncio.Redis | redis.asyncio.RedisCluster, name: Text) -> None:
+        if not isinstance(client, redis.asyncio.Redis | redis.asyncio.RedisCluster):
+            raise TypeError("AsyncTable needs a redis.asyncio.Redis or RedisCluster; Table takes the blocking ones")
+        self.client = client
+        self.name = name
+        self._operations: Operations[V] = Operations(name)
+
+    def __repr__(self) -> str:
+        return f"<AsyncTable {self.name!r}>"
+
+    async def _run(self, plan: Plan[T]) -> T:
+        try:
+            commands = next(plan)
+            while True:
+                commands = _resume(plan, await self._send(commands))
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+    async def _send(self, commands: list[Command]) -> Any:
+        client: Any = self.client
+        if len(commands) != 1:
+            return await _pipeline(client, commands).execute(raise_on_error=False)
+        try:
+            return [await client.execute_command(*commands[0], **RAW)]
+        except redis.ResponseError as error:
+            return [error]
+
+    create = _awaitable(Operations.create)
+    drop = _awaitable(Operations.drop)
+    exists = _awaitable(Operations.exists)
+    info = _awaitable(Operations.info)
+    total = _awaitable(Operations.total)
+    get_many = _awaitable(Operations.get_many)
+    set = _awaitable(Operations.set)
+    set_many = _awaitable(Operations.set_many)
+    delete = _awaitable(Operations.delete)
+    increment = _awaitable(Operations.increment)
+    update = _awaitable(Operations.update)
+    subtract = _awaitable(Operations.subtract)
+    most_common = _awaitable(Operations.most_common)
+    expire = _awaitable(Operations.expire)
+    expire_at = _awaitable(Operations.expire_at)
+    persist = _awaitable(Operations.persist)
+    ttl = _awaitable(Operations.ttl)
+    count = _awaitable(Operations.count)
+    next = _awaitable(Operations.next)
+    score = _awaitable(Operations.score)
+    score_many = _awaitable(Operations.score_many)
+    score_tokens = _awaitable(Operations.score_tokens)
+    prune = _awaitable(Operations.prune)
+    get = _awaitable(Operations.get)
+    contains = _awaitable(Operations.contains)
+    length = _awaitable(Operations.length)
+
+    def __getitem__(self, gram: Text) -> Coroutine[Any, Any, V]:
+        return self._run(self._operations.count_of(gram))
+
+    # Python would otherwise try `in` and `for` through __getitem__.
+    __iter__ = None
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        async for gram, _ in self.scan():
+            yield gram
+
+    async def scan(self, prefix: Text = "") -> AsyncIterator[tuple[str, V]]:
+        """The entries whose grams start with `prefix`, a page at a time, in no promised order."""
+        cursor: Cursor | None = Cursor()
+        while cursor:
+            page, cursor = await self._run(self._operations.page(cursor, prefix))
+            for entry in page:
+                yield entry

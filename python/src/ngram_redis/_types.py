@@ -1,0 +1,92 @@
+"""The types that the package's parts share, and how Python values go to and from the wire."""
+
+from collections.abc import Generator, Iterable, Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+if TYPE_CHECKING:
+    import typing_extensions
+
+    V = typing_extensions.TypeVar("V", default=int)
+else:
+    V = TypeVar("V")
+
+Text = str | bytes
+Duration = float | timedelta
+Moment = float | datetime
+Command = tuple[Any, ...]
+
+# An operation with no I/O in it. It yields the commands of one round trip, and is sent their replies or thrown the
+# first error. Both kinds of table run the same plans.
+Plan = Generator[list[Command], list[Any], T]
+
+
+class TokenScore(NamedTuple):
+    """One token of a scored text. `order` is that of the gram which matched, or 0 for an unseen token."""
+
+    token: str
+    log10: float
+    order: int
+
+
+def to_bytes(text: Text) -> bytes:
+    if isinstance(text, str):
+        return text.encode("utf-8", "surrogateescape")
+    if isinstance(text, bytes):
+        return text
+    raise TypeError(f"expected str or bytes, not {type(text).__name__}")
+
+
+def to_str(data: bytes) -> str:
+    """Lossless for any bytes: `to_bytes` gives them back."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def to_argument(value: object) -> object:
+    """A value as redis-py can send it, which rules out NumPy's numbers."""
+    if type(value) is int:
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    return to_bytes(value) if isinstance(value, str) else value
+
+
+def milliseconds(time: Duration | Moment) -> int:
+    if isinstance(time, timedelta):
+        time = time.total_seconds()
+    elif isinstance(time, datetime):
+        time = time.timestamp()
+    return round(time * 1000)
+
+
+def options(**settings: object) -> list[object]:
+    """`top=3, nx=True, xx=False, min=None` as `TOP 3 NX`."""
+    words: list[object] = []
+    for name, value in settings.items():
+        if value is True:
+            words.append(name.upper())
+        elif value is not None and value is not False:
+            words += [name.upper(), to_argument(value)]
+    return words
+
+
+def several(texts: Iterable[Text]) -> Iterator[bytes]:
+    """Encodes each text. One string in place of a list would silently be taken a character at a time."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("expected several strings, such as a list, not one string")
+    return map(to_bytes, texts)
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+def pairs(flat: list[Any]) -> Iterator[tuple[Any, Any]]:
+    return zip(flat[::2], flat[1::2], strict=True)
