@@ -164,16 +164,18 @@ class Server:
         written = primary.redis.info("replication")["master_repl_offset"]
         wait_until(has_applied, "the replica to catch up", ignoring=redis.BusyLoadingError)
 
-    def rewrite_aof(self):
-        """Runs BGREWRITEAOF to its end."""
-
+    def wait_for_aof_rewrite(self):
         def is_idle():
             state = self.redis.info("persistence")
             return not state["aof_rewrite_in_progress"] and not state["aof_rewrite_scheduled"]
 
-        wait_until(is_idle, "an earlier AOF rewrite")
-        self("BGREWRITEAOF")
         wait_until(is_idle, "the AOF rewrite")
+
+    def rewrite_aof(self):
+        """Runs BGREWRITEAOF to its end."""
+        self.wait_for_aof_rewrite()
+        self("BGREWRITEAOF")
+        self.wait_for_aof_rewrite()
         assert self.redis.info("persistence")["aof_last_bgrewrite_status"] == "ok", self.log[-4000:]
 
     def digest(self):

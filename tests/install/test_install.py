@@ -1,0 +1,107 @@
+"""What is installed from a clone works with the clone gone."""
+
+import os
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from harness import MODULE, ROOT
+from harness.published import published_file
+
+pytestmark = pytest.mark.once
+
+
+def run(*command, cwd=None):
+    # What the enclosing make and cargo were told must not reach the ones under test.
+    outer = ("MAKE", "MFLAGS", "CARGO_TARGET_DIR", "PYTHONPATH", "NGRAM_", "REDIS", "GIT_")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
+    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, timeout=1800)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory):
+    """A repository of the working tree, uncommitted changes included."""
+    origin = tmp_path_factory.mktemp("origin")
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (origin / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, origin / name)
+    run("git", "init", cwd=origin)
+    run("git", "add", "--all", cwd=origin)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    run("git", *identity, "commit", "--message", "Snapshot", cwd=origin)
+    return origin.as_uri()
+
+
+@pytest.fixture(scope="module")
+def made(git_url, tmp_path_factory):
+    """All that make gives from a clone, which is then deleted."""
+    place = tmp_path_factory.mktemp("install")
+    clone, prefix = place / "clone", place / "a prefix"
+    run("git", "clone", git_url, clone)
+    # Spares rebuilding the dependencies. The workspace's own crates are built again, as their sources are newer.
+    for cache in (".fingerprint", "build", "deps"):
+        shutil.copytree(MODULE.parent / cache, clone / "target/release" / cache)
+    run("make", "install", f"PREFIX={prefix}", cwd=clone)
+    run("make", "install", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
+    staged = (place / "staged/opt/ngram/share/doc/ngram/redis.conf.example").read_text()
+    run("make", "uninstall", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
+    run("make", "dist", cwd=clone)
+    run("make", "wheel", f"PYTHON={sys.executable}", "--assume-old=venv", cwd=clone)
+    assert run("git", "status", "--porcelain", cwd=clone) == ""
+    dist = shutil.move(clone / "dist", place / "dist")
+    shutil.rmtree(clone)
+    return SimpleNamespace(place=place, prefix=prefix, dist=dist, staged_configuration=staged)
+
+
+def load_and_query(tool, server):
+    run(tool, "-u", server.url, "load", "web", published_file("web1t-bigrams"), "--tokens", "words")
+    assert run(tool, "-u", server.url, "get", "web", "of the") == "of the\t2772205934\n"
+    assert server("NGRAM.LEN", "web") == 258_437
+    assert server("NGRAM.NEXT", "web", "of", "TOP", 1) == [[b"the", 2_772_205_934]]
+
+
+def test_make_install(made, start_server):
+    server = start_server(module=None, config_file=made.prefix / "share/doc/ngram/redis.conf.example")
+    load_and_query(made.prefix / "bin/ngram", server)
+
+
+def test_destdir_and_uninstall(made):
+    assert f'\nloadmodule "/opt/ngram/lib/ngram/{MODULE.name}"\n' in made.staged_configuration
+    assert [path for path in (made.place / "staged").rglob("*") if path.is_file()] == []
+
+
+def test_the_tarball(made, start_server, tmp_path):
+    (tarball,) = made.dist.glob("*.tar.gz")
+    run("tar", "-xzf", tarball, "--strip-components=1", cwd=tmp_path)
+    assert (tmp_path / "share/doc/ngram/LICENSE").read_text().startswith("MIT License")
+    load_and_query(tmp_path / "bin/ngram", start_server(module=tmp_path / "lib/ngram" / MODULE.name))
+
+
+USE_THE_PACKAGE = """
+import importlib.resources, sys, redis, ngram_redis
+assert ngram_redis.__file__.startswith(sys.prefix)
+assert (importlib.resources.files(ngram_redis) / "py.typed").is_file()
+table = ngram_redis.Table(redis.Redis.from_url(sys.argv[1]), "t")
+table.create(tokens="words", shards=3)
+table.count(["to be or not to be"], 2)
+print(table["to be"], table.next("be"))
+"""
+
+
+@pytest.mark.parametrize("source", ["wheel", "git URL"])
+def test_the_python_package(request, git_url, server, tmp_path, source):
+    if source == "wheel":
+        # This one also checks the oldest redis-py that the package claims to work with.
+        requirements = [*request.getfixturevalue("made").dist.glob("*.whl"), "redis==5.0.1"]
+    else:
+        requirements = [f"git+{git_url}#subdirectory=python"]
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", *requirements)
+    assert run(python, "-c", USE_THE_PACKAGE, server.url, cwd=tmp_path) == "2 [('or', 1)]\n"
