@@ -51,16 +51,17 @@ impl Codebook {
         book
     }
 
-    /// The code of the longest symbol that starts `word` and has at most `room` bytes.
+    /// The code and length of the longest symbol that starts `word` and has at most `room` bytes.
     #[inline(always)]
-    fn best_code(&self, word: u64, room: usize) -> u8 {
-        let or_else = |code: u8, shorter: u8| {
+    fn best_code(&self, word: u64, room: usize) -> (u8, usize) {
+        let or_else = |code: u8, shorter: (u8, usize)| {
             let same = (word ^ self.symbols[usize::from(code)]).trailing_zeros() as usize / 8;
+            let len = usize::from(self.lens[usize::from(code)]);
             // An unused code has length 0, which wraps and never fits.
-            let fits = usize::from(self.lens[usize::from(code)]).wrapping_sub(1) < same.min(room);
-            std::hint::select_unpredictable(fits, code, shorter)
+            let fits = len.wrapping_sub(1) < same.min(room);
+            std::hint::select_unpredictable(fits, (code, len), shorter)
         };
-        let one = self.by_byte[usize::from(word as u8)];
+        let one = (self.by_byte[usize::from(word as u8)], 1);
         let two = or_else(self.by_two_bytes[slot_of(word & 0xffff)], one);
         or_else(self.by_three_bytes[slot_of(word & 0xff_ffff)], two)
     }
@@ -97,14 +98,17 @@ impl Coder<'_> {
         let Some(book) = self.0 else {
             return out.extend_from_slice(&gram[at..]);
         };
+        let mut word = word_at(gram, at);
         while at < gram.len() {
-            let word = word_at(gram, at);
-            let code = book.best_code(word, gram.len() - at);
+            let room = gram.len() - at;
+            let (code, len) = book.best_code(word, room);
             out.push(code);
             if code == ESCAPE {
                 out.push(word as u8);
             }
-            at += usize::from(book.lens[usize::from(code)].max(1));
+            at += len;
+            // Most tails fit the first word, and shifting it is quicker than loading again.
+            word = if room > 8 { word_at(gram, at) } else { word.wrapping_shr(8 * len as u32) };
         }
     }
 

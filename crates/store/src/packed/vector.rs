@@ -56,12 +56,13 @@ pub fn prefetch<T>(items: &[T]) {
     let start = items.as_ptr().cast::<u8>();
     let skew = start.addr() % CACHE_LINE;
     for offset in (0..size_of_val(items) + skew).step_by(CACHE_LINE) {
-        prefetch_line(start.wrapping_sub(skew).wrapping_add(offset));
+        prefetch_one(start.wrapping_sub(skew).wrapping_add(offset));
     }
 }
 
+/// Asks for the cache line of an address, which need not be valid.
 #[inline(always)]
-fn prefetch_line(address: *const u8) {
+pub fn prefetch_one<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
     unsafe {

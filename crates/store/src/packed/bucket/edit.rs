@@ -10,16 +10,23 @@ use crate::packed::shelf::Shelf;
 
 /// A bucket shrinks only once it would have this much to spare, so that one entry coming and going
 /// does not move it each time.
-const SHRINK_MARGIN: usize = 16;
+const SHRINK_MARGIN: usize = 8;
 
 /// Buffers that every write needs, kept so that it allocates none.
 #[derive(Clone, Default)]
 pub struct Scratch {
     rows: Rows,
+    /// The gram of the row that was last written again, and where its tail starts.
     gram: Vec<u8>,
+    tail_start: usize,
 }
 
 impl Scratch {
+    /// The new tail of the row after a removed one; empty if it did not change.
+    pub fn restated_tail(&self) -> &[u8] {
+        self.gram.get(self.tail_start..).unwrap_or_default()
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.rows.heap_bytes() + heap_bytes(&self.gram)
     }
@@ -70,6 +77,7 @@ impl Bucket {
         let (mut end_index, mut end) = (index + 1, offset + view.row(index, offset).payload_len);
         let shared_by = |index| (index > 0).then(|| split_step(view.step(index)).0);
         scratch.rows.clear();
+        scratch.gram.clear();
         if end_index < view.rows && shared_by(end_index) > shared_by(index) {
             end += self.restate(shelf, scratch, gram, (end_index, end), shared_by(index));
             end_index += 1;
@@ -92,6 +100,7 @@ impl Bucket {
         scratch.gram.clear();
         scratch.gram.extend_from_slice(neighbour);
         view.restore_gram(coder, index, &row, &mut scratch.gram);
+        scratch.tail_start = shared.map_or(0, |shared| shared + 1);
         scratch
             .rows
             .push(coder, &scratch.gram, shared, row.record());

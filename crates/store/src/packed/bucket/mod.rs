@@ -28,7 +28,7 @@ use super::allocation::class_above;
 use super::codebook::Coder;
 use super::record::NEVER;
 use super::shelf::Shelf;
-use super::vector::{Scans, prefetch};
+use super::vector::{Scans, prefetch, prefetch_one};
 use crate::bytes::{array_at, word_at};
 use row::Row;
 
@@ -106,7 +106,7 @@ impl Bucket {
     /// Asks for the first cache line, and with it the page's address.
     #[inline(always)]
     pub fn prefetch_start(&self) {
-        prefetch(&self.0[..1]);
+        prefetch_one(self.0.as_ptr());
     }
 
     #[inline(always)]

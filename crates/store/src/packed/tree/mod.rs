@@ -15,7 +15,7 @@ pub use write::Change;
 
 use super::bucket::{Bucket, Scratch};
 use super::shelf::Shelf;
-use super::vector::prefetch;
+use super::vector::{prefetch, prefetch_one};
 use crate::{Entry, ValueKind};
 use node::{Footprint, Node};
 
@@ -127,7 +127,7 @@ impl Tree {
             let slot = nodes[lane].separators.child_for(gram);
             paths[lane][bottom] = slot as u8;
             buckets[lane] = &nodes[lane].buckets[slot];
-            prefetch(std::slice::from_ref(buckets[lane]));
+            prefetch_one(buckets[lane]);
         }
         for (lane, bucket) in buckets[..grams.len()].iter().enumerate() {
             if lane < LOOKAHEAD {

@@ -159,4 +159,8 @@ fn splice<T>(
         child
     });
     children.splice(replaced, new);
+    if children.len() < children.capacity() * 3 / 4 {
+        children.shrink_to_fit();
+        separators.shrink_to_fit();
+    }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use crate::bytes::{common_prefix, word_at};
 use crate::packed::allocation::{heap_bytes, reserve_tightly};
-use crate::packed::vector::prefetch;
+use crate::packed::vector::{prefetch, prefetch_one};
 
 const HEAD_BYTES: usize = 7;
 
@@ -78,10 +78,12 @@ impl Separators {
     fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
         let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
         let tied = self.heads[high - 1];
-        let mut low = self.heads[..high].partition_point(|&head| head < tied);
+        let mut low = high - self.heads[..high].iter().rev().take_while(|&&head| head == tied).count();
         while low < high {
             let middle = low.midpoint(high);
-            if self.bytes[self.rest(middle)] <= *rest {
+            let separator = &self.bytes[self.rest(middle)];
+            let shared = common_prefix(separator, rest);
+            if separator.get(shared) <= rest.get(shared) {
                 low = middle + 1;
             } else {
                 high = middle;
@@ -122,10 +124,17 @@ impl Separators {
         heap_bytes(&self.heads) + heap_bytes(&self.bytes) + heap_bytes(&self.ends)
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.heads.shrink_to_fit();
+        self.bytes.shrink_to_fit();
+        self.ends.shrink_to_fit();
+    }
+
     #[inline(always)]
     pub fn prefetch(&self) {
+        prefetch_one(self.bytes.as_ptr());
+        prefetch_one(self.ends.as_ptr());
         prefetch(&self.heads);
-        prefetch(self.prefix());
     }
 
     #[inline(always)]

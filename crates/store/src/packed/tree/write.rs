@@ -81,6 +81,8 @@ impl Tree {
             Change::Remove if existed => {
                 bucket.remove(&self.shelf, &mut self.scratch, &spot, gram);
                 shrank = true;
+                // Tails grow as their neighbours go, and may come to need another book.
+                self.shelf.observe(self.scratch.restated_tail());
             }
             Change::Keep | Change::Remove => return None,
         }
