@@ -78,7 +78,7 @@ impl Shelf {
 
     #[cold]
     fn take_sample(&mut self, tail: &[u8]) {
-        let tail = &tail[..tail.len().min(LONGEST_SAMPLED_TAIL)];
+        let tail = sampled_part(tail);
         if !tail.is_empty() {
             self.sample.push(tail.len() as u8);
             self.sample.extend_from_slice(tail);
@@ -119,8 +119,12 @@ impl Shelf {
     }
 }
 
+fn sampled_part(tail: &[u8]) -> &[u8] {
+    &tail[..tail.len().min(LONGEST_SAMPLED_TAIL)]
+}
+
 fn coded_len<'t>(coder: Coder, tails: impl Iterator<Item = &'t [u8]>) -> usize {
     let mut codes = Vec::with_capacity(1024);
-    tails.for_each(|tail| coder.encode(tail, 0, &mut codes));
+    tails.for_each(|tail| coder.encode(sampled_part(tail), 0, &mut codes));
     codes.len()
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::row::{MAX_SHARED, Rows, split_step};
+use super::row::{Rows, round_shared, split_step};
 use super::{Bucket, Columns, HEADER_BYTES, Spot, bytes_for};
 use crate::packed::allocation::{class_above, heap_bytes};
 use crate::packed::record::Record;
@@ -52,7 +52,7 @@ impl Bucket {
         } else {
             let shared = (index > 0).then_some(spot.shared_before);
             scratch.rows.push(self.coder(shelf), gram, shared, record);
-            let next_shares_more = spot.shared_after.min(MAX_SHARED) > spot.shared_before;
+            let next_shares_more = round_shared(spot.shared_after) > spot.shared_before;
             (next_shares_more || (index == 0 && view.rows > 0)).then(|| {
                 self.restate(
                     shelf,

@@ -10,8 +10,8 @@ use crate::packed::shelf::Shelf;
 
 /// How many tails are tried with each codebook, at most.
 const TRIAL_TAILS: usize = 192;
-/// How far from the middle a split may move to get a shorter separator.
-const SPLIT_LEEWAY: usize = MAX_ROWS / 16;
+/// A split may move this fraction of the rows from the middle, to get a shorter separator.
+const SPLIT_LEEWAY: usize = 16;
 
 /// A new bucket, with a shortest string that parts it from the bucket made before it.
 pub struct Piece {
@@ -150,8 +150,11 @@ impl Run {
 impl Bucket {
     /// Splits an overfull bucket into two or more.
     pub fn split(&self, shelf: &Shelf) -> Vec<Piece> {
-        if self.used_bytes() <= MAX_BYTES && self.keeps_its_book(shelf) {
-            return self.cut_in_two(shelf).into();
+        if self.keeps_its_book(shelf) {
+            let halves = self.cut_in_two(shelf);
+            if !halves.iter().any(|half| half.bucket.is_overfull()) {
+                return halves.into();
+            }
         }
         let mut run = Run::default();
         run.push_bucket(shelf, self);
@@ -168,7 +171,8 @@ impl Bucket {
     /// Copies the rows as they are coded: only the second half's first gram is written anew.
     fn cut_in_two(&self, shelf: &Shelf) -> [Piece; 2] {
         let (view, middle) = (self.view(), self.len() / 2);
-        let cut = (middle - SPLIT_LEEWAY..=middle + SPLIT_LEEWAY)
+        let leeway = self.len() / SPLIT_LEEWAY;
+        let cut = (middle - leeway..=middle + leeway)
             .min_by_key(|&index| (split_step(view.step(index)).0, index.abs_diff(middle)))
             .unwrap_or(middle);
         let (mut reader, mut gram) = (self.reader(shelf), Vec::with_capacity(64));

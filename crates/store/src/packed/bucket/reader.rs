@@ -1,6 +1,6 @@
 //! Reading a bucket's entries in order.
 
-use super::row::{MAX_SHARED, step};
+use super::row::{EXACT_SHARED, step};
 use super::{Bucket, Spot, View};
 use crate::packed::codebook::Coder;
 use crate::packed::record::Record;
@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
     /// Skips the rows that start with the same `len` bytes as the last one read. False if the
     /// bucket cannot tell where they end.
     pub fn skip_sharing(&mut self, len: usize) -> bool {
-        (1..=MAX_SHARED).contains(&len) && dispatch(Skip(self, step(len - 1, 0)))
+        (1..=EXACT_SHARED).contains(&len) && dispatch(Skip(self, step(len - 1, 0)))
     }
 }
 

@@ -24,22 +24,39 @@ use crate::packed::record::{NEVER, Record};
 
 /// The least meta of the long form.
 pub const LONG_FORM: u8 = 0xf0;
-/// Grams that share more than this store the rest again.
-pub const MAX_SHARED: usize = 255;
+/// A step holds a shared length exactly up to here. Past it, lengths are rounded down to a multiple
+/// of [`SHARED_STRIDE`], so that one byte reaches the longest gram; the tail repeats the difference.
+pub const EXACT_SHARED: usize = 224;
+const SHARED_STRIDE: usize = 32;
 const HAS_DEADLINE: u8 = 8;
 const LONG_HEADER_BYTES: usize = 3;
 const VALUE_LEN_BITS: u32 = 13;
 const DEADLINE_BYTES: usize = 6;
 static SMALL_VALUES: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
+/// As much of a shared length as a step can hold.
+#[inline(always)]
+pub fn round_shared(shared: usize) -> usize {
+    if shared <= EXACT_SHARED {
+        shared
+    } else {
+        shared - shared % SHARED_STRIDE
+    }
+}
+
 #[inline(always)]
 pub fn step(shared: usize, first: u8) -> u16 {
-    u16::from_le_bytes([!first, shared as u8])
+    let code = shared.min(EXACT_SHARED) + shared.saturating_sub(EXACT_SHARED) / SHARED_STRIDE;
+    u16::from_le_bytes([!first, code as u8])
 }
 
 #[inline(always)]
 pub fn split_step(step: u16) -> (usize, u8) {
-    (usize::from(step >> 8), !step as u8)
+    let code = usize::from(step >> 8);
+    (
+        code + code.saturating_sub(EXACT_SHARED) * (SHARED_STRIDE - 1),
+        !step as u8,
+    )
 }
 
 /// The payload bytes of a row that is not in the long form.
@@ -143,7 +160,7 @@ impl Rows {
     /// Appends a gram that shares `shared` bytes with the row before, or (`None`) starts a bucket.
     #[inline]
     pub fn push(&mut self, coder: Coder, gram: &[u8], shared: Option<usize>, record: Record) {
-        let Some(shared) = shared.map(|shared| shared.min(MAX_SHARED)) else {
+        let Some(shared) = shared.map(round_shared) else {
             return self.push_coded(0, gram, record);
         };
         let start = self.payloads.len();

@@ -7,7 +7,7 @@
 use std::cmp::Ordering;
 
 use super::Bucket;
-use super::row::{MAX_SHARED, step};
+use super::row::{round_shared, step};
 use crate::packed::codebook::Coder;
 use crate::packed::record::Record;
 use crate::packed::shelf::Shelf;
@@ -63,7 +63,7 @@ impl Job for Search<'_> {
         let mut row = view.row(0, 0);
         let (mut order, mut matched) = Coder::PLAIN.compare(row.tail, gram, 0);
         while order == Ordering::Less {
-            spot.shared_before = matched.min(MAX_SHARED);
+            spot.shared_before = round_shared(matched);
             let wanted = step(spot.shared_before, gram[spot.shared_before]);
             let from = spot.index + 1;
             spot.index = scans.find_step(view.columns.steps, from..view.rows, wanted);

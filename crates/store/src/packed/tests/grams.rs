@@ -10,7 +10,7 @@ pub enum Shape {
     Words,
     /// Any bytes, which a codebook would lengthen.
     Noise,
-    /// Long shared prefixes, around and past what a row can say it shares.
+    /// Long shared prefixes, around and past what a row can say exactly.
     Long,
     /// All of the above.
     Mixed,
@@ -28,7 +28,7 @@ impl Shape {
                 .join(&b' '),
             Self::Noise => (0..rng.usize(..24)).map(|_| rng.u8(..)).collect(),
             Self::Long => {
-                let prefix = vec![b'p'; [200, 250, 254, 255, 600, 1015][rng.usize(..6)]];
+                let prefix = vec![b'p'; [200, 220, 250, 256, 604, 1015][rng.usize(..6)]];
                 [prefix, Self::Dense.gram(rng)].concat()
             }
             Self::Mixed => {
