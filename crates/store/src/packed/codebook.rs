@@ -108,7 +108,11 @@ impl Coder<'_> {
             }
             at += len;
             // Most tails fit the first word, and shifting it is quicker than loading again.
-            word = if room > 8 { word_at(gram, at) } else { word.wrapping_shr(8 * len as u32) };
+            word = if room > 8 {
+                word_at(gram, at)
+            } else {
+                word.wrapping_shr(8 * len as u32)
+            };
         }
     }
 

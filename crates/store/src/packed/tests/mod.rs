@@ -1,5 +1,6 @@
 //! The packed table against a `BTreeMap`, under seeded random operations.
 
 mod grams;
+mod language;
 mod model;
 mod operations;

@@ -78,7 +78,12 @@ impl Separators {
     fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
         let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
         let tied = self.heads[high - 1];
-        let mut low = high - self.heads[..high].iter().rev().take_while(|&&head| head == tied).count();
+        let mut low = high
+            - self.heads[..high]
+                .iter()
+                .rev()
+                .take_while(|&&head| head == tied)
+                .count();
         while low < high {
             let middle = low.midpoint(high);
             let separator = &self.bytes[self.rest(middle)];

@@ -1,0 +1,9 @@
+//! Feeds the chunk decoder, and a table behind it: `cargo fuzz run -s none chunk`.
+#![no_main]
+
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    exercise::exercise(bytes);
+    exercise::exercise(&exercise::sealed(bytes));
+});

@@ -1,0 +1,138 @@
+//! Chunks round-trip, and no damage to one gets past the decoder or upsets a table.
+
+#[path = "../fuzz/fuzz_targets/exercise.rs"]
+mod exercise;
+
+use exercise::{exercise, sealed};
+use fastrand::Rng;
+use ngram_store::chunk::{Chunk, ChunkWriter, MAX_BYTES, MAX_ENTRIES};
+use ngram_store::{Entry, Error, Schema, Value, ValueKind};
+
+fn entry<'a>(gram: &'a str, value: Value<'a>, deadline: Option<u64>) -> Entry<'a> {
+    Entry {
+        gram: gram.as_bytes(),
+        value,
+        deadline,
+    }
+}
+
+fn writer(values: ValueKind) -> ChunkWriter {
+    ChunkWriter::new(Schema {
+        values,
+        ..Schema::default()
+    })
+}
+
+fn samples() -> [Vec<u8>; 3] {
+    let kinds = [
+        [Value::Int(i64::MIN), Value::Int(1), Value::Int(i64::MAX)],
+        [
+            Value::Float(-0.5),
+            Value::Float(3.0),
+            Value::Float(f64::MAX),
+        ],
+        [
+            Value::Bytes(b""),
+            Value::Bytes(b"\0"),
+            Value::Bytes(&[7; 200]),
+        ],
+    ];
+    kinds.map(|values| {
+        let grams = ["", "a", "a b", "a c", "ab", "北", "北京", "北平"].into_iter();
+        let entries: Vec<Entry> = (grams.zip(0..))
+            .map(|(gram, n)| entry(gram, values[n % 3], (n % 2 == 1).then_some(1 << (5 * n))))
+            .collect();
+        let mut writer = writer(values[0].kind());
+        entries
+            .iter()
+            .for_each(|&entry| writer.push(entry).unwrap());
+        let bytes = writer.finish();
+        assert!(Chunk::parse(&bytes).unwrap().entries().eq(entries));
+        bytes
+    })
+}
+
+#[test]
+fn the_documented_example_has_the_documented_bytes() {
+    let mut writer = writer(ValueKind::Int);
+    writer.push(entry("of", Value::Int(3), None)).unwrap();
+    writer
+        .push(entry("of the", Value::Int(100), Some(1000)))
+        .unwrap();
+    let page = include_str!("../../../docs/formats.md");
+    let listing = page
+        .split("```hex\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let columns = listing.lines().map(|line| line.split("  ").next().unwrap());
+    let documented: String = columns.flat_map(|bytes| bytes.split(' ')).collect();
+    assert_eq!(hex::encode(writer.finish()), documented);
+}
+
+#[test]
+fn a_writer_refuses_disorder_and_stays_within_the_limits() {
+    let mut ints = writer(ValueKind::Int);
+    ints.push(entry("b", Value::Int(1), None)).unwrap();
+    for gram in ["", "a", "b"] {
+        assert!(ints.push(entry(gram, Value::Int(1), None)).is_err());
+    }
+    for (kind, value) in [
+        (ValueKind::Int, Value::Int(1)),
+        (ValueKind::Bytes, Value::Bytes(&[0; 4096])),
+    ] {
+        let mut writer = writer(kind);
+        let pushed =
+            (0..).take_while(|n| writer.push(entry(&format!("{n:08}"), value, None)).is_ok());
+        let pushed = pushed.count();
+        let bytes = writer.finish();
+        assert!(pushed == MAX_ENTRIES || bytes.len() > MAX_BYTES - 8192);
+        assert_eq!(Chunk::parse(&bytes).unwrap().len(), pushed);
+    }
+}
+
+#[test]
+fn every_truncation_and_flipped_bit_is_refused() {
+    for sample in samples() {
+        for len in 0..sample.len() {
+            assert!(Chunk::parse(&sample[..len]).is_err());
+            assert!(len >= sample.len() - 4 || Chunk::parse(&sealed(&sample[..len])).is_err());
+        }
+        for bit in 0..sample.len() * 8 {
+            let mut altered = sample.clone();
+            altered[bit / 8] ^= 1 << (bit % 8);
+            assert!(Chunk::parse(&altered).is_err());
+        }
+    }
+}
+
+#[test]
+fn a_later_version_is_named() {
+    let later = sealed(b"NG\x02\0\0\0\0\0");
+    assert_eq!(Chunk::parse(&later).unwrap_err(), Error::ChunkVersion(2));
+}
+
+#[test]
+fn damage_under_a_right_checksum_is_refused_or_harmless() {
+    let (mut rng, samples, mut accepted) = (Rng::with_seed(7), samples(), 0);
+    const ROUNDS: usize = 60_000;
+    for round in 0..ROUNDS {
+        let sample = &samples[round % 3];
+        let mut body = sample[..sample.len() - 4].to_vec();
+        for _ in 0..rng.usize(1..4) {
+            let (at, byte) = (
+                rng.usize(..body.len()),
+                [0, 0x80, 0xff, rng.u8(..)][rng.usize(..4)],
+            );
+            match rng.u8(..4) {
+                0 => body.insert(at, byte),
+                1 => drop(body.remove(at)),
+                _ => body[at] = byte,
+            }
+        }
+        accepted += usize::from(exercise(&sealed(&body)));
+    }
+    assert!((ROUNDS / 100..ROUNDS / 2).contains(&accepted), "{accepted}");
+}
