@@ -3,6 +3,7 @@
 
 pub mod expiry;
 pub mod reclaim;
+pub mod snapshot;
 
 use std::time::Duration;
 
@@ -15,5 +16,6 @@ const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
 pub fn start(ctx: &Context) {
+    ctx.watch_loading();
     ctx.run_after(IDLE_PAUSE, expiry::take_turn);
 }

@@ -24,7 +24,7 @@ struct SetOptions {
 impl SetOptions {
     #[inline]
     fn parse(mut args: Args) -> Result<Self> {
-        const TTL: &str = "one of EX, PX, EXAT, PXAT and KEEPTTL, and";
+        const TTL: &str = "EX, PX, EXAT, PXAT or KEEPTTL";
         let mut options = Self::default();
         while let Some(name) = args.option(&["NX", "XX", "EX", "PX", "EXAT", "PXAT", "KEEPTTL"])? {
             match name {

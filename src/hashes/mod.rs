@@ -130,13 +130,14 @@ pub struct Field {
 
 impl Field {
     pub fn value(&self, kind: ValueKind, gram: &[u8]) -> Result<Value<'_>> {
-        kind.parse(&self.text).map_err(|cause| {
+        // The text stays out of the message: the caller may be allowed only to write.
+        let refuse = |cause| {
             Error::new(format_args!(
-                "the bucket of {} holds {}: {cause}",
-                quoted(gram),
-                quoted(&self.text)
+                "{cause}; another client stored it for {}",
+                quoted(gram)
             ))
-        })
+        };
+        kind.parse(&self.text).map_err(refuse)
     }
 }
 

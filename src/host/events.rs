@@ -14,7 +14,7 @@ use redis_module::raw;
 use super::context::is_valkey;
 use super::key::table_of;
 use super::{Context, OK, Str, guard};
-use crate::background::{expiry, reclaim};
+use crate::background::{expiry, reclaim, snapshot};
 use crate::hashes::Buckets;
 use crate::table::Table;
 
@@ -34,6 +34,11 @@ impl Context {
         let (period, task) = (pause.as_millis() as i64, task as *mut c_void);
         // SAFETY: the context is alive, and `timer` gets the task back.
         unsafe { api!(RedisModule_CreateTimer(self.0, period, Some(timer), task)) };
+    }
+
+    /// From now on, tells `snapshot` when an RDB file starts and stops loading.
+    pub fn watch_loading(&self) {
+        self.subscribe(raw::REDISMODULE_EVENT_LOADING, Some(loading));
     }
 
     /// From now on, tells `expiry` of each renamed key, where that is safe.
@@ -163,4 +168,19 @@ unsafe extern "C" fn swapped(
     // SAFETY: this event's data names the two databases.
     let info = unsafe { &*info.cast::<raw::RedisModuleSwapDbInfo>() };
     guard(|| reclaim::follow_swap(info.dbnum_first, info.dbnum_second));
+}
+
+unsafe extern "C" fn loading(
+    ctx: *mut raw::RedisModuleCtx,
+    _: raw::RedisModuleEvent,
+    stage: u64,
+    _: *mut c_void,
+) {
+    // SAFETY: the context is alive.
+    let ctx = unsafe { Context::from_raw(ctx) };
+    guard(|| match stage {
+        raw::REDISMODULE_SUBEVENT_LOADING_RDB_START => snapshot::started(),
+        raw::REDISMODULE_SUBEVENT_LOADING_ENDED => snapshot::loaded(&ctx),
+        _ => snapshot::abandoned(),
+    });
 }

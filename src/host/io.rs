@@ -68,25 +68,20 @@ impl Io {
         }
     }
 
-    /// The database and name of the key being loaded. Redis 6.2 does not tell the database.
-    pub fn key(&self) -> (i32, Vec<u8>) {
-        let knows_db = has!(RedisModule_GetDbIdFromIO);
+    /// The database of the key being loaded, which Redis 6.2 does not tell.
+    pub fn db(&self) -> Option<i32> {
+        // SAFETY: the stream is alive.
+        has!(RedisModule_GetDbIdFromIO).then(|| unsafe { api!(RedisModule_GetDbIdFromIO(self.0)) })
+    }
+
+    /// The name of the key being loaded.
+    pub fn key_name(&self) -> Vec<u8> {
         // SAFETY: the stream is alive, and so is its key's name if it has one.
-        unsafe {
-            let db = if knows_db {
-                api!(RedisModule_GetDbIdFromIO(self.0))
-            } else {
-                0
-            };
-            let name = Str(api!(RedisModule_GetKeyNameFromIO(self.0)).cast_mut());
-            (
-                db,
-                if name.0.is_null() {
-                    Vec::new()
-                } else {
-                    name.bytes().to_vec()
-                },
-            )
+        let name = Str(unsafe { api!(RedisModule_GetKeyNameFromIO(self.0)) }.cast_mut());
+        if name.0.is_null() {
+            Vec::new()
+        } else {
+            name.bytes().to_vec()
         }
     }
 

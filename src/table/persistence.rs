@@ -13,6 +13,7 @@ use ngram_store::ids::Bits;
 use ngram_store::{Merge, NO_CLOCK, PackedTable, Schema, shard};
 
 use super::{Kind, Packed, Shard, Table};
+use crate::background::snapshot;
 use crate::error::{Error, Result};
 use crate::hashes::Buckets;
 use crate::host::{Context, Digest, Io, Str};
@@ -86,16 +87,18 @@ fn load_packed(io: &Io, schema: Schema) -> Result<Packed> {
         Ok(!bytes.is_empty())
     };
     while io.load_bytes(&mut load_chunk)? {}
-    packed.schedule_expiry(|| io.key());
+    packed.schedule_expiry(|| (io.db().unwrap_or(0), io.key_name()));
     Ok(packed)
 }
 
 fn load_hashes(io: &Io, schema: Schema) -> Result<Buckets> {
     let (bits, owned) = (Bits::new(io.load_number()?)?, io.load_number()? != 0);
+    let buckets = io.load_bytes(|prefix| Buckets::with_prefix(schema, bits, prefix, owned))?;
     if owned {
         io.with_context(Context::watch_lapses);
+        snapshot::note_owner(io.db(), &buckets);
     }
-    io.load_bytes(|prefix| Buckets::with_prefix(schema, bits, prefix, owned))
+    Ok(buckets)
 }
 
 /// Writes the commands that make the table again. A `HASHES` table's buckets are keys of their own.

@@ -1,5 +1,6 @@
 """TTLs of entries: what commands see, and active expiry."""
 
+import random
 import time
 
 import pytest
@@ -157,6 +158,41 @@ def test_a_late_replay_gives_the_same_value_and_deadline(start_server, layout):
     before = server("NGRAM.SCANDUMP", "t", 0)
     assert server.restart()("NGRAM.SCANDUMP", "t", 0) == before
     assert server("NGRAM.MGET", "t", *"abc") == [6, 5, None]
+
+
+@layouts_with_ttls()
+def test_reading_expired_entries_during_a_pause_replicates_nothing(start_server, start_replica, layout):
+    server = start_server(module_args=["default-layout", layout])
+    replica = start_replica(server)
+    server("NGRAM.SET", "t", "b", 1)
+    run_together(server, ("NGRAM.SET", "t", "a", 1, "PX", 50), ("CLIENT", "PAUSE", 60_000, "WRITE"))
+    replica.catch_up(server)
+    time.sleep(0.1)
+    for node in [server, replica]:
+        assert (node("NGRAM.GET", "t", "a"), node("NGRAM.TTL", "t", "a")) == (None, -2)
+        assert scan(node, "t") == {b"b": 1}
+        assert node("NGRAM.SCANDUMP", "t", 0) == [b"0", chunk({b"b": 1})]
+    server("CLIENT", "UNPAUSE")
+    assert_same_data(server, replica)
+
+
+@layouts_with_ttls()
+def test_random_writes_among_short_ttls_leave_a_replica_and_the_aof_the_same(start_server, start_replica, layout):
+    server = start_server(appendonly="yes")
+    replica = start_replica(server)
+    server("NGRAM.CREATE", "t", "LAYOUT", layout, *(["BITS", 3] if layout == "hashes" else []))
+    noise = random.Random(layout)
+    writes = ["SET {} 5 PX {}", "SET {} 5 NX PX {}", "SET {} 1 XX KEEPTTL", "INCRBY {} 1", "MINCRBY {} 1 {} 1"]
+    writes += ["INCRBY {} -2 MIN 0", "MSET {} 3", "PERSIST {}", "DEL {}"]
+    for _ in range(300):
+        commands = [noise.choice(writes).format(noise.randrange(60), noise.randint(1, 20)).split() for _ in range(20)]
+        replies = run_together(server, *((f"NGRAM.{name}", "t", *args) for name, *args in commands))
+        assert not any(isinstance(reply, Exception) for reply in replies)
+    time.sleep(0.03)
+    entries = scan(server, "t")
+    assert 10 < len(entries) < 60
+    assert_same_data(server, replica)
+    assert scan(replica, "t") == scan(server.restart(), "t") == entries
 
 
 def test_memory_returns_without_anyone_touching_the_entries(start_server):

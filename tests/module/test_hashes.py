@@ -110,7 +110,7 @@ def test_a_batch_checks_every_bucket_before_it_writes(server):
 def test_a_value_of_another_kind_is_an_error_until_it_is_overwritten(server):
     server("HSET", create(server, "t") + recipe_bucket(b"a", 17), "a", "0.25")
     for name, *args in map(str.split, ["GET a", "MGET b a", "MINCRBY b 1 a 1", "SCAN 0", "SCANDUMP 0"]):
-        with refused("'a' holds '0.25'"):
+        with refused("not an integer.*another client stored it for 'a'"):
             server(f"NGRAM.{name}", "t", *args)
     assert server("NGRAM.MSET", "t", "a", 1) == 0
     assert scan(server, "t") == {b"a": 1}
@@ -209,6 +209,23 @@ def test_buckets_are_reclaimed_when_their_owner_lapses(start_server, start_repli
     server("PEXPIRE", "renamed", 1)
     wait_until(lambda: server("DBSIZE") == 0)
     assert_same_data(server, replica)
+
+
+@pytest.mark.parametrize("appendonly", ["no", "yes"])
+def test_buckets_are_reclaimed_when_their_owner_lapsed_while_the_server_was_down(start_server, appendonly):
+    server = start_server(appendonly=appendonly)
+    server("SELECT", 2)
+    for key in ["staging", "kept", "deleted"]:
+        create(server, key, "BITS", 1)
+        server("NGRAM.SET", key, "a", 1)
+    server.rewrite_aof()
+    server("DEL", "deleted")
+    run_together(server, ("PEXPIRE", "staging", 300), ("SAVE",))
+    server.stop()
+    time.sleep(0.3)
+    server.start()("SELECT", 2)
+    wait_until(lambda: server("DBSIZE") <= 3 and not stats(server)["ngram_reclaiming_tables"])
+    assert sorted(key.split(b":")[0] for key in server("KEYS", "*")) == [b"deleted", b"kept", b"kept"]
 
 
 @pytest.mark.parametrize("removal", ["DEL t", "SET t text", "RENAME t elsewhere", "MOVE t 5"])

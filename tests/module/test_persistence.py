@@ -24,6 +24,16 @@ def test_rdb(start_server):
     assert server.digest() == digest
 
 
+def test_a_server_without_the_module_refuses_the_file_and_loses_nothing(start_server):
+    server = start_server()
+    server("NGRAM.SET", "t", "a", 1)
+    server("SAVE")
+    module = server.config["loadmodule"]
+    with pytest.raises(RuntimeError, match="ngram-tab"):
+        server.restart(loadmodule=None)
+    assert server.start(loadmodule=module)("NGRAM.GET", "t", "a") == 1
+
+
 @pytest.mark.parametrize("rewrite", ["never", "with preamble", "without preamble"])
 def test_aof(start_server, rewrite):
     server = start_server(appendonly="yes", aof_use_rdb_preamble="no" if "without" in rewrite else "yes")
