@@ -28,3 +28,32 @@ pub enum Error {
     #[error("interrupted")]
     Cancelled,
 }
+
+impl Error {
+    pub(crate) fn file(name: &str, cause: impl ToString) -> Self {
+        let (file, cause) = (name.to_owned(), cause.to_string());
+        Self::File { file, cause }
+    }
+
+    pub(crate) fn spill(cause: io::Error) -> Self {
+        let directory = tempfile::env::temp_dir();
+        Self::Spill { directory, cause }
+    }
+}
+
+/// The start of a user's text in quotes, with nothing in it that a terminal would act on.
+pub(crate) fn quote(text: &[u8]) -> String {
+    const SHOWN_CHARS: usize = 60;
+    let pieces = text.utf8_chunks().flat_map(|chunk| {
+        let chars = chunk.valid().chars().map(|char| match char {
+            '"' | '\'' | '\\' => char.to_string(),
+            _ => char.escape_debug().to_string(),
+        });
+        chars.chain(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")))
+    });
+    let mut shown: Vec<String> = pieces.take(SHOWN_CHARS + 1).collect();
+    if let Some(excess) = shown.get_mut(SHOWN_CHARS) {
+        *excess = "...".to_owned();
+    }
+    format!("\"{}\"", shown.concat())
+}

@@ -1,6 +1,8 @@
 //! How a long job reports its progress and learns that it should stop.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use crate::{Error, Result};
 
@@ -28,5 +30,15 @@ impl Watch<'_> {
             return Err(Error::Cancelled);
         }
         Ok(())
+    }
+
+    /// Waits a moment for another thread's message, so that a stalled one cannot delay a cancel.
+    pub(crate) fn receive<T>(&self, receiver: &Receiver<T>) -> Result<Option<T>> {
+        self.check()?;
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(message) => Ok(Some(message)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => panic!("a thread ended without its result"),
+        }
     }
 }

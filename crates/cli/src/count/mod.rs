@@ -1,19 +1,28 @@
-//! Running text to the counts of its grams.
+//! Running text to the counts of its grams, by the rules of `NGRAM.COUNT` with a line for a text.
+//!
+//! Only the longest gram that starts at each token is sorted. The shorter ones are its prefixes,
+//! and their counts follow from the sorted stream.
 
-use ngram_store::{Schema, Tokens, Value, ValueKind, limits};
+mod grams;
+mod pieces;
 
-use crate::input::{DecodeArgs, Inputs, Report, lines};
-use crate::sort::{SortArgs, Sorted, Sorter};
+use ngram_store::{Schema, Tokens, ValueKind, limits};
+
+use self::grams::GramReader;
+use self::pieces::Pieces;
+use crate::input::report::Ledger;
+use crate::input::{DecodeArgs, Inputs, Report};
+use crate::sort::{Budget, SortArgs, Sorted, Sorter};
 use crate::{Result, Watch};
 
 /// What is counted.
 #[derive(Debug, Clone, clap::Args)]
 pub struct CountArgs {
     /// Count every gram of 1 to N tokens
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=16))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=limits::MAX_ORDER as i64))]
     pub order: u8,
     /// Leave out grams seen fewer than N times in all the files together
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(i64).range(0..))]
     pub min_count: i64,
     #[command(flatten)]
     pub decode: DecodeArgs,
@@ -28,32 +37,50 @@ pub fn count(
     sort: &SortArgs,
     watch: Watch,
 ) -> Result<(Sorted, Report)> {
-    let tokens = (schema.tokens).ok_or(ngram_store::Error::NeedsTokens)?;
-    let mut sorter = Sorter::new(ValueKind::Int, sort);
-    let mut report = Report::default();
-    for path in &inputs.paths {
-        for line in lines(path)? {
-            let line = line?;
+    let tokens = schema.tokens.filter(|_| schema.values == ValueKind::Int);
+    let tokens = tokens.ok_or(ngram_store::Error::NeedsTokens)?;
+    // Ids need a second sort, which fills while the first empties.
+    let memory = sort.memory / if schema.ids.is_some() { 2 } else { 1 };
+    let sort = SortArgs { memory };
+    let (mut sorted, report) = count_grams(inputs, tokens, args, &sort, watch)?;
+    if schema.ids.is_some() {
+        let mut ids = Sorter::new(ValueKind::Int, &sort);
+        while let Some(entry) = sorted.next_entry()? {
             watch.check()?;
-            (watch.progress)(line.len() as u64 + 1);
-            report.rows += 1;
-            let line = String::from_utf8_lossy(&line);
-            let words = line.split_ascii_whitespace();
-            let spans: Vec<Vec<&str>> = match tokens {
-                Tokens::Words => vec![words.collect()],
-                Tokens::Chars => (words.map(|w| w.split_inclusive(|_| true).collect())).collect(),
-            };
-            let joiner = if tokens == Tokens::Words { " " } else { "" };
-            for span in &spans {
-                for gram in (1..=args.order.into()).flat_map(|order| span.windows(order)) {
-                    let gram = gram.join(joiner);
-                    limits::check_gram(gram.as_bytes())?;
-                    sorter.push(&schema.stored(gram.as_bytes()), Value::Int(1))?;
-                }
-            }
+            ids.push(&schema.stored(entry.gram), entry.value)?;
         }
+        sorted = ids.finish_watched(watch)?;
     }
-    let mut sorted = sorter.finish()?;
-    sorted.floor = Some(args.min_count);
-    Ok((sorted, report))
+    Ok((sorted.at_least(args.min_count), report))
+}
+
+fn count_grams(
+    inputs: Inputs,
+    tokens: Tokens,
+    args: &CountArgs,
+    sort: &SortArgs,
+    watch: Watch,
+) -> Result<(Sorted, Report)> {
+    let order = limits::check_order(args.order.into())?;
+    let skip_bad_lines = args.decode.skip_bad_lines;
+    let (mut sorter, mut report) = (Sorter::new(ValueKind::Int, sort), Report::default());
+    for blocks in inputs.files(&args.decode, Budget::new(sort).text_block_bytes) {
+        let mut blocks = blocks?;
+        let mut ledger = Ledger::new(&blocks.name, skip_bad_lines);
+        let mut pieces = Pieces::new(tokens, order);
+        let reader = GramReader {
+            tokens,
+            order,
+            encoding: blocks.encoding,
+            skip_bad_lines,
+        };
+        sorter.feed(
+            watch,
+            || Ok(blocks.next(watch)?.map(|block| pieces.cut(block))),
+            |piece, batch| reader.read(&piece, batch),
+            |tally| ledger.add(tally),
+        )?;
+        ledger.close("running text".to_owned(), Vec::new(), &mut report)?;
+    }
+    Ok((sorter.finish_watched(watch)?.with_prefixes(tokens), report))
 }

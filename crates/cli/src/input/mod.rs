@@ -1,104 +1,140 @@
 //! Count files, as people have them, to entries.
+//!
+//! `source` opens, decompresses and decodes a file, and `blocks` cuts it up. `detect` settles its
+//! layout from the first block, and `rows` reads each block by that layout, on every core.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+pub(crate) mod blocks;
+mod detect;
+mod export;
+mod fields;
+mod file;
+pub(crate) mod lines;
+mod number;
+pub(crate) mod report;
+mod rows;
+mod shape;
+mod source;
+mod totals;
+
 use std::path::PathBuf;
 
-use ngram_store::{Schema, Value, limits};
+use encoding_rs::Encoding;
+use ngram_store::Schema;
 
-use crate::sort::{SortArgs, Sorted, Sorter};
+use self::blocks::Blocks;
+pub use self::export::ExportWriter;
+pub use self::report::{BadLine, FileReport, Report};
+pub use self::shape::Format;
+use self::source::Source;
+use crate::sort::{Budget, SortArgs, Sorted, Sorter};
 use crate::{Error, Result, Watch};
 
-/// How bytes become text.
+/// How any file is read, whatever its lines hold.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct DecodeArgs {
     /// The files' encoding, such as gbk [default: UTF-8, or what a byte order mark says]
-    #[arg(long, value_name = "NAME")]
-    pub encoding: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+    pub encoding: Option<&'static Encoding>,
     /// Go on past lines that cannot be read, and report them at the end
     #[arg(long)]
     pub skip_bad_lines: bool,
 }
 
+fn parse_encoding(name: &str) -> std::result::Result<&'static Encoding, &'static str> {
+    // Python's and Windows's spellings of the same encodings.
+    let name = name.to_lowercase();
+    let label = match &name[..] {
+        "utf-8-sig" => "utf-8",
+        "latin-1" => "latin1",
+        "cp936" => "gbk",
+        "cp950" => "big5",
+        "cp932" => "shift_jis",
+        "cp949" => "euc-kr",
+        label => label,
+    };
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
+        "unknown encoding; try utf-8, utf-16le, gbk, gb18030, big5, shift_jis, euc-kr or windows-1252",
+    )
+}
+
 /// How count files are read.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct ReadArgs {
-    /// The shape of the lines [default: settled from each file's first lines]
-    #[arg(long, value_name = "FORMAT")]
-    pub format: Option<String>,
+    /// The shape of the rows [default: settled from each file's first lines]
+    #[arg(long, value_enum, ignore_case = true)]
+    pub format: Option<Format>,
+    /// A table's columns, by name or number: the gram's (several are joined), then the count's
+    #[arg(long, value_name = "GRAM,COUNT", value_parser = parse_columns, default_value = "", hide_default_value = true)]
+    pub columns: ::std::vec::Vec<String>,
     #[command(flatten)]
     pub decode: DecodeArgs,
 }
 
-/// A line that could not be read.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BadLine {
-    pub file: String,
-    pub line: u64,
-    pub cause: String,
-}
-
-impl fmt::Display for BadLine {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, line {}: {}", self.file, self.line, self.cause)
-    }
-}
-
-/// What was read from one file. It displays as one line for the user.
-#[derive(Debug, Clone)]
-pub struct FileReport {
-    pub file: String,
-    pub shape: String,
-    pub rows: u64,
-}
-
-impl fmt::Display for FileReport {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {} rows of {}", self.file, self.rows, self.shape)
-    }
-}
-
-/// What was read from all the files. It displays as whole lines for the user: each file's shape,
-/// then what was skipped.
-#[derive(Debug, Clone, Default)]
-pub struct Report {
-    pub files: Vec<FileReport>,
-    /// Rows read, before repeated grams add up. For running text, lines.
-    pub rows: u64,
-    /// How many bad lines `--skip-bad-lines` passed over.
-    pub skipped: u64,
-    pub first_skipped: Vec<BadLine>,
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.files.iter().try_for_each(|file| writeln!(f, "{file}"))
+fn parse_columns(list: &str) -> std::result::Result<Vec<String>, &'static str> {
+    match list {
+        "" => Ok(Vec::new()),
+        _ if list.contains(',') => Ok(list.split(',').map(str::to_owned).collect()),
+        _ => Err("give the gram's column and the count's, such as word,count or 2,3"),
     }
 }
 
 /// The files of one command. `-` is standard input.
 pub struct Inputs {
-    pub(crate) paths: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
+    total_bytes: Option<u64>,
+    /// The first file, if it has been looked into: a pipe cannot be opened twice.
+    first: Option<Source>,
 }
 
 impl Inputs {
     /// Refuses at once a file that is not there.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
+        let (mut total_bytes, mut has_stdin) = (Some(0), false);
+        for path in paths {
+            let name = source::name(path);
+            let mut bytes = None;
+            if !source::is_stdin(path) {
+                let file = path.metadata().map_err(|cause| Error::file(&name, cause))?;
+                if file.is_dir() {
+                    return Err(Error::file(
+                        &name,
+                        "this is a directory; name the files in it",
+                    ));
+                }
+                bytes = file.is_file().then_some(file.len());
+            } else if std::mem::replace(&mut has_stdin, true) {
+                return Err(Error::file(&name, "it can be read only once"));
+            }
+            total_bytes = total_bytes.zip(bytes).map(|(total, bytes)| total + bytes);
+        }
         Ok(Self {
             paths: paths.to_vec(),
+            total_bytes,
+            first: None,
         })
     }
 
     /// What the progress ticks will add up to; `None` with a pipe among the files.
     pub fn total_bytes(&self) -> Option<u64> {
-        let sizes = self.paths.iter().map(|path| path.metadata().ok());
-        sizes.map(|file| Some(file?.len())).sum()
+        self.total_bytes
     }
 
     /// The settings that the first file declares, if it is an export that has to.
     pub fn declared_schema(&mut self) -> Result<Option<Schema>> {
-        Ok(None)
+        if self.first.is_none() {
+            self.first = self
+                .paths
+                .first()
+                .map(|path| Source::open(path))
+                .transpose()?;
+        }
+        let Some(source) = &self.first else {
+            return Ok(None);
+        };
+        let head = source.head();
+        let head = head.trim_ascii_start().as_bytes();
+        export::declaration(&head[..lines::end(head, 0)])
+            .map_err(|cause| Error::file(&source.name, cause))
     }
 
     /// Reads count files into the entries of a table with this schema, as it stores them.
@@ -109,74 +145,22 @@ impl Inputs {
         sort: &SortArgs,
         watch: Watch,
     ) -> Result<(Sorted, Report)> {
-        let mut sorter = Sorter::new(schema.values, sort);
-        let mut report = Report::default();
-        for path in &self.paths {
-            let file = path.display().to_string();
-            let mut rows = 0;
-            for (line, number) in lines(path)?.zip(1..) {
-                watch.check()?;
-                let line = line?;
-                (watch.progress)(line.len() as u64 + 1);
-                let split = memchr::memrchr(b'\t', &line).or(memchr::memrchr(b' ', &line));
-                let row = split.ok_or("no count".to_owned()).and_then(|at| {
-                    limits::check_gram(&line[..at])
-                        .and_then(|()| schema.values.parse(&line[at + 1..]))
-                        .map(|value| (&line[..at], value))
-                        .map_err(|error| error.to_string())
-                });
-                match row {
-                    Ok((gram, value)) => sorter.push(&schema.stored(gram), value)?,
-                    Err(_) if read.decode.skip_bad_lines => report.skipped += 1,
-                    Err(cause) => {
-                        let line = number;
-                        return Err(Error::Line(BadLine { file, line, cause }));
-                    }
-                }
-                rows += 1;
-            }
-            let shape = "gram count".to_owned();
-            report.rows += rows;
-            report.files.push(FileReport { file, shape, rows });
+        let (mut sorter, mut report) = (Sorter::new(schema.values, sort), Report::default());
+        for blocks in self.files(&read.decode, Budget::new(sort).block_bytes) {
+            file::read(blocks?, schema, read, &mut sorter, &mut report, watch)?;
         }
-        Ok((sorter.finish()?, report))
-    }
-}
-
-pub(crate) fn lines(path: &PathBuf) -> Result<impl Iterator<Item = Result<Vec<u8>>>> {
-    let failed = move |error: io::Error| Error::File {
-        file: path.display().to_string(),
-        cause: error.to_string(),
-    };
-    let reader: Box<dyn BufRead> = match path.to_str() {
-        Some("-") => Box::new(io::stdin().lock()),
-        _ => Box::new(BufReader::new(File::open(path).map_err(failed)?)),
-    };
-    Ok(reader.split(b'\n').map(move |line| line.map_err(failed)))
-}
-
-/// Writes a table's entries, in any order, as lines that read back exactly. It buffers.
-pub struct ExportWriter<W: Write> {
-    out: io::BufWriter<W>,
-}
-
-impl<W: Write> ExportWriter<W> {
-    pub fn new(out: W, _schema: Schema) -> Self {
-        Self {
-            out: io::BufWriter::new(out),
-        }
+        Ok((sorter.finish_watched(watch)?, report))
     }
 
-    /// Takes a gram as the table stores it.
-    pub fn write(&mut self, gram: &[u8], value: Value) -> io::Result<()> {
-        let mut line = [gram, b"\t"].concat();
-        value.write_text(&mut line);
-        line.push(b'\n');
-        self.out.write_all(&line)
-    }
-
-    /// Writes what is held back, flushes, and returns the destination.
-    pub fn finish(self) -> io::Result<W> {
-        self.out.into_inner().map_err(|error| error.into_error())
+    /// Opens each file when its turn comes.
+    pub(crate) fn files(
+        mut self,
+        args: &DecodeArgs,
+        block_bytes: usize,
+    ) -> impl Iterator<Item = Result<Blocks>> {
+        self.paths.into_iter().map(move |path| {
+            let source = self.first.take().map_or_else(|| Source::open(&path), Ok)?;
+            Ok(Blocks::new(source, args.encoding, block_bytes))
+        })
     }
 }

@@ -1,48 +1,140 @@
-//! Entries in any order to each distinct gram once, ascending.
+//! Entries in any order to each distinct gram once, ascending, in bounded memory.
+//!
+//! Batches that fit the cache are sorted into compact runs, on every core. Runs stay in memory
+//! while they fit and are otherwise merged into temporary files. The last merge happens as the
+//! entries are taken, while the server works on those before.
 
-use ngram_store::{Entry, Value, ValueKind};
+mod batch;
+mod column;
+mod merge;
+mod prefixes;
+mod run;
+mod spill;
+mod workers;
 
-use crate::{Error, Result};
+use std::num::NonZero;
+
+use clap::builder::RangedU64ValueParser;
+use ngram_store::{Entry, Tokens, Value, ValueKind, limits};
+
+pub(crate) use self::batch::Batch;
+use self::merge::Merge;
+use self::prefixes::Prefixes;
+use self::run::Run;
+use self::spill::Runs;
+pub(crate) use self::workers::Next;
+use crate::{Result, Watch};
+
+/// The longest key of a [`Sorter`]: a gram, and a few bytes before it to group grams by.
+pub const MAX_KEY_BYTES: usize = limits::MAX_GRAM_BYTES + 8;
+
+const MIB: usize = 1 << 20;
+const DEFAULT_MEMORY_MIB: usize = 512;
+const MIN_MEMORY_MIB: usize = 16;
 
 /// How much a sort may hold.
 #[derive(Debug, Clone, clap::Args)]
 pub struct SortArgs {
     /// Memory for sorting, in MiB; the rest goes to temporary files in TMPDIR
-    #[arg(long, value_name = "MIB", default_value_t = 512)]
+    #[arg(
+        long,
+        value_name = "MIB",
+        default_value_t = DEFAULT_MEMORY_MIB,
+        value_parser = RangedU64ValueParser::<usize>::new().range(MIN_MEMORY_MIB as u64..=1 << 24)
+    )]
     pub memory: usize,
 }
 
 impl Default for SortArgs {
     fn default() -> Self {
-        Self { memory: 512 }
+        Self {
+            memory: DEFAULT_MEMORY_MIB,
+        }
+    }
+}
+
+/// How the memory is shared out.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// How much of a count file one worker takes at a time.
+    pub block_bytes: usize,
+    /// How much running text, which makes more entries for its size.
+    pub text_block_bytes: usize,
+    batch_bytes: usize,
+    workers: usize,
+    run_bytes: usize,
+    window_bytes: usize,
+}
+
+impl Budget {
+    pub fn new(args: &SortArgs) -> Self {
+        let total = args.memory.max(MIN_MEMORY_MIB) * MIB;
+        let block_bytes = (total / 128).clamp(MIB / 4, 4 * MIB);
+        let batch_bytes = 3 * block_bytes;
+        // A worker holds a block, a batch, and a run with its copy.
+        let worker_bytes = 3 * block_bytes + batch_bytes;
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        // One more than the cores, so that none idles while the oldest block is awaited.
+        let workers = (cores + 1).min(total / 3 / worker_bytes);
+        Self {
+            block_bytes,
+            text_block_bytes: (block_bytes / 4).max(MIB / 4),
+            batch_bytes,
+            workers,
+            run_bytes: total - workers * worker_bytes - 3 * block_bytes,
+            window_bytes: (total / 16).min(256 * MIB),
+        }
     }
 }
 
 /// Collects entries.
 pub struct Sorter {
-    kind: ValueKind,
-    rows: Vec<(Vec<u8>, Vec<u8>)>,
+    budget: Budget,
+    batch: Batch,
+    /// Batches between blocks, kept for their warm memory.
+    idle: Vec<Batch>,
+    runs: Runs,
 }
 
 impl Sorter {
-    pub fn new(kind: ValueKind, _args: &SortArgs) -> Self {
-        let rows = Vec::new();
-        Self { kind, rows }
+    pub fn new(kind: ValueKind, args: &SortArgs) -> Self {
+        Self::with_budget(kind, Budget::new(args))
+    }
+
+    fn with_budget(kind: ValueKind, budget: Budget) -> Self {
+        Self {
+            budget,
+            batch: Batch::new(kind, budget.batch_bytes),
+            idle: Vec::new(),
+            runs: Runs::new(kind, budget.run_bytes),
+        }
     }
 
     /// Takes a gram as the table stores it.
     pub fn push(&mut self, gram: &[u8], value: Value) -> Result<()> {
-        let mut text = Vec::new();
-        value.write_text(&mut text);
-        self.rows.push((gram.to_vec(), text));
-        Ok(())
+        if gram.len() > MAX_KEY_BYTES {
+            return Err(ngram_store::Error::GramTooLong(gram.len()).into());
+        }
+        self.runs.kind().check(value)?;
+        self.batch.push(gram, value)?;
+        (self.batch.take_runs()).try_for_each(|run| self.runs.add(run, Watch::none()))
     }
 
-    pub fn finish(mut self) -> Result<Sorted> {
-        self.rows.sort_by(|a, b| a.0.cmp(&b.0));
+    pub fn finish(self) -> Result<Sorted> {
+        self.finish_watched(Watch::none())
+    }
+
+    pub(crate) fn finish_watched(mut self, watch: Watch) -> Result<Sorted> {
+        self.batch.seal()?;
+        (self.batch.take_runs()).try_for_each(|run| self.runs.add(run, watch))?;
+        let kind = self.runs.kind();
+        let runs = self.runs.finish(watch)?;
         Ok(Sorted {
-            sorter: self,
-            at: 0,
+            kind,
+            merge: Merge::new(&runs, kind)?,
+            runs,
+            window_bytes: self.budget.window_bytes,
+            prefixes: None,
             floor: None,
         })
     }
@@ -50,33 +142,30 @@ impl Sorter {
 
 /// Each distinct gram once, ascending. Repeated numbers add up; of repeated bytes the last wins.
 pub struct Sorted {
-    sorter: Sorter,
-    at: usize,
-    pub(crate) floor: Option<i64>,
+    kind: ValueKind,
+    runs: Vec<Run>,
+    merge: Merge,
+    window_bytes: usize,
+    prefixes: Option<Prefixes>,
+    floor: Option<i64>,
 }
 
 impl Sorted {
     /// The next entry. None has a deadline.
+    #[inline]
     pub fn next_entry(&mut self) -> Result<Option<Entry<'_>>> {
-        let Sorter { kind, rows } = &self.sorter;
-        while let Some((gram, text)) = rows.get(self.at) {
-            let mut value = kind.parse(text)?;
-            self.at += 1;
-            while let Some((_, text)) = rows.get(self.at).filter(|row| row.0 == *gram) {
-                value = match kind.parse(text)? {
-                    last @ Value::Bytes(_) => last,
-                    delta => (value.plus(delta))
-                        .map_err(|_| Error::Overflow(gram.escape_ascii().to_string()))?,
-                };
-                self.at += 1;
-            }
-            if !(self.floor).is_some_and(|floor| value.is_below(Value::Int(floor))) {
-                let deadline = None;
-                return Ok(Some(Entry {
-                    gram,
-                    value,
-                    deadline,
-                }));
+        let entry = |(gram, value)| Entry {
+            gram,
+            value,
+            deadline: None,
+        };
+        if let Some(prefixes) = &mut self.prefixes {
+            let next = prefixes.next(&mut self.merge, self.floor.unwrap_or(1).max(1))?;
+            return Ok(next.map(|(gram, count)| entry((gram, Value::Int(count)))));
+        }
+        while self.merge.advance()? {
+            if !(self.floor).is_some_and(|floor| self.merge.value().is_below(Value::Int(floor))) {
+                return Ok(Some(entry((self.merge.gram().bytes(), self.merge.value()))));
             }
         }
         Ok(None)
@@ -84,18 +173,39 @@ impl Sorted {
 
     /// How much of the stream has been taken, from 0 to 1.
     pub fn fraction_done(&self) -> f64 {
-        self.at as f64 / self.sorter.rows.len().max(1) as f64
+        self.merge.fraction_done()
     }
 
     /// Counts the entries by a pass over them all, and starts the stream again.
-    pub fn count_entries(&mut self, watch: crate::Watch) -> Result<u64> {
+    pub fn count_entries(&mut self, watch: Watch) -> Result<u64> {
+        self.restart()?;
         let mut entries = 0;
-        self.at = 0;
         while self.next_entry()?.is_some() {
             watch.check()?;
             entries += 1;
         }
-        self.at = 0;
+        self.restart()?;
         Ok(entries)
     }
+
+    fn restart(&mut self) -> Result<()> {
+        self.merge = Merge::new(&self.runs, self.kind)?;
+        self.prefixes = self.prefixes.as_ref().map(Prefixes::restarted);
+        Ok(())
+    }
+
+    /// Makes each gram's count also count for every gram of its leading tokens.
+    pub(crate) fn with_prefixes(mut self, tokens: Tokens) -> Self {
+        self.prefixes = Some(Prefixes::new(tokens, self.window_bytes));
+        self
+    }
+
+    /// Leaves out counts below `floor`.
+    pub(crate) fn at_least(mut self, floor: i64) -> Self {
+        self.floor = Some(floor);
+        self
+    }
 }
+
+#[cfg(test)]
+mod tests;

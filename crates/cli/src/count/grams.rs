@@ -1,0 +1,146 @@
+//! Finds the longest gram that starts at each token of a piece of text.
+
+use encoding_rs::Encoding;
+use ngram_store::limits::MAX_GRAM_BYTES;
+use ngram_store::{Tokens, Value};
+
+use super::pieces::Piece;
+use crate::Result;
+use crate::error::quote;
+use crate::input::lines::{self, BOM, Utf8Check};
+use crate::input::report::{Tally, undecodable};
+use crate::sort::Batch;
+
+const ONCE: Value = Value::Int(1);
+
+pub struct GramReader {
+    pub tokens: Tokens,
+    pub order: usize,
+    pub encoding: &'static Encoding,
+    pub skip_bad_lines: bool,
+}
+
+/// Tokens that grams may run across: a line's words, or one word's characters.
+#[derive(Default)]
+struct Span {
+    /// The words, each followed by one space.
+    words: Vec<u8>,
+    /// Where each token starts, and then where one more would.
+    starts: Vec<u32>,
+}
+
+impl GramReader {
+    /// A bad line is tallied, and is the last unless they are skipped.
+    pub fn read(&self, piece: &Piece, batch: &mut Batch) -> Result<Tally> {
+        let text = &piece.text[..];
+        let (mut tally, mut span) = (Tally::default(), Span::default());
+        let (mut at, mut utf8) = (0, Utf8Check::new(text, 0));
+        while at < text.len() {
+            let end = lines::end(text, at);
+            let begins_here = at > 0 || !piece.continues;
+            let mut line = &text[at..end];
+            if begins_here {
+                line = line.strip_prefix(BOM).unwrap_or(line);
+            }
+            let is_utf8 = utf8.take(end);
+            let mut fault = None;
+            if self.tokens == Tokens::Words {
+                span.split_words(line);
+                fault = self
+                    .find_long_gram(&span)
+                    .filter(|gram| is_utf8 || at_most_cut(gram))
+                    .map(too_long);
+            }
+            if let Some(cause) = fault.or_else(|| (!is_utf8).then(|| undecodable(self.encoding))) {
+                tally.refuse_line(cause);
+                if !self.skip_bad_lines {
+                    break;
+                }
+            } else {
+                let repeated = if end == text.len() {
+                    piece.repeated_tokens
+                } else {
+                    0
+                };
+                match self.tokens {
+                    Tokens::Words => self.push(&span.words, &span.starts, repeated, batch)?,
+                    Tokens::Chars => self.push_chars(line, &mut span.starts, repeated, batch)?,
+                }
+                tally.rows += u64::from(begins_here && !line.trim_ascii().is_empty());
+            }
+            tally.line += u64::from(end < text.len());
+            at = lines::after(text, end);
+        }
+        Ok(tally)
+    }
+
+    fn push_chars(
+        &self,
+        line: &[u8],
+        starts: &mut Vec<u32>,
+        repeated: usize,
+        batch: &mut Batch,
+    ) -> Result<()> {
+        let mut words = line.split(|&byte| Tokens::is_whitespace(byte)).peekable();
+        while let Some(word) = words.next() {
+            starts.clear();
+            let leads = (0..).zip(word).filter(|&(_, byte)| byte & 0xc0 != 0x80);
+            starts.extend(leads.map(|(at, _)| at).chain([word.len() as u32]));
+            let repeated = if words.peek().is_none() { repeated } else { 0 };
+            self.push(word, starts, repeated, batch)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn push(&self, text: &[u8], starts: &[u32], repeated: usize, batch: &mut Batch) -> Result<()> {
+        let mut grams = self
+            .longest_grams(text, starts)
+            .take(starts.len() - 1 - repeated);
+        grams.try_for_each(|gram| batch.push(gram, ONCE))
+    }
+
+    #[inline]
+    fn longest_grams<'a>(&self, text: &'a [u8], starts: &[u32]) -> impl Iterator<Item = &'a [u8]> {
+        let (tokens, joiner) = (starts.len() - 1, self.tokens.joiner().len());
+        (0..tokens).map(move |first| {
+            let end = starts[tokens.min(first + self.order)] as usize - joiner;
+            &text[starts[first] as usize..end]
+        })
+    }
+
+    fn find_long_gram<'a>(&self, span: &'a Span) -> Option<&'a [u8]> {
+        if span.words.len() <= MAX_GRAM_BYTES {
+            return None;
+        }
+        (self.longest_grams(&span.words, &span.starts)).find(|gram| gram.len() > MAX_GRAM_BYTES)
+    }
+}
+
+/// Whether text is UTF-8 but for a last character that the end of a block may have cut.
+fn at_most_cut(text: &[u8]) -> bool {
+    str::from_utf8(text).map_or_else(|error| error.error_len().is_none(), |_| true)
+}
+
+fn too_long(gram: &[u8]) -> String {
+    format!(
+        "the gram {} is longer than the limit of {MAX_GRAM_BYTES} bytes; for text without spaces \
+         pass --tokens chars, or leave such lines out with --skip-bad-lines",
+        quote(gram)
+    )
+}
+
+impl Span {
+    fn split_words(&mut self, line: &[u8]) {
+        self.words.clear();
+        self.starts.clear();
+        self.starts.push(0);
+        for word in line.split(|&byte| Tokens::is_whitespace(byte)) {
+            if !word.is_empty() {
+                self.words.extend_from_slice(word);
+                self.words.push(b' ');
+                self.starts.push(self.words.len() as u32);
+            }
+        }
+    }
+}

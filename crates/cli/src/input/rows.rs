@@ -1,0 +1,264 @@
+//! Turns one block of a count file into entries.
+
+use encoding_rs::Encoding;
+use memchr::memchr3;
+use ngram_store::limits::{MAX_GRAM_BYTES, check_gram};
+use ngram_store::{Schema, Value, ValueKind};
+
+use super::detect::Layout;
+use super::fields::Quoting;
+use super::lines::{self, BOM, MAX_LINE_BYTES, Utf8Check};
+use super::report::{Tally, undecodable};
+use super::shape::{Scratch, Shape};
+use super::{export, number, totals};
+use crate::Result;
+use crate::error::quote;
+use crate::sort::Batch;
+
+/// Something about a gram that is allowed, but worth a note.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Oddity {
+    Trimmed,
+    Padded,
+    Empty,
+    LineBreak,
+    Control,
+}
+
+/// What a block held. Lines are numbered as in its tally.
+#[derive(Default)]
+pub struct Outcome {
+    pub tally: Tally,
+    /// Each kind with its first line, and how many rows have it.
+    pub oddities: Vec<(Oddity, u64, u64)>,
+    pub sum: f64,
+    /// The line, gram and amount of the last row, unless that was escaped.
+    pub last_row: Option<(u64, Vec<u8>, f64)>,
+}
+
+/// Reads the blocks of one file.
+pub struct RowReader<'a> {
+    pub layout: &'a Layout,
+    pub schema: Schema,
+    pub encoding: &'static Encoding,
+    pub skip_bad_lines: bool,
+}
+
+/// A shape whose usual rows, a gram and plain digits, are read without the general rules.
+#[derive(Clone, Copy)]
+enum Shortcut {
+    Pair { separator: u8, quotes: bool },
+    Space,
+}
+
+struct Parsed<'a> {
+    gram: &'a [u8],
+    value: Value<'a>,
+    end: usize,
+    oddity: Option<Oddity>,
+}
+
+impl RowReader<'_> {
+    /// Reads `text` from `at` on. A bad line is tallied, and is the last unless they are skipped.
+    pub fn read(&self, text: &[u8], mut at: usize, batch: &mut Batch) -> Result<Outcome> {
+        let (mut outcome, mut scratch) = (Outcome::default(), Scratch::default());
+        let mut utf8 = Utf8Check::new(text, at);
+        let mut last_row = None;
+        let shortcut = self.shortcut();
+        outcome.tally.line = lines::count_ends(&text[..at]);
+        while at < text.len() {
+            let rest = &text[at..];
+            let end = if let Some((gram, count, end)) = shortcut.and_then(|way| way.read(rest))
+                && utf8.is_valid_until(at + end)
+            {
+                self.store(gram, Value::Int(count), batch)?;
+                outcome.tally.rows += 1;
+                outcome.sum += count as f64;
+                last_row = Some((at, outcome.tally.line));
+                at + end
+            } else {
+                let line = outcome.tally.line;
+                let mut end = lines::end(text, at);
+                match self.parse(rest, end - at, &mut scratch) {
+                    Ok(Some(row)) if utf8.is_valid_until(at + row.end) => {
+                        self.store(row.gram, row.value, batch)?;
+                        outcome.take(&row, &rest[..row.end]);
+                        last_row = Some((at, line));
+                        end = at + row.end;
+                    }
+                    other => {
+                        if let Some(cause) = self.fault(other, &text[at..end], utf8.take(end)) {
+                            outcome.tally.refuse_line(cause);
+                            if !self.skip_bad_lines {
+                                break;
+                            }
+                        }
+                    }
+                }
+                end
+            };
+            outcome.tally.line += u64::from(end < text.len());
+            at = lines::after(text, end);
+        }
+        outcome.last_row = last_row.and_then(|(at, line)| {
+            let (rest, end) = (&text[at..], lines::end(text, at) - at);
+            let row = self.parse(rest, end, &mut scratch).ok()??;
+            let row = (line, row.gram.to_vec(), totals::amount(row.value));
+            (!export::is_escaped(&rest[..end])).then_some(row)
+        });
+        Ok(outcome)
+    }
+
+    fn has_ids(&self) -> bool {
+        (self.layout.declared).is_some_and(|schema| schema.ids.is_some())
+    }
+
+    fn shortcut(&self) -> Option<Shortcut> {
+        match &self.layout.shape {
+            _ if self.schema.values != ValueKind::Int || self.has_ids() => None,
+            Shape::Table(table) if table.is_pair() => Some(Shortcut::Pair {
+                separator: table.separator,
+                quotes: table.quoting != Quoting::None,
+            }),
+            Shape::Space => Some(Shortcut::Space),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn store(&self, gram: &[u8], value: Value, batch: &mut Batch) -> Result<()> {
+        if self.schema.ids.is_none() || self.has_ids() {
+            return batch.push(gram, value);
+        }
+        batch.push(&self.schema.stored(gram), value)
+    }
+
+    /// The row that `text` starts with, or `None` for a blank line.
+    fn parse<'a>(
+        &self,
+        text: &'a [u8],
+        end: usize,
+        scratch: &'a mut Scratch,
+    ) -> std::result::Result<Option<Parsed<'a>>, String> {
+        let Layout { shape, trim, .. } = self.layout;
+        if end > MAX_LINE_BYTES {
+            return Err(too_long());
+        }
+        // A mark that is the whole gram was counted as a character.
+        let mark = match text.strip_prefix(BOM) {
+            Some(rest) if !rest.starts_with(&[shape.separator()]) => BOM.len(),
+            _ => 0,
+        };
+        if shape.is_blank(&text[mark..end]) {
+            return Ok(None);
+        }
+        let row = shape.row(&text[mark..], end - mark, scratch)?;
+        let value = number::parse(row.value, self.schema.values, self.layout.decimal_mark)?;
+        let trimmed = row.gram.trim_ascii();
+        let gram = if *trim && !row.exact {
+            trimmed
+        } else {
+            row.gram
+        };
+        check_gram(gram).map_err(|error| error.to_string())?;
+        if self.has_ids() && !(self.schema.ids).is_some_and(|digits| digits.is_id(gram)) {
+            let gram = quote(gram);
+            return Err(format!(
+                "{gram} is not an id, as the file's first line says its grams are"
+            ));
+        }
+        let oddity = match gram {
+            _ if mark + row.end > end => Some(Oddity::LineBreak),
+            _ if row.exact || self.layout.declared.is_some() => None,
+            [] => Some(Oddity::Empty),
+            _ if gram.len() < row.gram.len() => Some(Oddity::Trimmed),
+            _ if trimmed.len() < gram.len() => Some(Oddity::Padded),
+            [..b' ', ..] | [.., ..b' '] => Some(Oddity::Control),
+            _ => None,
+        };
+        Ok(Some(Parsed {
+            gram,
+            value,
+            end: mark + row.end,
+            oddity,
+        }))
+    }
+
+    /// What is wrong with a line that gave no row, if anything is.
+    fn fault(
+        &self,
+        parsed: std::result::Result<Option<Parsed>, String>,
+        line: &[u8],
+        is_utf8: bool,
+    ) -> Option<String> {
+        let cause = match parsed {
+            Ok(None) => return None,
+            Err(cause) if is_utf8 || line.len() > MAX_LINE_BYTES => cause,
+            _ => return Some(undecodable(self.encoding)),
+        };
+        // Files that were joined bring their first lines with them.
+        let line = line.strip_prefix(BOM).unwrap_or(line);
+        let ids = |schema: Option<Schema>| schema.and_then(|schema| schema.ids);
+        match export::declaration(line) {
+            Ok(None) if self.layout.heading.iter().any(|(_, above)| above == line) => None,
+            Ok(None) => Some(cause),
+            Ok(declared) if ids(declared) == ids(self.layout.declared) => None,
+            Ok(_) => Some(
+                "an export with other ids starts here; give it as a file of its own".to_owned(),
+            ),
+            Err(cause) => Some(cause),
+        }
+    }
+}
+
+pub fn too_long() -> String {
+    format!(
+        "the line is too long: the limit is {MAX_LINE_BYTES} bytes, and {MAX_GRAM_BYTES} for its gram"
+    )
+}
+
+impl Outcome {
+    fn take(&mut self, row: &Parsed, text: &[u8]) {
+        self.tally.rows += 1;
+        self.sum += totals::amount(row.value);
+        let Some(oddity) = row.oddity else { return };
+        match self.oddities.iter_mut().find(|seen| seen.0 == oddity) {
+            Some((_, _, rows)) => *rows += 1,
+            None => self.oddities.push((oddity, self.tally.line, 1)),
+        }
+        if oddity == Oddity::LineBreak {
+            self.tally.line += lines::count_ends(text);
+        }
+    }
+}
+
+impl Shortcut {
+    /// The gram, the count and the end of the first line, if there is nothing unusual about it.
+    #[inline]
+    fn read(self, text: &[u8]) -> Option<(&[u8], i64, usize)> {
+        let (gap, quotes) = match self {
+            Self::Pair { separator, quotes } => {
+                let gap = memchr3(separator, b'\n', b'\r', text)?;
+                (Some(gap).filter(|&gap| text[gap] == separator)?, quotes)
+            }
+            Self::Space => {
+                let end = memchr3(b'\t', b'\n', b'\r', text)?;
+                (text[..end].iter().rposition(|&byte| byte == b' ')?, false)
+            }
+        };
+        let (mut count, mut end) = (0i64, gap + 1);
+        while let digit @ 0..=9 = text.get(end)?.wrapping_sub(b'0') {
+            count = count.wrapping_mul(10).wrapping_add(digit.into());
+            end += 1;
+        }
+        let gram = &text[..gap];
+        let (&first, &last) = (gram.first()?, gram.last()?);
+        let usual = matches!(text[end], b'\n' | b'\r')
+            && (1..=18).contains(&(end - gap - 1))
+            && gap <= MAX_GRAM_BYTES
+            && first.min(last) > b' '
+            && !(quotes && first == b'"')
+            && !gram.starts_with(BOM);
+        usual.then_some((gram, count, end))
+    }
+}

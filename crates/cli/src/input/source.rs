@@ -1,0 +1,202 @@
+//! One file or standard input, as a stream of UTF-8: opened, decompressed and decoded.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
+
+use crate::{Error, Result};
+
+pub type Reader = Box<dyn Read + Send>;
+
+/// Enough to hold any signature, and an export's first line.
+const HEAD_BYTES: u64 = 512;
+const READ_BYTES: usize = 128 * 1024;
+/// Never part of UTF-8, so the line that gets it is refused like any other that does not decode.
+const UNDECODABLE: u8 = 0xff;
+
+/// What a file's first bytes show it to be, if not text.
+#[derive(PartialEq)]
+pub enum Wrapping {
+    Gzip,
+    Zstd,
+    /// With what to do about it.
+    Unsupported(&'static str),
+}
+
+impl Wrapping {
+    pub fn of(head: &[u8]) -> Option<Self> {
+        Some(Self::Unsupported(match head {
+            [0x1f, 0x8b, ..] => return Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                return Some(Self::Zstd);
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz data; pipe it in with xz -dc FILE",
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => {
+                "bzip2 data; pipe it in with bzip2 -dc FILE"
+            }
+            [b'P', b'K', 3, 4, ..] => {
+                "a zip archive or a workbook; unzip it, or save the sheet as CSV"
+            }
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
+            _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[99] == 0 => {
+                "a tar archive; unpack it first"
+            }
+            _ => return None,
+        }))
+    }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// How messages name a file.
+pub fn name(path: &Path) -> String {
+    if is_stdin(path) {
+        return "standard input".to_owned();
+    }
+    path.display().to_string().replace(char::is_control, "?")
+}
+
+/// An open, decompressed file.
+pub struct Source {
+    pub name: String,
+    /// Bytes taken from the file itself, before decompression.
+    pub bytes_read: Arc<AtomicU64>,
+    head: Vec<u8>,
+    rest: Reader,
+}
+
+impl Source {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::try_open(path).map_err(|cause| Error::file(&name(path), cause))
+    }
+
+    fn try_open(path: &Path) -> io::Result<Self> {
+        let file: Reader = match is_stdin(path) {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(path)?),
+        };
+        let bytes_read = Arc::default();
+        let mut rest: Reader = Box::new(Counted(file, Arc::clone(&bytes_read)));
+        // Twice, since downloads often compress a compressed file again.
+        for _ in 0..=2 {
+            let mut head = Vec::new();
+            rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+            rest = match Wrapping::of(&head) {
+                Some(Wrapping::Gzip) => {
+                    Box::new(Archive(MultiGzDecoder::new(rejoin(head, rest)), "gzip"))
+                }
+                Some(Wrapping::Zstd) => {
+                    let mut decoder = zstd::Decoder::new(rejoin(head, rest))?;
+                    // As much as `zstd --long` can ask for.
+                    decoder.window_log_max(31)?;
+                    Box::new(Archive(decoder, "zstd"))
+                }
+                Some(Wrapping::Unsupported(what)) => {
+                    return Err(io::Error::other(format!("this is {what}")));
+                }
+                None => {
+                    return Ok(Self {
+                        name: name(path),
+                        bytes_read,
+                        head,
+                        rest,
+                    });
+                }
+            };
+        }
+        Err(io::Error::other("it is compressed more than twice over"))
+    }
+
+    /// The first few hundred bytes, good enough to read ASCII from.
+    pub fn head(&self) -> String {
+        UTF_8.decode(&self.head).0.into_owned()
+    }
+
+    /// The text, and the encoding that it had: a byte order mark's, else the one given. Whoever
+    /// reads it checks that it is UTF-8, since only they know the line.
+    pub fn decode(mut self, given: Option<&'static Encoding>) -> (Reader, &'static Encoding) {
+        let (encoding, mark) = Encoding::for_bom(&self.head).unwrap_or((given.unwrap_or(UTF_8), 0));
+        let bytes = rejoin(self.head.split_off(mark), self.rest);
+        if encoding == UTF_8 {
+            return (bytes, encoding);
+        }
+        let decoded = Decoded {
+            bytes: BufReader::with_capacity(READ_BYTES, bytes),
+            decoder: Some(encoding.new_decoder_without_bom_handling()),
+            text: io::Cursor::default(),
+        };
+        (Box::new(decoded), encoding)
+    }
+}
+
+fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
+    // A terminal that has given its end of input would wait for more if asked again.
+    match head.len() < HEAD_BYTES as usize - 3 {
+        true => Box::new(io::Cursor::new(head)),
+        false => Box::new(io::Cursor::new(head).chain(rest)),
+    }
+}
+
+struct Counted(Reader, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(into)?;
+        self.1.fetch_add(len as u64, Ordering::Relaxed);
+        Ok(len)
+    }
+}
+
+/// A decompressor, and its format's name for errors.
+struct Archive<R>(R, &'static str);
+
+impl<R: Read> Read for Archive<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.read(into).map_err(|error| {
+            let cause = format!("the {} data is truncated or damaged ({error})", self.1);
+            match error.raw_os_error() {
+                Some(_) => error,
+                None => io::Error::new(error.kind(), cause),
+            }
+        })
+    }
+}
+
+/// `encoding_rs` as a reader. Its own adapter would put U+FFFD for bytes that do not decode.
+struct Decoded {
+    bytes: BufReader<Reader>,
+    /// `None` once the bytes have ended.
+    decoder: Option<Decoder>,
+    text: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Decoded {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty()
+            && let Some(decoder) = &mut self.decoder
+        {
+            let bytes = self.bytes.fill_buf()?;
+            let last = bytes.is_empty();
+            self.text.set_position(0);
+            let text = self.text.get_mut();
+            text.resize(4096, 0);
+            let (result, read, written) =
+                decoder.decode_to_utf8_without_replacement(bytes, text, last);
+            text.truncate(written);
+            self.bytes.consume(read);
+            match result {
+                DecoderResult::Malformed(..) => text.push(UNDECODABLE),
+                DecoderResult::InputEmpty if last => self.decoder = None,
+                _ => {}
+            }
+        }
+        self.text.read(into)
+    }
+}
