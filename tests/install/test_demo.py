@@ -1,0 +1,16 @@
+"""`make demo` shows what it says it does."""
+
+import re
+import subprocess
+
+from harness import MODULE, ROOT, TOOL
+
+
+def test_the_demo(tmp_path):
+    shown = subprocess.run([ROOT / "demo/run", MODULE, TOOL], cwd=tmp_path, stdout=subprocess.PIPE, check=True)
+    output = shown.stdout.decode()
+    assert "NGRAM.GET cities 北京\n(integer) 100\n" in output
+    assert 'TOP 3\n1) 1) "lighthouse"\n' in output
+    piece, peace = map(float, re.findall(r'"(-\d+\.\d+)"', output))
+    assert piece > peace
+    assert int(re.search(r"(\d+)% less memory", output)[1]) > 50
