@@ -292,3 +292,16 @@ def test_active_expiry_reaches_a_replica(start_server, start_replica, options):
     run_together(server, *(("NGRAM.SET", "t", n, n, "PX", 100 + n % 2 * 10**6) for n in range(3000)))
     wait_for_length(server, "t", 1500)
     assert_same_data(server, replica)
+
+
+def test_a_cluster_node_expires_only_the_slots_that_it_serves(start_cluster):
+    cluster = start_cluster(primaries=2)
+    slot = cluster.nodes[0]("CLUSTER", "KEYSLOT", "t")
+    target = next(node for node in cluster.nodes if node is not cluster.owner(slot))
+    source = cluster.begin_move(slot, target)
+    run_together(target, ("ASKING",), ("NGRAM.SET", "t", "a", 1, "PX", 1))
+    time.sleep(0.3)
+    assert stats(target)["ngram_expired_entries"] == 0
+    cluster.end_move(slot, source, target)
+    wait_for_length(target, "t", 0)
+    assert target("NGRAM.DROP", "t") == 1
