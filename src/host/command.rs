@@ -141,6 +141,7 @@ unsafe extern "C" fn entry_point<const INDEX: usize>(
     // SAFETY: the server keeps the context and the arguments alive until this returns.
     let (ctx, argv) = unsafe { (&Context::from_raw(ctx), Str::slice(argv, argc)) };
     let (command, arity) = const { (&COMMANDS[INDEX], COMMANDS[INDEX].arity()) };
+    super::context::tick();
     let outcome = guard(|| {
         let call = Call {
             ctx,

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, ptr};
 
 use redis_module::raw;
@@ -122,19 +123,29 @@ impl Context {
     }
 }
 
-/// The server's clock in Unix milliseconds. From Redis 7.2 it stands still during a command, a
-/// transaction or a script, as it does for built-in types.
+/// What the running command or timer has read from the clock, or 0.
+static NOW: AtomicU64 = AtomicU64::new(0);
+
+/// Lets the clock move on, as a command or a timer starts.
+#[inline]
+pub(super) fn tick() {
+    NOW.store(0, Relaxed);
+}
+
+/// The server's clock in Unix milliseconds. It stands still during a command, and from Redis 7.2
+/// during a transaction or a script, as it does for built-in types.
 #[inline]
 pub fn now() -> u64 {
-    let cached = has!(RedisModule_CachedMicroseconds);
-    // SAFETY: neither takes an argument.
-    unsafe {
-        if cached {
-            api!(RedisModule_CachedMicroseconds()) as u64 / 1000
-        } else {
-            api!(RedisModule_Milliseconds()) as u64
-        }
+    if NOW.load(Relaxed) == 0 {
+        let now = match has!(RedisModule_CachedMicroseconds) {
+            // SAFETY: it takes no argument.
+            true => (unsafe { api!(RedisModule_CachedMicroseconds()) }) / 1000,
+            // SAFETY: it takes no argument.
+            false => unsafe { api!(RedisModule_Milliseconds()) },
+        };
+        NOW.store(now as u64, Relaxed);
     }
+    NOW.load(Relaxed)
 }
 
 /// Lower-case hexadecimal digits from the server's cryptographic generator.

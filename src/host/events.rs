@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use redis_module::raw;
 
-use super::context::is_valkey;
+use super::context::{is_valkey, tick};
 use super::key::table_of;
 use super::{Context, OK, Str, guard};
 use crate::background::{expiry, reclaim, snapshot};
@@ -102,6 +102,7 @@ unsafe extern "C" fn timer(ctx: *mut raw::RedisModuleCtx, task: *mut c_void) {
             std::mem::transmute::<*mut c_void, Task>(task),
         )
     };
+    tick();
     if let Some(pause) = guard(|| task(&ctx)).unwrap_or(Some(AFTER_PANIC)) {
         ctx.run_after(pause, task);
     }

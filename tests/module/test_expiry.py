@@ -10,6 +10,7 @@ from module.formats import chunk
 from module.helpers import (
     FAR_FUTURE,
     after_expiry,
+    as_dict,
     assert_same_data,
     counts,
     fill,
@@ -22,15 +23,6 @@ from module.helpers import (
     stats,
     wait_for_length,
 )
-
-
-def load_expiring(server, key, size, ttl_ms):
-    """Loads `size` entries that expire together, and returns their deadline."""
-    grams, deadline = sorted(counts(size)), now_ms() + ttl_ms
-    for start in range(0, size, 8192):
-        part = grams[start : start + 8192]
-        server("NGRAM.LOADCHUNK", key, chunk(dict.fromkeys(part, 1), deadlines=dict.fromkeys(part, deadline)))
-    return deadline
 
 
 @layouts_with_ttls()
@@ -199,22 +191,26 @@ def test_memory_returns_without_anyone_touching_the_entries(start_server):
     server = start_server()
     server("NGRAM.CREATE", "t")
     empty = info(server, "t")["bytes"]
-    load_expiring(server, "t", 100_000, 3000)
-    full = info(server, "t")
-    assert full["expiring"] == full["entries"] > 50_000
+    script = """
+        for n = 1, 100000 do redis.call('NGRAM.SET', KEYS[1], 'gram ' .. n, n, 'PX', 1) end
+        return redis.call('NGRAM.INFO', KEYS[1])
+    """
+    full = as_dict(server("EVAL", script, 1, "t"))
+    assert full[b"expiring"] == full[b"entries"] == 100_000
     wait_until(lambda: stats(server)["ngram_expiring_tables"] == 0)
-    assert stats(server)["ngram_expired_entries"] >= full["entries"]
+    assert stats(server)["ngram_expired_entries"] == 100_000
     after = info(server, "t")
     assert (after["entries"], after["expiring"], after["total"]) == (0, 0, b"0")
-    assert after["bytes"] - empty < full["bytes"] / 20
-    assert server("NGRAM.INCRBY", "t", next(iter(counts(1))), 2) == 2
+    assert after["bytes"] - empty < full[b"bytes"] / 20
+    assert server("NGRAM.INCRBY", "t", "gram 1", 2) == 2
 
 
 def test_a_ttl_costs_at_most_12_bytes(server):
-    load_expiring(server, "expiring", 50_000, 1_000_000)
     grams = sorted(counts(50_000))
     for start in range(0, len(grams), 8192):
-        server("NGRAM.LOADCHUNK", "lasting", chunk(dict.fromkeys(grams[start : start + 8192], 1)))
+        entries = dict.fromkeys(grams[start : start + 8192], 1)
+        server("NGRAM.LOADCHUNK", "lasting", chunk(entries))
+        server("NGRAM.LOADCHUNK", "expiring", chunk(entries, deadlines=dict.fromkeys(entries, FAR_FUTURE)))
     assert info(server, "expiring")["bytes"] - info(server, "lasting")["bytes"] <= 12 * len(grams)
 
 
