@@ -69,8 +69,16 @@ def test_a_failure_in_the_swap_leaves_whole_shards_and_says_which(loaded):
     assert ages(loaded) == ["new"] * 4
 
 
-def test_a_new_table_appears_whole_or_not_at_all(server):
-    with Proxy(server, is_exec_of_swap(), lapse(server), nth=3) as proxy:
+def test_a_shard_whose_swap_is_in_doubt_is_whole(loaded):
+    with Proxy(loaded, is_exec_of_swap(), nth=2, cut=True) as proxy:
+        message = refusal(proxy, *SHARDED, "--replace", stdin=lines(NEW))
+    assert "first 1 of the 4 shards of t are new, the next is wholly old or wholly new" in message
+    assert ages(loaded) == ["new", "new", "old", "old"]
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_a_new_table_appears_whole_or_not_at_all(server, cut):
+    with Proxy(server, is_exec_of_swap(), (lambda _: None) if cut else lapse(server), nth=3, cut=cut) as proxy:
         assert "t is unchanged" in refusal(proxy, *SHARDED, stdin=lines(NEW))
     assert keys(server) == []
 

@@ -49,19 +49,20 @@ pub fn swap_in(
     let in_doubt = failure(&error).is_some_and(Failure::may_have_run);
     let was_last_step = plan.shards.is_none() || swapped == destinations.len();
     if is_visible && (swapped > 0 || in_doubt) {
-        let doubt = if in_doubt { ", one or the other" } else { "" };
-        let next = if in_doubt { "is whole" } else { "is old" };
+        let count = destinations.len();
+        let rest = match in_doubt {
+            true => "the next is wholly old or wholly new, and any after it are old",
+            false => "and the rest are old",
+        };
         bail!(
-            "{error:#}; {swapped} of the {} shards of {name} are new, shard {swapped} {next}{doubt}, \
-             and any after it are old; run the same command again",
-            destinations.len()
+            "{error:#}; the first {swapped} of the {count} shards of {name} are new, {rest}; run the same command again"
         );
     }
     if in_doubt && was_last_step {
         bail!("{error:#} during the swap; {name} is either wholly new or as it was");
     }
     // No descriptor leads to these shards, so nobody has seen them.
-    let orphans = destinations[..swapped].iter();
+    let orphans = destinations[..swapped + usize::from(in_doubt)].iter();
     try_each(server, orphans.map(|key| command("NGRAM.DROP", key)));
     match error.is::<Taken>() {
         true => Err(error),
@@ -123,7 +124,7 @@ impl Swap<'_> {
             .map(|key| Request::repeatable(&command("NGRAM.DROP", key)).without_timeout());
         if let Err(error) = self.server.call_each::<()>(drops) {
             note(format_args!(
-                "ngram: the old table will be freed within a minute, not now: {error:#}"
+                "ngram: the server will finish freeing the old table by itself: {error:#}"
             ));
         }
     }
