@@ -1,5 +1,7 @@
 //! The runs of the model, each with the vector scans and with their portable twin.
 
+use std::collections::HashSet;
+
 use super::grams::Shape;
 use super::model::Pair;
 use crate::ValueKind;
@@ -93,4 +95,28 @@ fn a_copy_is_independent() {
     (pair.table, pair.map) = (table, map);
     run(&mut pair, 200);
     drain(&mut pair);
+}
+
+/// One slice of a defragmentation that moves nothing. True if it was the last.
+#[allow(unsafe_code)]
+fn defragment_slice(pair: &mut Pair, offered: &mut Vec<*mut u8>) -> bool {
+    let decline = |pointer| {
+        offered.push(pointer);
+        std::ptr::null_mut()
+    };
+    // SAFETY: `decline` returns null and leaves the allocation alone.
+    unsafe { pair.table.defragment(decline, || true) }
+}
+
+#[test]
+fn defragmenting_offers_each_allocation_once_and_outlasts_its_nodes() {
+    let (mut pair, mut offered) = (Pair::new(ValueKind::Bytes, Shape::Mixed, 5), Vec::new());
+    assert!(run(&mut pair, 1200) >= 3);
+    while !defragment_slice(&mut pair, &mut offered) {}
+    assert_eq!(HashSet::<_>::from_iter(&offered).len(), offered.len());
+    assert!(offered.len() as u64 > pair.table.stats().buckets);
+
+    (0..20).for_each(|_| assert!(!defragment_slice(&mut pair, &mut offered)));
+    drain(&mut pair);
+    assert!(defragment_slice(&mut pair, &mut offered));
 }
