@@ -8,6 +8,8 @@
 //! Only keys move. Those that tie take their next column and are sorted again. The offset keeps
 //! equal grams in the order they came.
 
+use std::hint::black_box;
+
 use ngram_store::{Value, ValueKind};
 
 use super::column::{self, Padded, SLACK, WIDTH};
@@ -18,6 +20,8 @@ const OFFSET_BITS: u32 = 24;
 const RECORD_HEADER: usize = 10;
 /// Tied keys this many or more are worth a pass to find all that their grams share.
 const LARGE_TIE: usize = 256;
+/// So many records fit the innermost cache.
+const STRETCH: usize = 128;
 
 pub struct Batch {
     kind: ValueKind,
@@ -70,39 +74,65 @@ impl Batch {
             return Ok(());
         }
         self.records.extend([0; SLACK]);
-        sort(&self.records, &mut self.keys, 0);
-        let encoded = self.encode();
+        self.encoded.clear();
+        let encoded = encode(&self.records, &mut self.keys, self.kind, &mut self.encoded);
         self.records.clear();
         self.keys.clear();
         encoded?;
         self.runs.push(Run::Memory(self.encoded[..].into()));
         Ok(())
     }
+}
 
-    fn encode(&mut self) -> Result<()> {
-        self.encoded.clear();
-        let entry = |key| {
-            let gram = gram_of(&self.records, key);
-            let number = self.records[offset(key) + 2..][..8].try_into();
-            let number = u64::from_le_bytes(number.expect("the range has eight bytes"));
-            let value = run::unpack(self.kind, number, &gram.buffer[gram.len..]);
-            (gram, value)
-        };
-        let (mut gram, mut value) = entry(self.keys[0]);
-        let mut shared = 0;
-        for &key in &self.keys[1..] {
+/// After the first sort the keys point all over the records, and cache misses are most of the
+/// cost. So each stretch of keys is fetched at once, then has its ties broken and is written out.
+fn encode(records: &[u8], mut keys: &mut [u128], kind: ValueKind, out: &mut Vec<u8>) -> Result<()> {
+    let entry = |key| {
+        let gram = gram_of(records, key);
+        let number = records[offset(key) + 2..][..8].try_into();
+        let number = u64::from_le_bytes(number.expect("the range has eight bytes"));
+        (gram, run::unpack(kind, number, &gram.buffer[gram.len..]))
+    };
+    let depth = sort_by_column(records, keys, 0);
+    let mut previous = Padded {
+        buffer: records,
+        len: 0,
+    };
+    while !keys.is_empty() {
+        let last = STRETCH.min(keys.len()) - 1;
+        let len = last
+            + keys[last..]
+                .iter()
+                .take_while(|key| ties(key, &keys[last]))
+                .count();
+        let stretch;
+        (stretch, keys) = keys.split_at_mut(len);
+        fetch(records, stretch);
+        break_ties(records, stretch, depth);
+        let (mut gram, mut value) = entry(stretch[0]);
+        let mut shared = previous.shared(gram, 0);
+        for &key in &stretch[1..] {
             let (next, next_value) = entry(key);
             let next_shared = gram.shared(next, 0);
             if next_shared == next.len {
                 value = run::combine(gram.bytes(), value, next_value)?;
             } else {
-                run::write_entry(&mut self.encoded, gram, shared, value);
+                run::write_entry(out, gram, shared, value);
                 (gram, value, shared) = (next, next_value, next_shared);
             }
         }
-        run::write_entry(&mut self.encoded, gram, shared, value);
-        Ok(())
+        run::write_entry(out, gram, shared, value);
+        previous = gram;
     }
+    Ok(())
+}
+
+/// Loads that wait for nothing else overlap, which makes this a portable prefetch.
+fn fetch(records: &[u8], keys: &[u128]) {
+    let ends = keys
+        .iter()
+        .map(|&key| records[offset(key)] ^ records[offset(key) + SLACK + RECORD_HEADER - 1]);
+    black_box(ends.fold(0, |all, byte| all ^ byte));
 }
 
 #[inline]
@@ -117,8 +147,14 @@ fn gram_of(records: &[u8], key: u128) -> Padded<'_> {
     Padded { buffer, len }
 }
 
-/// Sorts keys whose grams share their first `depth` bytes.
-fn sort(records: &[u8], keys: &mut [u128], mut depth: usize) {
+#[inline]
+fn ties(a: &u128, b: &u128) -> bool {
+    (a ^ b) >> OFFSET_BITS == 0
+}
+
+/// Sorts keys whose grams share `depth` bytes by one column, and returns where that starts.
+#[inline]
+fn sort_by_column(records: &[u8], keys: &mut [u128], mut depth: usize) -> usize {
     if keys.len() >= LARGE_TIE {
         depth = shared_by_all(records, keys, depth);
     }
@@ -126,9 +162,15 @@ fn sort(records: &[u8], keys: &mut [u128], mut depth: usize) {
         *key = gram_of(records, *key).column(depth) << OFFSET_BITS | offset(*key) as u128;
     }
     keys.sort_unstable();
-    for tied in keys.chunk_by_mut(|a, b| (a ^ b) >> OFFSET_BITS == 0) {
+    depth
+}
+
+/// Finishes the order of keys that are sorted by the column at `depth`.
+fn break_ties(records: &[u8], keys: &mut [u128], depth: usize) {
+    for tied in keys.chunk_by_mut(ties) {
         if tied.len() > 1 && !column::is_last(tied[0] >> OFFSET_BITS) {
-            sort(records, tied, depth + WIDTH);
+            let depth = sort_by_column(records, tied, depth + WIDTH);
+            break_ties(records, tied, depth);
         }
     }
 }
