@@ -44,16 +44,23 @@ impl Error {
 /// The start of a user's text in quotes, with nothing in it that a terminal would act on.
 pub(crate) fn quote(text: &[u8]) -> String {
     const SHOWN_CHARS: usize = 60;
-    let pieces = text.utf8_chunks().flat_map(|chunk| {
-        let chars = chunk.valid().chars().map(|char| match char {
-            '"' | '\'' | '\\' => char.to_string(),
-            _ => char.escape_debug().to_string(),
-        });
-        chars.chain(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")))
-    });
-    let mut shown: Vec<String> = pieces.take(SHOWN_CHARS + 1).collect();
-    if let Some(excess) = shown.get_mut(SHOWN_CHARS) {
-        *excess = "...".to_owned();
+    let mut shown = String::from('"');
+    let mut room = SHOWN_CHARS;
+    for chunk in text.utf8_chunks() {
+        let invalid = chunk.invalid().escape_ascii().map(char::from);
+        for char in chunk.valid().chars().chain(invalid) {
+            match char {
+                _ if room == 0 => return shown + "...\"",
+                '\0'..='\x1f'
+                | '\x7f'..='\u{a0}'
+                | '\u{200b}'..='\u{200f}'
+                | '\u{2028}'..='\u{202f}'
+                | '\u{2060}'..='\u{206f}'
+                | '\u{feff}' => shown.extend(char.escape_debug()),
+                _ => shown.push(char),
+            }
+            room -= 1;
+        }
     }
-    format!("\"{}\"", shown.concat())
+    shown + "\""
 }

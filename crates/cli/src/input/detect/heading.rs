@@ -59,6 +59,9 @@ fn is_title(sample: &Sample, shape: &Shape, fits: &[Fit]) -> bool {
     let [row, next, ..] = fits else { return false };
     let between = &sample.lines[row.line + 1..next.line];
     let is_phrase = |fit: &Fit| fit.gram.trim_ascii().contains(&b' ');
+    if between.iter().any(|line| names::is_header(line.text)) {
+        return true;
+    }
     if !matches!(shape, Shape::Space | Shape::Tagged) || !is_phrase(row) {
         return false;
     }
@@ -66,9 +69,7 @@ fn is_title(sample: &Sample, shape: &Shape, fits: &[Fit]) -> bool {
     let only_words_follow =
         fits.len() > 2 && !(fits[1..].iter()).any(|fit| is_phrase(fit) && !is_comment(fit));
     let is_dated = is_year(&row.value) || row.gram.split(|&byte| byte == b' ').any(is_year);
-    between.iter().any(|line| names::is_header(line.text))
-        && (is_dated || is_comment(row) || only_words_follow)
-        || only_words_follow && (is_comment(row) || is_dated && !between.is_empty())
+    only_words_follow && (is_comment(row) || is_dated && !between.is_empty())
 }
 
 /// `set_apart` says that a blank line follows, as it often does a title.

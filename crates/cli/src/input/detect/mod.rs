@@ -206,7 +206,7 @@ pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Layout, U
     let shape = (reading.shape).map_err(|doubt| Unsettled::Refused(first_row, doubt))?;
     let mut fits = reading.fits;
     let above = match fits.is_empty() {
-        true => 0,
+        true => reading.header.map_or(0, |line| line + 1),
         false => heading::len(&sample, &shape, &fits, reading.header),
     };
     fits.retain(|fit| fit.line >= above);
@@ -250,6 +250,10 @@ fn choose(sample: &Sample, args: &ReadArgs) -> Result<Option<Reading>, Unsettled
         let has_tabs = readings.iter().any(|reading| reading.separator == b'\t');
         let shapes = shapes.filter(|shape| !(has_tabs && matches!(shape, Shape::Table(_))));
         readings.extend(shapes.map(|shape| Reading::of(sample, shape, None)));
+    }
+    if readings.iter().all(|reading| reading.score == 0) {
+        // A header that no row fits still lets the error name the first row's fault.
+        return Ok(readings.into_iter().find(|table| table.header.is_some()));
     }
     readings.retain(|reading| reading.score > 0 && reading.is_plausible(sample));
     let explained = |other| {
