@@ -35,6 +35,7 @@ impl GramReader {
         let text = &piece.text[..];
         let (mut tally, mut span) = (Tally::default(), Span::default());
         let (mut at, mut utf8) = (0, Utf8Check::new(text, 0));
+        tally.find_no_break_space(text);
         while at < text.len() {
             let end = lines::end(text, at);
             let begins_here = at > 0 || !piece.continues;

@@ -13,8 +13,8 @@ use super::lines::{self, MAX_LINE_BYTES};
 pub enum Quoting {
     /// A quote is a character like any other, as in SRILM's files.
     None,
-    /// Only a field like `"say ""hi"""` is quoted, as in a table saved with tabs.
-    Doubled,
+    /// Only a field like `"say ""hi"""` or `"a, b"` is quoted, as in a sheet saved with tabs.
+    Needed,
     /// RFC 4180, and spaces may stand around the quotes.
     Csv,
 }
@@ -60,8 +60,8 @@ pub fn split(
     fields.clear();
     let mut at = 0;
     loop {
-        let start = at;
         let opening = skip_spaces(text, at);
+        let start = if separator == b' ' { opening } else { at };
         if quoting == Quoting::Csv && text.get(opening) == Some(&b'"') {
             let closing = closing_quote(&text[..text.len().min(MAX_LINE_BYTES)], opening)?;
             fields.push(Field {
@@ -71,13 +71,16 @@ pub fn split(
             if closing > end {
                 end = lines::end(text, closing);
             }
-            at = skip_spaces(text, closing + 1);
+            at = match separator {
+                b' ' => closing + 1,
+                _ => skip_spaces(text, closing + 1),
+            };
             if at < end && text[at] != separator {
                 return Err(BadQuote::Stray);
             }
         } else {
-            at = memchr(separator, &text[at..end]).map_or(end, |len| at + len);
-            let quoted = quoting == Quoting::Doubled && has_doubled_quotes(&text[start..at]);
+            at = memchr(separator, &text[start..end]).map_or(end, |len| start + len);
+            let quoted = quoting == Quoting::Needed && needs_its_quotes(&text[start..at]);
             let range = start + usize::from(quoted)..at - usize::from(quoted);
             fields.push(Field { range, quoted });
         }
@@ -85,9 +88,6 @@ pub fn split(
             return Ok(end);
         }
         at += 1;
-        if separator == b' ' {
-            at = skip_spaces(text, at);
-        }
     }
 }
 
@@ -107,8 +107,8 @@ fn closing_quote(text: &[u8], opening: usize) -> Result<usize, BadQuote> {
     }
 }
 
-fn has_doubled_quotes(field: &[u8]) -> bool {
-    matches!(field, [b'"', inner @ .., b'"'] if inner.contains(&b'"'))
+fn needs_its_quotes(field: &[u8]) -> bool {
+    matches!(field, [b'"', inner @ .., b'"'] if inner.iter().any(|byte| b"\",;".contains(byte)))
         && closing_quote(field, 0) == Ok(field.len() - 1)
 }
 

@@ -240,6 +240,7 @@ impl<'a> Summary<'a> {
                 Oddity::Empty => ("kept", "of no bytes at all"),
                 Oddity::LineBreak => ("kept", "with a line break in quotes"),
                 Oddity::Control => ("kept", "with a control character at either end"),
+                Oddity::Quoted => ("kept", "in quotes (which --format csv removes)"),
             };
             notes.push(format!(
                 "{verb} {} {what}, first on line {line}",

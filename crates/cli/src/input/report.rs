@@ -4,6 +4,7 @@ use std::fmt;
 
 use encoding_rs::Encoding;
 
+use super::lines;
 use crate::{Error, Result};
 
 const SKIPPED_LINES_SHOWN: usize = 5;
@@ -93,9 +94,16 @@ pub struct Tally {
     bad: u64,
     first_bad: Vec<(u64, String)>,
     last_bad: Option<u64>,
+    no_break_space: Option<u64>,
 }
 
 impl Tally {
+    /// Text copied from the web has these, and nothing shows that they separate no words.
+    pub fn find_no_break_space(&mut self, block: &[u8]) {
+        let found = memchr::memmem::find(block, "\u{a0}".as_bytes());
+        self.no_break_space = found.map(|at| lines::count_ends(&block[..at]));
+    }
+
     pub fn refuse_line(&mut self, cause: String) {
         self.bad += 1;
         self.last_bad = Some(self.line);
@@ -115,6 +123,7 @@ pub struct Ledger {
     skipped: u64,
     first_skipped: Vec<BadLine>,
     last_bad: Option<u64>,
+    no_break_space: Option<u64>,
 }
 
 impl Ledger {
@@ -127,6 +136,7 @@ impl Ledger {
             skipped: 0,
             first_skipped: Vec::new(),
             last_bad: None,
+            no_break_space: None,
         }
     }
 
@@ -150,18 +160,30 @@ impl Ledger {
             }
         }
         self.last_bad = (tally.last_bad.map(|line| self.line + line)).or(self.last_bad);
+        let no_break_space = tally.no_break_space.map(|line| self.line + line);
+        self.no_break_space = self.no_break_space.or(no_break_space);
         self.line += tally.line;
         self.rows += tally.rows;
         Ok(())
     }
 
     /// Enters the file in the report. Skipping every line of a file is no way to read it.
-    pub fn close(mut self, shape: String, notes: Vec<String>, report: &mut Report) -> Result<()> {
+    pub fn close(
+        mut self,
+        shape: String,
+        mut notes: Vec<String>,
+        report: &mut Report,
+    ) -> Result<()> {
         if self.rows == 0 && self.skipped > 0 {
             let mut first = self.first_skipped.swap_remove(0);
             first.cause += "; no line of this file could be read";
             return Err(Error::Line(first));
         }
+        notes.extend(
+            self.no_break_space.map(|line| {
+                format!("no-break spaces, first on line {line}, do not separate words")
+            }),
+        );
         report.rows += self.rows;
         report.skipped += self.skipped;
         report.first_skipped.append(&mut self.first_skipped);

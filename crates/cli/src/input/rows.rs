@@ -23,6 +23,7 @@ pub enum Oddity {
     Empty,
     LineBreak,
     Control,
+    Quoted,
 }
 
 /// What a block held. Lines are numbered as in its tally.
@@ -62,6 +63,7 @@ impl RowReader<'_> {
     /// Reads `text` from `at` on. A bad line is tallied, and is the last unless they are skipped.
     pub fn read(&self, text: &[u8], mut at: usize, batch: &mut Batch) -> Result<Outcome> {
         let (mut outcome, mut scratch) = (Outcome::default(), Scratch::default());
+        outcome.tally.find_no_break_space(text);
         let mut utf8 = Utf8Check::new(text, at);
         let mut last_row = None;
         let shortcut = self.shortcut();
@@ -174,6 +176,7 @@ impl RowReader<'_> {
             _ if gram.len() < row.gram.len() => Some(Oddity::Trimmed),
             _ if trimmed.len() < gram.len() => Some(Oddity::Padded),
             [..b' ', ..] | [.., ..b' '] => Some(Oddity::Control),
+            [b'"', _, .., b'"'] => Some(Oddity::Quoted),
             _ => None,
         };
         Ok(Some(Parsed {
@@ -255,9 +258,10 @@ impl Shortcut {
         let (&first, &last) = (gram.first()?, gram.last()?);
         let usual = matches!(text[end], b'\n' | b'\r')
             && (1..=18).contains(&(end - gap - 1))
+            && (text[gap + 1] != b'0' || end == gap + 2)
             && gap <= MAX_GRAM_BYTES
             && first.min(last) > b' '
-            && !(quotes && first == b'"')
+            && !(first == b'"' && (quotes || last == b'"'))
             && !gram.starts_with(BOM);
         usual.then_some((gram, count, end))
     }

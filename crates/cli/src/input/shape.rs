@@ -27,7 +27,7 @@ pub enum Format {
     BooksV2,
     /// gram<TAB>year,matches,volumes<TAB>... (Google Books, version 3)
     BooksV3,
-    /// Columns between commas, semicolons or tabs, with CSV's quotes
+    /// Columns between commas, semicolons, tabs or spaces, with CSV's quotes
     Csv,
 }
 
@@ -145,13 +145,19 @@ impl Table {
             return Ok(());
         }
         let (name, width) = (self.separator_name(), self.width);
-        Err(match fields.len() {
+        let cause = match fields.len() {
             1 => format!(
                 "{} has no {name} between a gram and a count, as the other rows have",
                 quote(fields[0].raw(text))
             ),
             found => format!("this row has {found} {name}-separated fields, not {width}"),
-        })
+        };
+        Err(
+            match self.quoting != Quoting::Csv && text.starts_with(b"\"") {
+                true => format!("{cause}; if its quotes are CSV's, pass {}", Format::Csv),
+                false => cause,
+            },
+        )
     }
 }
 
@@ -192,7 +198,7 @@ impl Shape {
         let line = &text[..end];
         let (gram, value) = match self {
             Self::Table(table) => return table.row(text, end, scratch),
-            Self::Space => last_word(line)?,
+            Self::Space => space(line)?,
             Self::Tagged => tagged(line)?,
             Self::Uniq => uniq(line)?,
             Self::BooksV2 => books_v2(line).ok_or_else(|| self.misfit(line))?,
@@ -225,6 +231,17 @@ fn last_word(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
         )),
         Some(space) => Ok((&line[..space], &line[space + 1..])),
         None => Err(format!("{} is not a gram and a count", quote(line))),
+    }
+}
+
+/// Only a last group such as that of `otter 12 040` can show that thousands were set apart.
+fn space(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
+    match last_word(line)? {
+        ([.., b'0'..=b'9'], [b'0', b'0'..=b'9', b'0'..=b'9']) => Err(format!(
+            "{} seems to have spaces inside its count; save the counts as plain digits",
+            quote(line)
+        )),
+        row => Ok(row),
     }
 }
 

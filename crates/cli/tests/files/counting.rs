@@ -113,6 +113,21 @@ fn the_floor_applies_to_all_the_files_together() {
 }
 
 #[test]
+fn a_no_break_space_is_kept_and_reported() {
+    let counted = count_files(
+        &["a\nb\u{a0}c".as_bytes()],
+        schema(Tokens::Words),
+        "--order 2",
+    );
+    let report = counted.as_ref().unwrap().1.to_string();
+    assert!(
+        report.contains("no-break spaces, first on line 2"),
+        "{report}"
+    );
+    assert_eq!(show(counted), "a=1|b\u{a0}c=1");
+}
+
+#[test]
 fn bad_lines_are_named_or_skipped() {
     let (wide, endless) = ("w".repeat(600), "河".repeat(400_000));
     let cases = [

@@ -66,6 +66,13 @@ fn a_heading_is_passed_over_and_reported() {
         ("word count\notter 5\nmink 3\n", "", both),
         ("Words of 2024\n\notter 5\nmink 3\n", "", both),
         ("Top 100\nword count\notter 5\nmink 3\n", "", both),
+        ("Rows,2\nword,count\notter,5\nmink,3\n", "", both),
+        (
+            &format!("Words of 2024\n{}", "a 1\n".repeat(30)),
+            "",
+            "a=30",
+        ),
+        ("new york 2024\na 1\nb 1\n", "", "a=1|b=1|new york=2024"),
         ("# rows 2\notter 5\nmink 3\n", "", both),
         ("Words of 2024\notter\t5\nmink\t3\n", "", both),
         ("Words,\n,\nword,count\notter,5\nmink,3\n", "", both),
@@ -74,7 +81,25 @@ fn a_heading_is_passed_over_and_reported() {
     let report = |file| load(file, "").unwrap().1.to_string();
     assert!(report("\nword count\na 1\n").contains("took line 2 for a heading: \"word count\""));
     assert!(report("3\na\t1\n").contains("announces 3 rows, but it has 1"));
-    assert!(report("a\t1\nb \t1\n").contains("kept 1 gram with spaces at either end"));
+}
+
+#[test]
+fn what_is_kept_but_may_not_be_meant_is_reported() {
+    for (file, note) in [
+        ("a\t1\nb \t1\n", "kept 1 gram with spaces at either end"),
+        (
+            "a\t1\n\"b, c\"\t1\n",
+            "in quotes (which --format csv removes), first on line 2",
+        ),
+        ("a 1\n\"b\" 1\n", "kept 1 gram in quotes"),
+        (
+            "\nword n\na 1\nb\u{a0}c 1\n",
+            "no-break spaces, first on line 4",
+        ),
+    ] {
+        let report = load(file, "").unwrap().1.to_string();
+        assert!(report.contains(note), "{report}");
+    }
 }
 
 #[test]

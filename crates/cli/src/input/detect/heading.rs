@@ -69,7 +69,8 @@ fn is_title(sample: &Sample, shape: &Shape, fits: &[Fit]) -> bool {
     let only_words_follow =
         fits.len() > 2 && !(fits[1..].iter()).any(|fit| is_phrase(fit) && !is_comment(fit));
     let is_dated = is_year(&row.value) || row.gram.split(|&byte| byte == b' ').any(is_year);
-    only_words_follow && (is_comment(row) || is_dated && !between.is_empty())
+    only_words_follow
+        && (is_comment(row) || is_dated && (!between.is_empty() || fits.len() > MAX_LINES))
 }
 
 /// `set_apart` says that a blank line follows, as it often does a title.
@@ -102,6 +103,10 @@ fn is_damaged_row(line: &[u8], shape: &Shape, set_apart: bool) -> bool {
     } else if shape.separator() != b' '
         && (line.split(|&byte| byte == shape.separator()).skip(1)).any(starts_like_number)
     {
+        return true;
+    }
+    // The first line of a row with a line break in quotes.
+    if line.starts_with(b"\"") && !line[1..].contains(&b'"') {
         return true;
     }
     // A row of another shape.

@@ -157,7 +157,7 @@ impl Reading {
                 let is_uniq = other.is(&Shape::Uniq) && other.is_padded(sample);
                 as_good && other.separator != b'\t' && !is_uniq
             }
-            (_, b' ') => false,
+            (_, b' ') => as_good && on_spaces,
             // `otter, 5`, and `otter;0,25`.
             (_, separator) => {
                 let ends_grams = other.is(&Shape::Space)
@@ -234,15 +234,13 @@ fn choose(sample: &Sample, args: &ReadArgs) -> Result<Option<Reading>, Unsettled
         Shape::Uniq,
     ];
     let mut shapes = simple.into_iter().chain([Shape::Table(Table::plain())]);
-    let separators: &[u8] = match args.format {
-        _ if !args.columns.is_empty() => b"\t;, ",
-        None | Some(Format::Csv) => b"\t;,",
-        Some(format) => {
-            let shape = shapes.find(|shape| shape.format() == format);
-            return Ok(shape.map(|shape| Reading::of(sample, shape, None)));
-        }
-    };
-    let tables = separators
+    if let Some(format) = args.format.filter(|&format| format != Format::Csv)
+        && args.columns.is_empty()
+    {
+        let shape = shapes.find(|shape| shape.format() == format);
+        return Ok(shape.map(|shape| Reading::of(sample, shape, None)));
+    }
+    let tables = b"\t;, "
         .iter()
         .filter_map(|&at| Reading::of_table(sample, at, args));
     let mut readings: Vec<Reading> = tables.collect();
@@ -275,10 +273,6 @@ fn choose(sample: &Sample, args: &ReadArgs) -> Result<Option<Reading>, Unsettled
 }
 
 fn refuse_doubt(sample: &Sample, best: &[Reading]) -> Result<(), Unsettled> {
-    let ends_with_number = |fit: &Fit| {
-        let mut words = fit.gram.trim_ascii().rsplit(|&byte| byte == b' ');
-        words.next().is_some_and(is_number) && words.any(|word| !is_number(word))
-    };
     let name = |reading: &Reading| {
         let shape = reading.shape.as_ref().ok()?;
         let flag = match shape {
@@ -291,9 +285,8 @@ fn refuse_doubt(sample: &Sample, best: &[Reading]) -> Result<(), Unsettled> {
     if let [only] = best
         && only.is(&Shape::Space)
         && only.fits.len() > 1
-        && only.fits.iter().all(ends_with_number)
     {
-        names.push("several columns of numbers (--columns GRAM,COUNT)".to_owned());
+        names.extend(hidden_columns(&only.fits));
     }
     if names.len() < 2 {
         return Ok(());
@@ -302,6 +295,27 @@ fn refuse_doubt(sample: &Sample, best: &[Reading]) -> Result<(), Unsettled> {
     let (row, names) = (quote(sample.lines[line].text), names.join(" or as "));
     let cause = format!("rows like {row} are ambiguous: they can be read as {names}; say which");
     Err(Unsettled::Refused(line, cause))
+}
+
+/// Another reading of `gram count` rows, if all their grams seem to hold more than a gram.
+fn hidden_columns(fits: &[Fit]) -> Option<String> {
+    let grams = || fits.iter().map(|fit| fit.gram.trim_ascii());
+    let ends_with_number = |gram: &[u8]| {
+        let mut words = gram.rsplit(|&byte| byte == b' ');
+        words.next().is_some_and(is_number) && words.any(|word| !is_number(word))
+    };
+    let is_numbered = |(gram, row): (&[u8], usize)| {
+        let rest = gram.strip_prefix(row.to_string().as_bytes());
+        matches!(rest, Some([b' ', ..] | [b'.' | b')', b' ', ..]))
+    };
+    if grams().all(ends_with_number) || (0..2).any(|first| grams().zip(first..).all(is_numbered)) {
+        return Some("several columns (--columns GRAM,COUNT)".to_owned());
+    }
+    let mut marks = [":", "=", "|", "->", "=>", " -"].into_iter();
+    let mark = marks.find(|mark| grams().all(|gram| gram.ends_with(mark.as_bytes())))?;
+    Some(format!(
+        "columns with {mark:?} between them (put a tab in its place)"
+    ))
 }
 
 fn no_rows(sample: &Sample, first: usize) -> Unsettled {

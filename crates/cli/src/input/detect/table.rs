@@ -26,6 +26,8 @@ struct Record {
     line: usize,
     /// Without empty ones at the end.
     cells: Vec<Vec<u8>>,
+    /// With them.
+    width: usize,
     quoted: bool,
 }
 
@@ -51,11 +53,11 @@ impl Record {
 }
 
 impl Grid {
-    /// `csv` insists on CSV's quotes even between tabs. `wanted` is `--columns`.
+    /// `csv` insists on CSV's quotes even between tabs or spaces. `wanted` is `--columns`.
     pub fn new(sample: &Sample, separator: u8, csv: bool, wanted: &[String]) -> Option<Self> {
         let mut records = split(sample, separator, Quoting::Csv);
         let mut quoting = Quoting::Csv;
-        if separator == b'\t' && !csv || separator == b' ' {
+        if !csv && matches!(separator, b'\t' | b' ') {
             // Grams may begin with quotes, so it takes a quoted header or number to show quoting.
             let literal = split(sample, separator, Quoting::None);
             let shows_quoting = |record: &Record| {
@@ -67,6 +69,10 @@ impl Grid {
             if !(all_quoted && (numbers_quoted || records.iter().any(shows_quoting))) {
                 (records, quoting) = (literal, Quoting::None);
             }
+        }
+        // Only quotes, as R writes them, tell columns between spaces from the words of a gram.
+        if separator == b' ' && wanted.is_empty() && !most(&records, |record| record.quoted) {
+            return None;
         }
         let header = take_header(&mut records, sample.kind, separator, wanted);
         if sample.kind != ValueKind::Bytes {
@@ -80,7 +86,7 @@ impl Grid {
         let (&width, _) = widths.iter().rev().max_by_key(|(_, count)| **count)?;
         records.retain(|record| record.cells.len() == width);
         if header.is_some() && quoting == Quoting::None && separator == b'\t' {
-            quoting = Quoting::Doubled;
+            quoting = Quoting::Needed;
         }
         let mut grid = Self {
             separator,
@@ -103,10 +109,11 @@ impl Grid {
         // R gives the column of row numbers no name at all.
         if numbered && header.cells.len() + 1 == self.width {
             header.cells.insert(0, Vec::new());
+            header.width += 1;
         }
         // A title may hold separators too, so only a real header outvotes the rows.
         if (header.cells.iter()).any(|name| names::value_rank(name).is_some()) {
-            self.width = header.cells.len();
+            self.width = self.width.clamp(header.cells.len(), header.width);
         }
     }
 
@@ -247,6 +254,7 @@ fn split(sample: &Sample, separator: u8, quoting: Quoting) -> Vec<Record> {
         let Ok(row_end) = fields::split(text, end, separator, quoting, &mut fields) else {
             return end;
         };
+        let width = fields.len();
         while fields
             .pop_if(|last| last.raw(text).trim_ascii().is_empty())
             .is_some()
@@ -258,6 +266,7 @@ fn split(sample: &Sample, separator: u8, quoting: Quoting) -> Vec<Record> {
                     .iter()
                     .map(|field| field.raw(text).to_vec())
                     .collect(),
+                width,
                 quoted: fields.iter().any(|field| field.quoted),
             });
         }
