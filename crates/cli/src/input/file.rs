@@ -240,7 +240,10 @@ impl<'a> Summary<'a> {
                 Oddity::Empty => ("kept", "of no bytes at all"),
                 Oddity::LineBreak => ("kept", "with a line break in quotes"),
                 Oddity::Control => ("kept", "with a control character at either end"),
-                Oddity::Quoted => ("kept", "in quotes (which --format csv removes)"),
+                Oddity::Quoted => (
+                    "kept",
+                    "with quotes as written (if they are CSV's, pass --format csv)",
+                ),
             };
             notes.push(format!(
                 "{verb} {} {what}, first on line {line}",

@@ -89,9 +89,9 @@ fn what_is_kept_but_may_not_be_meant_is_reported() {
         ("a\t1\nb \t1\n", "kept 1 gram with spaces at either end"),
         (
             "a\t1\n\"b, c\"\t1\n",
-            "in quotes (which --format csv removes), first on line 2",
+            "with quotes as written (if they are CSV's, pass --format csv), first on line 2",
         ),
-        ("a 1\n\"b\" 1\n", "kept 1 gram in quotes"),
+        ("a 1\n\"b\" 1\n", "kept 1 gram with quotes"),
         (
             "\nword n\na 1\nb\u{a0}c 1\n",
             "no-break spaces, first on line 4",
