@@ -1,4 +1,4 @@
-"""docs/commands.md against the module's table of commands. NGRAM_UPDATE_DOCS=1 rewrites the generated parts."""
+"""docs/commands.md and the README against the module. NGRAM_UPDATE_DOCS=1 rewrites the generated parts."""
 
 import os
 import re
@@ -8,7 +8,7 @@ import textwrap
 import pytest
 import redis
 
-from harness import ROOT
+from harness import ROOT, run_tool
 from module.helpers import as_dict, since
 
 PAGE = ROOT / "docs" / "commands.md"
@@ -78,12 +78,9 @@ def test_the_page_agrees_with_command_docs(server):
     assert PAGE.read_text() == expected
 
 
-@pytest.mark.parametrize("name", sections())
-def test_the_example_runs(server, name):
+def check_transcript(server, transcript):
     run = raw_client(server)
-    example = re.search(r"```redis\n(.*?)```", sections()[name], re.DOTALL)[1]
-    assert f"> {name} " in example
-    for step in re.split(r"^> ", example, flags=re.MULTILINE)[1:]:
+    for step in re.split(r"^> ", transcript, flags=re.MULTILINE)[1:]:
         command, expected = step.split("\n", 1)
         words = [word.encode().decode("unicode_escape").encode("latin-1") for word in shlex.split(command)]
         try:
@@ -92,3 +89,17 @@ def test_the_example_runs(server, name):
             reply = f"(error) {error}"
         pattern = re.escape(" ".join(expected.split())).replace(re.escape("..."), ".*")
         assert re.fullmatch(pattern, reply), f"{command} gave {reply}"
+
+
+@pytest.mark.parametrize("name", sections())
+def test_the_example_runs(server, name):
+    example = re.search(r"```redis\n(.*?)```", sections()[name], re.DOTALL)[1]
+    assert f"> {name} " in example
+    check_transcript(server, example)
+
+
+def test_the_example_in_the_readme_runs(server):
+    example = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    run_tool(*shlex.split(re.search(r"/ngram (load .*)", example)[1]), url=server.url, cwd=ROOT)
+    assert "\n> NGRAM." in example
+    check_transcript(server, example)
