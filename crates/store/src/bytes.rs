@@ -1,18 +1,30 @@
-//! Comparing byte strings a word at a time.
+//! Reading byte strings a word at a time.
 
 /// How many leading bytes two strings share.
 #[inline]
 pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
-    let mut shared = 0;
-    for (x, y) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        let difference = u64::from_le_bytes(*x) ^ u64::from_le_bytes(*y);
-        if difference != 0 {
-            return shared + difference.trailing_zeros() as usize / 8;
+    let (len, mut shared) = (a.len().min(b.len()), 0);
+    loop {
+        let difference = word_at(a, shared) ^ word_at(b, shared);
+        if difference != 0 || shared + 8 >= len {
+            return len.min(shared + difference.trailing_zeros() as usize / 8);
         }
         shared += 8;
     }
-    let rest = a[shared..].iter().zip(&b[shared..]);
-    shared + rest.take_while(|(x, y)| x == y).count()
+}
+
+/// How many of the bytes are spaces.
+#[inline]
+pub fn count_spaces(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    const LOW_BITS: u64 = 0x7f * ONES;
+    let in_word = |at| {
+        let word = word_at(bytes, at) ^ (u64::from(b' ') * ONES);
+        // Adding to the low seven bits sets the top one of each byte that is not zero.
+        let zeros = !(((word & LOW_BITS) + LOW_BITS) | word) >> 7 & ONES;
+        (zeros.wrapping_mul(ONES) >> 56) as usize
+    };
+    (0..bytes.len()).step_by(8).map(in_word).sum()
 }
 
 /// The eight bytes from `at` (at most the length) as a little-endian word, zeros past the end.
@@ -47,4 +59,28 @@ pub fn array_at<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 pub fn after_prefix(prefix: &[u8]) -> Option<Vec<u8>> {
     let last = prefix.iter().rposition(|&byte| byte != 0xff)?;
     Some([&prefix[..last], &[prefix[last] + 1]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_at_a_time_agree_with_bytes_at_a_time() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut text = |len| -> Vec<u8> {
+            let bytes = [0, 0, b' ', b'!', 0x1f, 0xa0, 0xff];
+            (0..rng.usize(..len))
+                .map(|_| bytes[rng.usize(..bytes.len())])
+                .collect()
+        };
+        for _ in 0..20_000 {
+            let prefix = text(30);
+            let [a, b] = [text(12), text(12)].map(|rest| [&prefix[..], &rest].concat());
+            let shared = a.iter().zip(&b).take_while(|(x, y)| x == y).count();
+            assert_eq!(common_prefix(&a, &b), shared, "{a:?} {b:?}");
+            let spaces = a.iter().filter(|&&byte| byte == b' ').count();
+            assert_eq!(count_spaces(&a), spaces, "{a:?}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! How text becomes tokens, and how tokens make a gram.
 
+use crate::bytes::count_spaces;
 use crate::{Error, Result};
 
 /// A table's `TOKENS` setting.
@@ -71,7 +72,7 @@ impl Tokens {
                 }
                 order
             }
-            Self::Words => 1 + gram.iter().filter(|&&byte| byte == b' ').count(),
+            Self::Words => 1 + count_spaces(gram),
         }
     }
 }

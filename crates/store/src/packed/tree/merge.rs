@@ -1,5 +1,6 @@
 //! Merging a sorted run into the tree, a bucket at a time.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::{Change, GROUP, Path, Tree};
@@ -41,15 +42,18 @@ impl Tree {
         let mut old = Run::default();
         old.push_bucket(&self.shelf, self.bucket(path));
         let mut run = Run::with_capacity(indices.len() + old.entries().len());
-        let mut old = old.entries().peekable();
+        let mut old = old.entries();
+        let mut next_old = old.next();
         for index in indices {
-            let gram = gram_at(index);
-            while let Some((before, record)) = old.next_if(|(old, _)| *old < gram) {
-                run.push(before, record);
+            let (gram, mut present) = (gram_at(index), None);
+            while let Some((old_gram, record)) = next_old {
+                match old_gram.cmp(gram) {
+                    Ordering::Less => _ = run.push(old_gram, record),
+                    Ordering::Equal => present = Some(record),
+                    Ordering::Greater => break,
+                }
+                next_old = old.next();
             }
-            let present = old
-                .next_if(|(old, _)| *old == gram)
-                .map(|(_, record)| record);
             let mut buffer = [0; 8];
             let record = match decide(index, present.map(|old| old.entry(self.values, gram))) {
                 Change::Put(value, deadline) => Some(Record::new(value, deadline, &mut buffer)),
@@ -60,7 +64,7 @@ impl Tree {
                 self.shelf.observe(run.push(gram, record));
             }
         }
-        for (after, record) in old {
+        for (after, record) in next_old.into_iter().chain(old) {
             run.push(after, record);
         }
         let (_, slot) = self.bottom(path);
