@@ -131,7 +131,7 @@ pub fn sample<'a, 'g>(shuffled: &'a [Entry<'g>], len: usize, rng: &mut Rng) -> &
 }
 
 /// The fewest whole lines that hold `bytes` bytes, or all of them.
-pub fn first_lines(text: &str, bytes: usize) -> &str {
+fn first_lines(text: &str, bytes: usize) -> &str {
     let mut ends = text.match_indices('\n').map(|(at, _)| at + 1);
     &text[..ends.find(|&end| end >= bytes).unwrap_or(text.len())]
 }

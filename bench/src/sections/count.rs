@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::corpus::{first_lines, parse_counts, read};
+use crate::corpus::{parse_counts, read};
 use crate::measure::{LONG_ROUNDS, medians};
 use crate::report::Target::AtLeast;
 use crate::report::{Table, figure, grouped, page, ratio};
@@ -20,21 +20,16 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         "Python's Counter",
         "speed-up",
     ]);
-    // A quick look has a shorter text than the corpus's counts, so Python must count all of it.
-    let parts = setup.entries.map_or(setup.parts, |_| 1);
     for Subject { corpus, .. } in subjects {
         let language = corpus.language;
         let tokens = language.tokens.name();
         let scratch = setup.scratch()?;
-        let [text_path, part_path, counts_path] =
-            ["text", "part", "counts"].map(|name| scratch.path().join(name));
-        let text = corpus.text(setup)?;
-        let part = first_lines(&text, text.len() / parts);
-        fs::write(&text_path, &text)?;
-        fs::write(&part_path, part)?;
+        let [text_path, counts_path] = ["text", "counts"].map(|name| scratch.path().join(name));
+        fs::write(&text_path, corpus.text(setup)?)?;
 
-        let measured = setup.peer("counter_peer.py", &[&part_path, &tokens, &counts_path])?;
-        let theirs = measured.number("seconds")? * text.len() as f64 / part.len() as f64;
+        // A Counter slows as it grows, so its time on a part of the text does not scale up.
+        let measured = setup.peer("counter_peer.py", &[&text_path, &tokens, &counts_path])?;
+        let theirs = measured.number("seconds")?;
         let mut counted = None;
         let [ours] = medians(LONG_ROUNDS, || {
             let flags = ["--order", "5", "--tokens", tokens];
@@ -43,13 +38,9 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
             Ok([seconds])
         })?;
         let counted = counted.expect("there is at least one round");
-        if parts == 1 {
-            let counts = read(&counts_path)?;
-            let entries = parse_counts(&counts, language.separator).collect::<Result<Vec<_>>>()?;
-            counted.check_equals(&entries)?;
-        } else {
-            counted.check_equals(&corpus.entries)?;
-        }
+        let counts = read(&counts_path)?;
+        let entries = parse_counts(&counts, language.separator).collect::<Result<Vec<_>>>()?;
+        counted.check_equals(&entries)?;
 
         let (entries, gain) = (grouped(counted.len()?), ratio(theirs, ours));
         let (ours, theirs) = (figure(ours, " s"), figure(theirs, " s"));
@@ -59,15 +50,9 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
             AtLeast(10.0),
         );
     }
-    let mut method = format!(
+    let method = format!(
         "Wall time from running text to every 1..5-gram's count: in the server for `ngram count` \
          (the median of {LONG_ROUNDS}), in a file for the Counter of `bench/make-corpora` (once)."
     );
-    if parts > 1 {
-        method += &format!(
-            " Python counts the first 1/{parts} of the text and its time is scaled up, which \
-             favours it, since a Counter slows as it grows."
-        );
-    }
     Ok(page("Counting text", &method, &[&table]))
 }
