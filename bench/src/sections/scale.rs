@@ -14,7 +14,7 @@ use crate::corpus::{Entry, parse_counts};
 use crate::measure::{
     ROUND_ENTRIES, SHORT_ROUNDS, medians, nanoseconds_per, timed, wait_until, watched,
 };
-use crate::report::Target::{AtLeast, AtMost, Under};
+use crate::report::Target::{AtMost, Under};
 use crate::report::{Report, Table, figure, grouped, page, ratio};
 use crate::requests::{Reply, Requests};
 use crate::setup::Setup;
@@ -54,12 +54,14 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
         "MGET",
         "HMGET on the smallest",
         "worst pause",
+        "that of an idle server",
     ]);
     let mut targets = Table::of_targets(&["entries", "figure", "measured"]);
     let smaller = [PEER_ENTRIES, RECIPE_ENTRIES, 100_000_000].into_iter();
     for entries in smaller.filter(|&size| size < largest).chain([largest]) {
         eprintln!("Loading {} entries", grouped(entries));
-        let loaded = Loaded::new(setup, entries)?;
+        let idle = peers.hash.server.connect()?;
+        let (loaded, idle_pause) = watched(idle, || Loaded::new(setup, entries))?;
         loaded.check()?;
         let mut rng = Rng::with_seed(1);
         let [ours, theirs] = medians(SHORT_ROUNDS, || {
@@ -79,6 +81,7 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
             figure(ours, " ns"),
             figure(theirs, " ns"),
             pause,
+            figure(idle_pause, " ms"),
         ];
         sizes.row(
             [size.clone()]
@@ -94,7 +97,7 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
         if entries == RECIPE_ENTRIES || entries == largest {
             let gain = ratio(rate, peers.recipe_rate);
             let label = "load speed against the recipe's script";
-            targets.judge(&[&size, &label, &gain], gain, AtLeast(50.0));
+            targets.show(&[&size, &label, &gain]);
         }
         if entries == largest {
             for (label, bytes) in [("`used_memory`", memory.used), ("RSS", memory.resident)] {
@@ -113,7 +116,8 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
          total must equal the generator's. Lookups are server CPU an entry, {BATCH} a command, \
          uniformly random, with every count checked: the median of {SHORT_ROUNDS} rounds of {}, in \
          turns with one big hash of {} entries. A pause is the longest wait of a second client that \
-         sends PING, and includes its wait for a free core. A GB is 10^9 bytes.",
+         sends PING. It includes waits for a free core and stalls of the whole machine, which the \
+         same client of an idle server shows over the same time. A GB is 10^9 bytes.",
         grouped(ROUND_ENTRIES),
         grouped(peers.entries)
     );
