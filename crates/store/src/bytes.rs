@@ -3,14 +3,16 @@
 /// How many leading bytes two strings share.
 #[inline]
 pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
-    let (len, mut shared) = (a.len().min(b.len()), 0);
-    loop {
-        let difference = word_at(a, shared) ^ word_at(b, shared);
-        if difference != 0 || shared + 8 >= len {
-            return len.min(shared + difference.trailing_zeros() as usize / 8);
+    let mut shared = 0;
+    for (x, y) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        let difference = u64::from_le_bytes(*x) ^ u64::from_le_bytes(*y);
+        if difference != 0 {
+            return shared + difference.trailing_zeros() as usize / 8;
         }
         shared += 8;
     }
+    let rest = a[shared..].iter().zip(&b[shared..]);
+    shared + rest.take_while(|(x, y)| x == y).count()
 }
 
 /// How many of the bytes are spaces.
