@@ -1,5 +1,6 @@
 //! Sorted entries into a table: built aside and swapped in, or added in place.
 
+mod chunks;
 mod grouping;
 mod options;
 mod plan;
@@ -13,9 +14,10 @@ use ngram_cli::sort::Sorted;
 use ngram_store::ids::Bits;
 use ngram_store::shard;
 
+use chunks::{Destination, Pace};
 pub use options::{LayoutArgs, TargetArgs};
 pub use plan::Plan;
-use send::{Destination, Pace, Receipt};
+use send::Receipt;
 use staging::Staging;
 pub use summary::Summary;
 

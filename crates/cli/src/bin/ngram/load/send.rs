@@ -1,47 +1,21 @@
-//! Sorted entries to chunks, and chunks to the server, a few at a time.
+//! Chunks to the server, a few at a time.
+
+use std::panic::resume_unwind;
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::Result;
 use ngram_cli::sort::Sorted;
-use ngram_store::chunk::{self, ChunkWriter};
-use ngram_store::{Entry, Schema, Value, shard};
+use ngram_store::chunk;
 
-use crate::progress::Progress;
+use super::chunks::{self, Destination, Parcel};
 use crate::server::{Pipeline, Request, Server, command, parse};
 use crate::signals;
 
 /// Enough that the server finds the next chunk waiting; so few that it soon turns to other clients.
 const CHUNKS_IN_FLIGHT: usize = 4;
-/// The grams and values in unfinished chunks, over all the shards.
-const PENDING_BYTES: usize = 32 << 20;
-
-/// What an entry costs the server, which sets the size of a chunk that takes it about a millisecond.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pace {
-    /// Onto the end of a new packed table.
-    Append,
-    /// In among the entries of a packed table.
-    Merge,
-    /// Into hashes. The stream is that of [`super::grouping::by_bucket`].
-    Buckets,
-}
-
-impl Pace {
-    fn chunk_entries(self) -> usize {
-        match self {
-            Self::Append => chunk::MAX_ENTRIES,
-            Self::Merge => 2048,
-            Self::Buckets => 512,
-        }
-    }
-}
-
-pub struct Destination<'a> {
-    /// One key, or one a shard.
-    pub keys: &'a [Vec<u8>],
-    pub schema: Schema,
-    pub pace: Pace,
-    pub add: bool,
-}
+/// Chunks are made in bursts and answered in bursts, so without a queue each side waits for the other.
+const CHUNKS_QUEUED: usize = 48;
 
 /// What became of the entries that were sent.
 #[derive(Default)]
@@ -61,18 +35,23 @@ impl Receipt {
 
 /// Sends every entry. The receipt is exact even after a failure.
 pub fn send(server: &mut Server, to: &Destination, sorted: &mut Sorted) -> (Receipt, Result<()>) {
-    let writers = to.keys.iter().map(|_| (ChunkWriter::new(to.schema), 0));
     let mut sender = Sender {
         to,
         pipeline: Pipeline::new(server),
-        writers: writers.collect(),
         weight_in_flight: 0,
         receipt: Receipt {
             stored: vec![0; to.keys.len()],
             ..Receipt::default()
         },
     };
-    let mut outcome = sender.send_all(sorted);
+    let mut outcome = thread::scope(|scope| {
+        let (queue, parcels) = mpsc::sync_channel(CHUNKS_QUEUED);
+        let cutter = scope.spawn(|| chunks::cut(to, sorted, queue));
+        let sent = parcels
+            .into_iter()
+            .try_for_each(|parcel| sender.send(parcel));
+        sent.and(cutter.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
     while sender.pipeline.in_flight() > 0 {
         outcome = outcome.and(sender.receive());
     }
@@ -82,8 +61,6 @@ pub fn send(server: &mut Server, to: &Destination, sorted: &mut Sorted) -> (Rece
 struct Sender<'a> {
     to: &'a Destination<'a>,
     pipeline: Pipeline<'a, Batch>,
-    /// Each key's unfinished chunk, and the bytes that have gone into it.
-    writers: Vec<(ChunkWriter, usize)>,
     weight_in_flight: usize,
     receipt: Receipt,
 }
@@ -96,45 +73,14 @@ struct Batch {
 }
 
 impl Sender<'_> {
-    fn send_all(&mut self, sorted: &mut Sorted) -> Result<()> {
-        let Destination { schema, pace, .. } = *self.to;
-        let parts = self.writers.len();
-        let (most_entries, most_bytes) = (pace.chunk_entries(), PENDING_BYTES / parts);
-        let progress = Progress::entries("writing", Some(1));
-        let (mut taken, mut group) = (0u64, [0; 4]);
-        while let Some(mut entry) = sorted.next_entry()? {
-            if pace == Pace::Buckets {
-                let (next_group, gram) = super::grouping::split(entry.gram);
-                if std::mem::replace(&mut group, next_group) != next_group {
-                    self.flush(0)?;
-                }
-                entry.gram = gram;
-            }
-            let part = match parts {
-                1 => 0,
-                _ => shard::route(&schema, entry.gram, parts as u16).into(),
-            };
-            let (writer, bytes) = &mut self.writers[part];
-            writer.push(entry)?;
-            *bytes += size(entry);
-            if writer.len() == most_entries || writer.is_full() || *bytes >= most_bytes {
-                self.flush(part)?;
-            }
-            taken += 1;
-            if taken % 8192 == 0 {
-                progress.estimate(taken, sorted.fraction_done());
-            }
-        }
-        (0..parts).try_for_each(|part| self.flush(part))
-    }
-
-    fn flush(&mut self, part: usize) -> Result<()> {
-        let (writer, bytes) = &mut self.writers[part];
-        if writer.is_empty() {
-            return Ok(());
-        }
-        *bytes = 0;
-        let (entries, chunk) = (writer.len(), writer.finish());
+    fn send(
+        &mut self,
+        Parcel {
+            part,
+            entries,
+            chunk,
+        }: Parcel,
+    ) -> Result<()> {
         let full = self.to.pace.chunk_entries();
         let weight = (chunk.len() * chunk::MAX_ENTRIES / chunk::MAX_BYTES).clamp(entries, full);
         while self.weight_in_flight + weight > CHUNKS_IN_FLIGHT * full {
@@ -165,12 +111,5 @@ impl Sender<'_> {
         self.receipt.new += parse::<u64>(reply?)?;
         self.receipt.stored[batch.part] += batch.entries;
         Ok(())
-    }
-}
-
-fn size(entry: Entry) -> usize {
-    match entry.value {
-        Value::Bytes(value) => entry.gram.len() + value.len() + 4,
-        _ => entry.gram.len() + 8,
     }
 }

@@ -1,0 +1,104 @@
+//! Sorted entries to chunks, for one key or for each shard.
+
+use std::mem;
+use std::sync::mpsc::SyncSender;
+
+use anyhow::Result;
+use ngram_cli::sort::Sorted;
+use ngram_store::chunk::{self, ChunkWriter};
+use ngram_store::{Entry, Schema, Value, shard};
+
+use crate::progress::Progress;
+
+/// The grams and values in unfinished chunks, over all the shards.
+const PENDING_BYTES: usize = 32 << 20;
+
+/// What an entry costs the server, which sets the size of a chunk that takes it about a millisecond.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// Onto the end of a new packed table.
+    Append,
+    /// In among the entries of a packed table.
+    Merge,
+    /// Into hashes. The stream is that of [`super::grouping::by_bucket`].
+    Buckets,
+}
+
+impl Pace {
+    pub fn chunk_entries(self) -> usize {
+        match self {
+            Self::Append => chunk::MAX_ENTRIES,
+            Self::Merge => 2048,
+            Self::Buckets => 512,
+        }
+    }
+}
+
+pub struct Destination<'a> {
+    /// One key, or one a shard.
+    pub keys: &'a [Vec<u8>],
+    pub schema: Schema,
+    pub pace: Pace,
+    pub add: bool,
+}
+
+pub struct Parcel {
+    /// Which of the destination's keys it is for.
+    pub part: usize,
+    pub entries: usize,
+    pub chunk: Vec<u8>,
+}
+
+/// Puts every entry into a chunk for `queue`. Fails as soon as nobody takes from that.
+pub fn cut(to: &Destination, sorted: &mut Sorted, queue: SyncSender<Parcel>) -> Result<()> {
+    let Destination { schema, pace, .. } = *to;
+    let parts = to.keys.len();
+    let (most_entries, most_bytes) = (pace.chunk_entries(), PENDING_BYTES / parts);
+    // Each key's unfinished chunk, and the bytes that have gone into it.
+    let mut unfinished: Vec<_> = (0..parts).map(|_| (ChunkWriter::new(schema), 0)).collect();
+    let flush = |part, (writer, bytes): &mut (ChunkWriter, usize)| -> Result<()> {
+        if !writer.is_empty() {
+            *bytes = 0;
+            let (entries, chunk) = (writer.len(), writer.finish());
+            queue.send(Parcel {
+                part,
+                entries,
+                chunk,
+            })?;
+        }
+        Ok(())
+    };
+    let progress = Progress::entries("writing", Some(1));
+    let (mut taken, mut group) = (0u64, [0; 4]);
+    while let Some(mut entry) = sorted.next_entry()? {
+        if pace == Pace::Buckets {
+            let (next_group, gram) = super::grouping::split(entry.gram);
+            if mem::replace(&mut group, next_group) != next_group {
+                flush(0, &mut unfinished[0])?;
+            }
+            entry.gram = gram;
+        }
+        let part = match parts {
+            1 => 0,
+            _ => shard::route(&schema, entry.gram, parts as u16).into(),
+        };
+        let (writer, bytes) = &mut unfinished[part];
+        writer.push(entry)?;
+        *bytes += size(entry);
+        if writer.len() == most_entries || writer.is_full() || *bytes >= most_bytes {
+            flush(part, &mut unfinished[part])?;
+        }
+        taken += 1;
+        if taken % 8192 == 0 {
+            progress.estimate(taken, sorted.fraction_done());
+        }
+    }
+    (0..parts).try_for_each(|part| flush(part, &mut unfinished[part]))
+}
+
+fn size(entry: Entry) -> usize {
+    match entry.value {
+        Value::Bytes(value) => entry.gram.len() + value.len() + 4,
+        _ => entry.gram.len() + 8,
+    }
+}
