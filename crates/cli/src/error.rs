@@ -3,8 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::input::BadLine;
-
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,6 +11,12 @@ pub enum Error {
     File { file: String, cause: String },
     #[error("{0}")]
     Line(BadLine),
+    /// What is wrong with a sentence of a corpus, from code that does not know its line.
+    #[error("{0}")]
+    Sentence(String),
+    /// Flags that cannot be followed together.
+    #[error("{0}")]
+    Flags(&'static str),
     #[error("the values of {0} add up to more than the table can hold")]
     Overflow(String),
     #[error(
@@ -27,6 +31,15 @@ pub enum Error {
     Store(#[from] ngram_store::Error),
     #[error("interrupted")]
     Cancelled,
+}
+
+/// A line that could not be read.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{file}, line {line}: {cause}")]
+pub struct BadLine {
+    pub file: String,
+    pub line: u64,
+    pub cause: String,
 }
 
 impl Error {

@@ -7,5 +7,5 @@ pub mod input;
 pub mod sort;
 mod watch;
 
-pub use error::{Error, Result};
+pub use error::{BadLine, Error, Result};
 pub use watch::Watch;

@@ -25,7 +25,8 @@ impl Watch<'_> {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails once the job has been cancelled.
+    pub fn check(&self) -> Result<()> {
         if self.cancel.load(Ordering::Relaxed) {
             return Err(Error::Cancelled);
         }

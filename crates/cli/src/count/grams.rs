@@ -4,25 +4,26 @@ use encoding_rs::Encoding;
 use ngram_store::limits::MAX_GRAM_BYTES;
 use ngram_store::{Tokens, Value};
 
+use super::corpus::odd_spaces;
 use super::pieces::Piece;
-use crate::Result;
 use crate::error::quote;
 use crate::input::lines::{self, BOM, Utf8Check};
-use crate::input::report::{Tally, undecodable};
+use crate::input::report::{Findings, undecodable};
 use crate::sort::Batch;
+use crate::{Error, Result};
 
 const ONCE: Value = Value::Int(1);
 
 pub struct GramReader {
     pub tokens: Tokens,
     pub order: usize,
-    pub encoding: &'static Encoding,
-    pub skip_bad_lines: bool,
+    /// What goes before and after each sentence, if anything.
+    pub markers: Option<[&'static [u8]; 2]>,
 }
 
 /// Tokens that grams may run across: a line's words, or one word's characters.
 #[derive(Default)]
-struct Span {
+pub struct Span {
     /// The words, each followed by one space.
     words: Vec<u8>,
     /// Where each token starts, and then where one more would.
@@ -30,12 +31,18 @@ struct Span {
 }
 
 impl GramReader {
-    /// A bad line is tallied, and is the last unless they are skipped.
-    pub fn read(&self, piece: &Piece, batch: &mut Batch) -> Result<Tally> {
+    /// A bad line is noted, and is the last unless they are skipped.
+    pub fn read(
+        &self,
+        piece: &Piece,
+        encoding: &'static Encoding,
+        skip_bad_lines: bool,
+        batch: &mut Batch,
+    ) -> Result<Findings> {
         let text = &piece.text[..];
-        let (mut tally, mut span) = (Tally::default(), Span::default());
+        let (mut findings, mut span) = (Findings::default(), Span::default());
         let (mut at, mut utf8) = (0, Utf8Check::new(text, 0));
-        tally.find_no_break_space(text);
+        findings.find_odd_spaces(text, odd_spaces(self.tokens));
         while at < text.len() {
             let end = lines::end(text, at);
             let begins_here = at > 0 || !piece.continues;
@@ -52,9 +59,9 @@ impl GramReader {
                     .filter(|gram| is_utf8 || at_most_cut(gram))
                     .map(too_long);
             }
-            if let Some(cause) = fault.or_else(|| (!is_utf8).then(|| undecodable(self.encoding))) {
-                tally.refuse_line(cause);
-                if !self.skip_bad_lines {
+            if let Some(cause) = fault.or_else(|| (!is_utf8).then(|| undecodable(encoding))) {
+                findings.refuse_line(cause);
+                if !skip_bad_lines {
                     break;
                 }
             } else {
@@ -67,12 +74,31 @@ impl GramReader {
                     Tokens::Words => self.push(&span.words, &span.starts, repeated, batch)?,
                     Tokens::Chars => self.push_chars(line, &mut span.starts, repeated, batch)?,
                 }
-                tally.rows += u64::from(begins_here && !line.trim_ascii().is_empty());
+                findings.rows += u64::from(begins_here && !line.trim_ascii().is_empty());
             }
-            tally.line += u64::from(end < text.len());
+            findings.line += u64::from(end < text.len());
             at = lines::after(text, end);
         }
-        Ok(tally)
+        Ok(findings)
+    }
+
+    /// Counts one whole sentence.
+    pub fn read_sentence(&self, span: &mut Span, sentence: &[u8], batch: &mut Batch) -> Result<()> {
+        if sentence.iter().all(|&byte| Tokens::is_whitespace(byte)) {
+            return Ok(());
+        }
+        let marked = self
+            .markers
+            .map(|[start, end]| [start, sentence.trim_ascii(), end].join(self.tokens.joiner()));
+        let sentence = marked.as_deref().unwrap_or(sentence);
+        if self.tokens == Tokens::Chars {
+            return self.push_chars(sentence, &mut span.starts, 0, batch);
+        }
+        span.split_words(sentence);
+        match self.find_long_gram(span) {
+            Some(gram) => Err(Error::Sentence(too_long(gram))),
+            None => self.push(&span.words, &span.starts, 0, batch),
+        }
     }
 
     fn push_chars(

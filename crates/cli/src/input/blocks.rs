@@ -4,18 +4,18 @@
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::thread;
+use std::{mem, thread};
 
 use encoding_rs::Encoding;
 
-use super::lines::{self, MAX_LINE_BYTES};
+use super::lines;
 use super::source::{Reader, Source};
 use crate::sort::Next;
 use crate::{Error, Result, Watch};
 
 pub struct Block {
     pub text: Vec<u8>,
-    /// Whether the last line goes on in the next block. It is then past [`MAX_LINE_BYTES`].
+    /// Whether the last line goes on in the next block. It is then too long to be kept whole.
     pub unfinished: bool,
 }
 
@@ -25,16 +25,25 @@ pub struct Blocks {
     receiver: mpsc::Receiver<io::Result<Option<Block>>>,
     bytes_read: Arc<AtomicU64>,
     ended: bool,
+    peeked: Option<Block>,
+    /// Whether the last block of [`Self::next_whole`] ended inside a line.
+    in_long_line: bool,
 }
 
 impl Blocks {
-    pub fn new(source: Source, encoding: Option<&'static Encoding>, block_bytes: usize) -> Self {
+    /// No line of up to `whole_line_bytes` is cut in two.
+    pub fn new(
+        source: Source,
+        encoding: Option<&'static Encoding>,
+        block_bytes: usize,
+        whole_line_bytes: usize,
+    ) -> Self {
         let (name, bytes_read) = (source.name.clone(), Arc::clone(&source.bytes_read));
         let (reader, encoding) = source.decode(encoding);
         let (sender, receiver) = mpsc::sync_channel(1);
         // Never joined: it may be stuck in a read when a bad line ends the job.
         thread::spawn(move || {
-            let result = cut(reader, block_bytes, |block| {
+            let result = cut(reader, block_bytes, whole_line_bytes, |block| {
                 sender.send(Ok(Some(block))).is_ok()
             });
             sender.send(result.map(|()| None)).is_ok()
@@ -45,10 +54,51 @@ impl Blocks {
             receiver,
             bytes_read,
             ended: false,
+            peeked: None,
+            in_long_line: false,
         }
     }
 
+    /// Waits for the next block and shows its text, which is empty at the end of the file.
+    pub fn peek(&mut self, watch: Watch) -> Result<&[u8]> {
+        self.peeked = self.wait(watch)?;
+        Ok(self.peeked.as_ref().map_or(&[], |block| &block.text))
+    }
+
+    /// Waits for the next block, however long it takes.
+    pub fn wait(&mut self, watch: Watch) -> Result<Option<Block>> {
+        loop {
+            match self.next(watch)? {
+                Next::Ready(block) => return Ok(Some(block)),
+                Next::Idle => {}
+                Next::End => return Ok(None),
+            }
+        }
+    }
+
+    /// As [`Self::wait`], for readers that refuse a line which is too long to be kept whole.
+    /// They see its start, and the rest of it is left out.
+    pub fn wait_whole(&mut self, watch: Watch) -> Result<Option<Block>> {
+        Ok(self.wait(watch)?.map(|block| self.without_cut_line(block)))
+    }
+
+    /// As [`Self::wait_whole`], but waits only a moment.
+    pub fn next_whole(&mut self, watch: Watch) -> Result<Next<Block>> {
+        Ok(self.next(watch)?.map(|block| self.without_cut_line(block)))
+    }
+
+    fn without_cut_line(&mut self, mut block: Block) -> Block {
+        if mem::replace(&mut self.in_long_line, block.unfinished) {
+            block.text.drain(..lines::end(&block.text, 0));
+        }
+        block
+    }
+
+    /// The next block, if it comes within a moment.
     pub fn next(&mut self, watch: Watch) -> Result<Next<Block>> {
+        if let Some(block) = self.peeked.take() {
+            return Ok(Next::Ready(block));
+        }
         if self.ended {
             return Ok(Next::End);
         }
@@ -65,11 +115,18 @@ impl Blocks {
     }
 }
 
-fn cut(mut reader: Reader, size: usize, mut send: impl FnMut(Block) -> bool) -> io::Result<()> {
+fn cut(
+    mut reader: Reader,
+    block_bytes: usize,
+    whole_line_bytes: usize,
+    mut send: impl FnMut(Block) -> bool,
+) -> io::Result<()> {
     let mut left_over = Vec::new();
     loop {
-        let mut text = Vec::with_capacity(size);
-        text.append(&mut left_over);
+        let mut text: Vec<u8> = mem::take(&mut left_over);
+        // A line that outgrows a block doubles it, so that it is searched only a few times.
+        let size = block_bytes.max((2 * text.len()).min(whole_line_bytes + block_bytes));
+        text.reserve_exact(size - text.len());
         let room = (size - text.len()) as u64;
         reader.by_ref().take(room).read_to_end(&mut text)?;
         let is_last = text.len() < size;
@@ -78,7 +135,11 @@ fn cut(mut reader: Reader, size: usize, mut send: impl FnMut(Block) -> bool) -> 
             // A CR at the very end may be half of a CRLF.
             let usable = text.strip_suffix(b"\r").unwrap_or(&text);
             let last_line = lines::last_start(usable);
-            unfinished = usable.len() - last_line > MAX_LINE_BYTES;
+            unfinished = usable.len() - last_line > whole_line_bytes;
+            if last_line == 0 && !unfinished {
+                left_over = text;
+                continue;
+            }
             left_over = text.split_off(if unfinished { usable.len() } else { last_line });
         }
         if !send(Block { text, unfinished }) || is_last {

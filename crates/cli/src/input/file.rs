@@ -9,7 +9,7 @@ use super::blocks::{Block, Blocks};
 use super::detect::{self, Layout, Unsettled};
 use super::fields::{self, Quoting};
 use super::lines::{self, MAX_LINE_BYTES};
-use super::report::{Ledger, Report, Tally, several, undecodable};
+use super::report::{Findings, Ledger, Report, several, undecodable};
 use super::rows::{self, Oddity, Outcome, RowReader};
 use super::shape::Shape;
 use super::{ReadArgs, totals};
@@ -33,7 +33,7 @@ pub fn read(
         held: Vec::new(),
     };
     let Some((layout, first)) = settle(&mut rows, schema.values, args, &mut ledger, watch)? else {
-        return ledger.close(String::new(), Vec::new(), report);
+        return ledger.close(String::new(), report);
     };
     if let Some(digits) = layout.declared.and_then(|declared| declared.ids)
         && schema.ids != Some(digits)
@@ -66,7 +66,8 @@ pub fn read(
     )?;
     summary.refuse_totals(&ledger)?;
     let (shape, notes) = summary.describe(ledger.rows, schema.values);
-    ledger.close(shape, notes, report)
+    ledger.notes = notes;
+    ledger.close(shape, report)
 }
 
 /// The layout and the first block with rows, unless the file has none.
@@ -90,27 +91,25 @@ fn settle(
             Err(Unsettled::Undecodable(line)) => (line, undecodable(rows.blocks.encoding)),
             Err(Unsettled::Refused(line, cause)) => (line, cause),
         };
-        return Err(Error::Line(
-            ledger.bad_line(ledger.line + line as u64, cause),
-        ));
+        return Err(ledger.refuse(ledger.line + line as u64, cause));
     }
 }
 
 /// Removes leading lines that say nothing of the shape, being blank or too long.
 fn pass_empty_lines(text: &mut Vec<u8>, ledger: &mut Ledger) -> Result<()> {
-    let (mut tally, mut at) = (Tally::default(), 0);
+    let (mut findings, mut at) = (Findings::default(), 0);
     while at < text.len() {
         let end = lines::end(text, at);
         if end - at > MAX_LINE_BYTES {
-            tally.refuse_line(rows::too_long());
+            findings.refuse_line(rows::too_long());
         } else if !text[at..end].trim_ascii().is_empty() {
             break;
         }
-        tally.line += u64::from(end < text.len());
+        findings.line += u64::from(end < text.len());
         at = lines::after(text, end);
     }
     text.drain(..at);
-    ledger.add(tally)
+    ledger.add(findings)
 }
 
 /// Blocks that no row reaches across.
@@ -185,11 +184,11 @@ impl<'a> Summary<'a> {
                 .1 += rows;
         }
         self.sum += outcome.sum;
-        if outcome.tally.rows > 0 {
+        if outcome.findings.rows > 0 {
             self.last_row =
                 (outcome.last_row).map(|(line, gram, amount)| (ledger.line + line, gram, amount));
         }
-        ledger.add(outcome.tally)
+        ledger.add(outcome.findings)
     }
 
     fn refuse_totals(&self, ledger: &Ledger) -> Result<()> {
@@ -204,7 +203,7 @@ impl<'a> Summary<'a> {
                     quote(gram),
                     self.layout.shape.format()
                 );
-                Err(Error::Line(ledger.bad_line(*line, cause)))
+                Err(ledger.refuse(*line, cause))
             }
             _ => Ok(()),
         }

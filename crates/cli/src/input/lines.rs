@@ -6,7 +6,10 @@ use memchr::{memchr2, memrchr2};
 /// the longest gram and value, escaped, 20 KiB.
 pub const MAX_LINE_BYTES: usize = 64 * 1024;
 
-/// It starts a line wherever files that began with it were joined.
+/// A file's kind is settled from the lines that start this early. Any first block holds them.
+pub const SAMPLE_BYTES: usize = 64 * 1024;
+
+/// The byte order mark. Where files that began with one were joined, it starts a later line too.
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Where the line that `from` is in ends.
@@ -23,6 +26,21 @@ pub fn after(text: &[u8], end: usize) -> usize {
         [b'\r', b'\n', ..] => end + 2,
         _ => end + 1,
     }
+}
+
+/// Each line, without its end, and where it starts.
+pub fn split(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (start, end) = (next, end(text, next));
+        next = after(text, end);
+        (start < text.len()).then(|| (start, &text[start..end]))
+    })
+}
+
+/// As [`split`], for the lines that start in the first [`SAMPLE_BYTES`].
+pub fn sample(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    split(text).take_while(|(start, _)| *start < SAMPLE_BYTES)
 }
 
 /// Where the last line starts, which is empty if the text ends with a line end.

@@ -23,7 +23,9 @@ use ngram_store::Schema;
 
 use self::blocks::Blocks;
 pub use self::export::ExportWriter;
-pub use self::report::{BadLine, FileReport, Report};
+use self::lines::MAX_LINE_BYTES;
+pub use self::report::{FileReport, Report};
+use self::report::{Findings, Ledger, undecodable};
 pub use self::shape::Format;
 use self::source::Source;
 use crate::sort::{Budget, SortArgs, Sorted, Sorter};
@@ -146,10 +148,35 @@ impl Inputs {
         watch: Watch,
     ) -> Result<(Sorted, Report)> {
         let (mut sorter, mut report) = (Sorter::new(schema.values, sort), Report::default());
-        for blocks in self.files(&read.decode, Budget::new(sort).block_bytes) {
+        for blocks in self.files(&read.decode, Budget::new(sort).block_bytes, MAX_LINE_BYTES) {
             file::read(blocks?, schema, read, &mut sorter, &mut report, watch)?;
         }
         Ok((sorter.finish_watched(watch)?, report))
+    }
+
+    /// Gives `take` every line of some small files, such as lists of words, without its line end.
+    pub fn for_each_line(
+        self,
+        args: &DecodeArgs,
+        mut take: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        for blocks in self.files(args, 4 * MAX_LINE_BYTES, MAX_LINE_BYTES) {
+            let mut blocks = blocks?;
+            let mut ledger = Ledger::new(&blocks.name, args.skip_bad_lines);
+            while let Some(block) = blocks.wait_whole(Watch::none())? {
+                let mut findings = Findings::default();
+                for (start, line) in lines::split(&block.text) {
+                    match str::from_utf8(line.strip_prefix(lines::BOM).unwrap_or(line)) {
+                        _ if line.len() > MAX_LINE_BYTES => findings.refuse_line(rows::too_long()),
+                        Ok(line) => take(line)?,
+                        Err(_) => findings.refuse_line(undecodable(blocks.encoding)),
+                    }
+                    findings.line += u64::from(start + line.len() < block.text.len());
+                }
+                ledger.add(findings)?;
+            }
+        }
+        Ok(())
     }
 
     /// Opens each file when its turn comes.
@@ -157,10 +184,16 @@ impl Inputs {
         mut self,
         args: &DecodeArgs,
         block_bytes: usize,
+        whole_line_bytes: usize,
     ) -> impl Iterator<Item = Result<Blocks>> {
         self.paths.into_iter().map(move |path| {
             let source = self.first.take().map_or_else(|| Source::open(&path), Ok)?;
-            Ok(Blocks::new(source, args.encoding, block_bytes))
+            Ok(Blocks::new(
+                source,
+                args.encoding,
+                block_bytes,
+                whole_line_bytes,
+            ))
         })
     }
 }

@@ -1,27 +1,15 @@
 //! What was read, and what was not.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use encoding_rs::Encoding;
+use memchr::memmem::Finder;
 
 use super::lines;
-use crate::{Error, Result};
+use crate::{BadLine, Error, Result};
 
 const SKIPPED_LINES_SHOWN: usize = 5;
-
-/// A line that could not be read.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct BadLine {
-    pub file: String,
-    pub line: u64,
-    pub cause: String,
-}
-
-impl fmt::Display for BadLine {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, line {}: {}", self.file, self.line, self.cause)
-    }
-}
 
 /// What was read from one file.
 #[derive(Debug, Clone)]
@@ -44,6 +32,12 @@ pub struct Report {
     /// How many bad lines `--skip-bad-lines` passed over.
     pub skipped: u64,
     pub first_skipped: Vec<BadLine>,
+    /// Lines passed over as titles, comments or headers, or by `--skip-lines`.
+    pub heading_lines: u64,
+    /// Rows whose grams lost spaces at either end.
+    pub trimmed: u64,
+    /// Rows that were given `--default-count`.
+    pub defaulted: u64,
 }
 
 impl fmt::Display for Report {
@@ -85,23 +79,52 @@ pub fn undecodable(encoding: &'static Encoding) -> String {
     )
 }
 
+/// A character that looks like the space between two words, but separates none.
+#[derive(Clone, Copy)]
+pub enum OddSpace {
+    NoBreak,
+    Ideographic,
+}
+
+impl OddSpace {
+    pub const ALL: [Self; 2] = [Self::NoBreak, Self::Ideographic];
+
+    fn find(self, text: &[u8]) -> Option<usize> {
+        static FINDERS: LazyLock<[Finder; 2]> =
+            LazyLock::new(|| ["\u{a0}", "\u{3000}"].map(Finder::new));
+        FINDERS[self as usize].find(text)
+    }
+
+    fn note(self, line: u64) -> String {
+        let name = match self {
+            Self::NoBreak => "no-break spaces",
+            Self::Ideographic => "ideographic spaces (U+3000)",
+        };
+        format!("{name}, first on line {line}, do not separate words")
+    }
+}
+
 /// What a worker found in one block. It numbers lines from 0, not knowing how many came before.
 #[derive(Default)]
-pub struct Tally {
+pub struct Findings {
     /// Line ends passed, which is the number of the current line.
     pub line: u64,
     pub rows: u64,
     bad: u64,
     first_bad: Vec<(u64, String)>,
     last_bad: Option<u64>,
-    no_break_space: Option<u64>,
+    /// The first line with each kind of [`OddSpace`].
+    odd_spaces: [Option<u64>; 2],
 }
 
-impl Tally {
-    /// Text copied from the web has these, and nothing shows that they separate no words.
-    pub fn find_no_break_space(&mut self, block: &[u8]) {
-        let found = memchr::memmem::find(block, "\u{a0}".as_bytes());
-        self.no_break_space = found.map(|at| lines::count_ends(&block[..at]));
+impl Findings {
+    /// Looks through text that starts in the current line.
+    pub fn find_odd_spaces(&mut self, text: &[u8], kinds: &[OddSpace]) {
+        for &kind in kinds {
+            let line = |at| self.line + lines::count_ends(&text[..at]);
+            let first = &mut self.odd_spaces[kind as usize];
+            *first = first.or_else(|| kind.find(text).map(line));
+        }
     }
 
     pub fn refuse_line(&mut self, cause: String) {
@@ -113,7 +136,7 @@ impl Tally {
     }
 }
 
-/// Adds up one file's tallies, in order.
+/// Adds up one file's findings, in order.
 pub struct Ledger {
     file: String,
     skip_bad_lines: bool,
@@ -123,7 +146,8 @@ pub struct Ledger {
     skipped: u64,
     first_skipped: Vec<BadLine>,
     last_bad: Option<u64>,
-    no_break_space: Option<u64>,
+    odd_spaces: [Option<u64>; 2],
+    pub notes: Vec<String>,
 }
 
 impl Ledger {
@@ -136,19 +160,25 @@ impl Ledger {
             skipped: 0,
             first_skipped: Vec::new(),
             last_bad: None,
-            no_break_space: None,
+            odd_spaces: [None; 2],
+            notes: Vec::new(),
         }
     }
 
-    pub fn bad_line(&self, line: u64, cause: String) -> BadLine {
+    fn bad_line(&self, line: u64, cause: String) -> BadLine {
         let file = self.file.clone();
         BadLine { file, line, cause }
     }
 
+    /// Stops the job, whether or not bad lines are skipped.
+    pub fn refuse(&self, line: u64, cause: String) -> Error {
+        Error::Line(self.bad_line(line, cause))
+    }
+
     /// Fails at a bad line, unless those are skipped.
-    pub fn add(&mut self, tally: Tally) -> Result<()> {
-        self.skipped += tally.bad;
-        for (line, cause) in tally.first_bad {
+    pub fn add(&mut self, findings: Findings) -> Result<()> {
+        self.skipped += findings.bad;
+        for (line, cause) in findings.first_bad {
             let bad = self.bad_line(self.line + line, cause);
             if !self.skip_bad_lines {
                 return Err(Error::Line(bad));
@@ -159,31 +189,25 @@ impl Ledger {
                 self.first_skipped.push(bad);
             }
         }
-        self.last_bad = (tally.last_bad.map(|line| self.line + line)).or(self.last_bad);
-        let no_break_space = tally.no_break_space.map(|line| self.line + line);
-        self.no_break_space = self.no_break_space.or(no_break_space);
-        self.line += tally.line;
-        self.rows += tally.rows;
+        self.last_bad = (findings.last_bad.map(|line| self.line + line)).or(self.last_bad);
+        for (first, found) in self.odd_spaces.iter_mut().zip(findings.odd_spaces) {
+            *first = first.or(found.map(|line| self.line + line));
+        }
+        self.line += findings.line;
+        self.rows += findings.rows;
         Ok(())
     }
 
     /// Enters the file in the report. Skipping every line of a file is no way to read it.
-    pub fn close(
-        mut self,
-        shape: String,
-        mut notes: Vec<String>,
-        report: &mut Report,
-    ) -> Result<()> {
+    pub fn close(mut self, shape: String, report: &mut Report) -> Result<()> {
         if self.rows == 0 && self.skipped > 0 {
             let mut first = self.first_skipped.swap_remove(0);
             first.cause += "; no line of this file could be read";
             return Err(Error::Line(first));
         }
-        notes.extend(
-            self.no_break_space.map(|line| {
-                format!("no-break spaces, first on line {line}, do not separate words")
-            }),
-        );
+        for (kind, line) in OddSpace::ALL.into_iter().zip(self.odd_spaces) {
+            self.notes.extend(line.map(|line| kind.note(line)));
+        }
         report.rows += self.rows;
         report.skipped += self.skipped;
         report.first_skipped.append(&mut self.first_skipped);
@@ -192,7 +216,7 @@ impl Ledger {
             file: self.file,
             shape,
             rows: self.rows,
-            notes,
+            notes: self.notes,
         });
         Ok(())
     }

@@ -8,7 +8,7 @@ use ngram_store::{Schema, Value, ValueKind};
 use super::detect::Layout;
 use super::fields::Quoting;
 use super::lines::{self, BOM, MAX_LINE_BYTES, Utf8Check};
-use super::report::{Tally, undecodable};
+use super::report::{Findings, OddSpace, undecodable};
 use super::shape::{Scratch, Shape};
 use super::{export, number, totals};
 use crate::Result;
@@ -26,10 +26,10 @@ pub enum Oddity {
     Quoted,
 }
 
-/// What a block held. Lines are numbered as in its tally.
+/// What a block held. Lines are numbered as in its findings.
 #[derive(Default)]
 pub struct Outcome {
-    pub tally: Tally,
+    pub findings: Findings,
     /// Each kind with its first line, and how many rows have it.
     pub oddities: Vec<(Oddity, u64, u64)>,
     pub sum: f64,
@@ -60,26 +60,26 @@ struct Parsed<'a> {
 }
 
 impl RowReader<'_> {
-    /// Reads `text` from `at` on. A bad line is tallied, and is the last unless they are skipped.
+    /// Reads `text` from `at` on. A bad line is noted, and is the last unless they are skipped.
     pub fn read(&self, text: &[u8], mut at: usize, batch: &mut Batch) -> Result<Outcome> {
         let (mut outcome, mut scratch) = (Outcome::default(), Scratch::default());
-        outcome.tally.find_no_break_space(text);
+        outcome.findings.find_odd_spaces(text, &[OddSpace::NoBreak]);
         let mut utf8 = Utf8Check::new(text, at);
         let mut last_row = None;
         let shortcut = self.shortcut();
-        outcome.tally.line = lines::count_ends(&text[..at]);
+        outcome.findings.line = lines::count_ends(&text[..at]);
         while at < text.len() {
             let rest = &text[at..];
             let end = if let Some((gram, count, end)) = shortcut.and_then(|way| way.read(rest))
                 && utf8.is_valid_until(at + end)
             {
                 self.store(gram, Value::Int(count), batch)?;
-                outcome.tally.rows += 1;
+                outcome.findings.rows += 1;
                 outcome.sum += count as f64;
-                last_row = Some((at, outcome.tally.line));
+                last_row = Some((at, outcome.findings.line));
                 at + end
             } else {
-                let line = outcome.tally.line;
+                let line = outcome.findings.line;
                 let mut end = lines::end(text, at);
                 match self.parse(rest, end - at, &mut scratch) {
                     Ok(Some(row)) if utf8.is_valid_until(at + row.end) => {
@@ -90,7 +90,7 @@ impl RowReader<'_> {
                     }
                     other => {
                         if let Some(cause) = self.fault(other, &text[at..end], utf8.take(end)) {
-                            outcome.tally.refuse_line(cause);
+                            outcome.findings.refuse_line(cause);
                             if !self.skip_bad_lines {
                                 break;
                             }
@@ -99,7 +99,7 @@ impl RowReader<'_> {
                 }
                 end
             };
-            outcome.tally.line += u64::from(end < text.len());
+            outcome.findings.line += u64::from(end < text.len());
             at = lines::after(text, end);
         }
         outcome.last_row = last_row.and_then(|(at, line)| {
@@ -222,15 +222,15 @@ pub fn too_long() -> String {
 
 impl Outcome {
     fn take(&mut self, row: &Parsed, text: &[u8]) {
-        self.tally.rows += 1;
+        self.findings.rows += 1;
         self.sum += totals::amount(row.value);
         let Some(oddity) = row.oddity else { return };
         match self.oddities.iter_mut().find(|seen| seen.0 == oddity) {
             Some((_, _, rows)) => *rows += 1,
-            None => self.oddities.push((oddity, self.tally.line, 1)),
+            None => self.oddities.push((oddity, self.findings.line, 1)),
         }
         if oddity == Oddity::LineBreak {
-            self.tally.line += lines::count_ends(text);
+            self.findings.line += lines::count_ends(text);
         }
     }
 }

@@ -110,6 +110,10 @@ impl Sorter {
         }
     }
 
+    pub(crate) fn budget(&self) -> Budget {
+        self.budget
+    }
+
     /// Takes a gram as the table stores it.
     pub fn push(&mut self, gram: &[u8], value: Value) -> Result<()> {
         if gram.len() > MAX_KEY_BYTES {
@@ -195,8 +199,9 @@ impl Sorted {
     }
 
     /// Makes each gram's count also count for every gram of its leading tokens.
-    pub(crate) fn with_prefixes(mut self, tokens: Tokens) -> Self {
-        self.prefixes = Some(Prefixes::new(tokens, self.window_bytes));
+    /// Grams of fewer than `min_order` tokens are left out.
+    pub(crate) fn with_prefixes(mut self, tokens: Tokens, min_order: usize) -> Self {
+        self.prefixes = Some(Prefixes::new(tokens, min_order, self.window_bytes));
         self
     }
 

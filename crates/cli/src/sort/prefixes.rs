@@ -29,6 +29,7 @@ struct Open {
 
 pub struct Prefixes {
     tokens: Tokens,
+    min_order: usize,
     max_window_bytes: usize,
     text: Vec<u8>,
     window: Vec<Slot>,
@@ -39,9 +40,10 @@ pub struct Prefixes {
 }
 
 impl Prefixes {
-    pub fn new(tokens: Tokens, max_window_bytes: usize) -> Self {
+    pub fn new(tokens: Tokens, min_order: usize, max_window_bytes: usize) -> Self {
         Self {
             tokens,
+            min_order,
             max_window_bytes,
             text: Vec::new(),
             window: Vec::new(),
@@ -52,7 +54,7 @@ impl Prefixes {
     }
 
     pub fn restarted(&self) -> Self {
-        Self::new(self.tokens, self.max_window_bytes)
+        Self::new(self.tokens, self.min_order, self.max_window_bytes)
     }
 
     /// The next gram that was seen at least `floor` times, which must be positive.
@@ -64,8 +66,10 @@ impl Prefixes {
             }
             let Slot { start, len, count } = self.window[self.taken];
             self.taken += 1;
-            if count >= floor {
-                return Ok(Some((&self.text[start as usize..][..len as usize], count)));
+            let gram = start as usize..(start + len) as usize;
+            let order = || self.tokens.order(&self.text[gram.clone()]);
+            if count >= floor && (self.min_order == 1 || order() >= self.min_order) {
+                return Ok(Some((&self.text[gram], count)));
             }
         }
     }

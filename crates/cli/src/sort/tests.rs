@@ -160,7 +160,7 @@ fn prefixes_are_counted_however_small_the_window() {
                     .or_default() += 1;
             }
         }
-        let mut sorted = sorter.finish().unwrap().with_prefixes(Tokens::Words);
+        let mut sorted = sorter.finish().unwrap().with_prefixes(Tokens::Words, 1);
         assert!(drain(&mut sorted) == texts(model));
     }
 }
