@@ -2,16 +2,24 @@ PREFIX ?= /usr/local
 # The server that the demo, the tests and the benchmarks start.
 export NGRAM_SERVER ?= redis-server
 PYTEST_ARGS ?=
+CARGO_TEST_ARGS ?=
 # Tests mostly wait for servers, so they run on more workers than a small machine has cores.
 TEST_WORKERS ?= 3
 
-RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+RELEASE := $(TARGET)/release
 MODULE := libngram.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 PYTHON := .venv/bin/python
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-BUNDLE := ngram-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
+CROSS := $(TARGET)/cross
+AARCH64 := aarch64-unknown-linux-gnu
+# The tarballs of `make dist`. `native` is one more, for this machine alone, which needs no cross compiler.
+PLATFORMS ?= linux-x86_64 linux-aarch64 linux-x86_64-musl
+RACE_TESTS ?= --lib concurrent
+EMULATED_TESTS := $(addprefix tests/module/test_,against_hash.py chunks.py entries.py language.py persistence.py)
 
 .PHONY: build demo test test-unit test-integration lint format install uninstall dist wheel clean
+.PHONY: test-races test-dist test-aarch64 test-aarch64-store lint-aarch64 dist-native
 .PHONY: setup-build setup-server venv
 
 build: setup-build
@@ -31,6 +39,31 @@ test-integration: build setup-server venv
 	@scripts/setup tests
 	$(PYTHON) -m pytest -n $(TEST_WORKERS) --dist loadfile $(PYTEST_ARGS)
 
+# The store's concurrent tests under ThreadSanitizer. It must see inside the standard library, so cargo builds that too.
+test-races: sanitized = rust=$$(scripts/conda-rust) && PATH="$$rust:$$PATH" RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=thread \
+	cargo test -Zbuild-std --target x86_64-unknown-linux-gnu --target-dir "$(TARGET)/races" \
+	--profile checked --locked --package ngram-store $(RACE_TESTS)
+test-races: setup-build
+	@$(sanitized) -- --list | grep ': test$$' || { echo "Found no tests for '$(RACE_TESTS)'." >&2; exit 1; }
+	$(sanitized)
+
+# Runs the tarballs that `make dist` made: that for aarch64 under qemu-user, and that for musl on musl.
+test-dist: setup-server venv
+	@scripts/setup musl
+	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
+
+test-aarch64-store: setup-build
+	scripts/cross $(AARCH64) test --profile checked --locked --package ngram-store $(CARGO_TEST_ARGS)
+
+# A real server for aarch64, under qemu-user, takes the tests that depend on neither the tool nor the server's speed.
+test-aarch64: test-aarch64-store venv
+	scripts/cross $(AARCH64) build --release --locked
+	root=$$(scripts/aarch64-root) && NGRAM_SERVER="$$root/redis-server" CARGO_TARGET_DIR="$(CROSS)/$(AARCH64)" \
+		$(PYTHON) -m pytest -n $(TEST_WORKERS) --dist loadfile $(EMULATED_TESTS) $(PYTEST_ARGS)
+
+lint-aarch64: setup-build
+	scripts/cross $(AARCH64) clippy --profile checked --locked --package ngram-store --all-targets -- -D warnings
+
 lint: setup-build venv
 	cargo fmt --all --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
@@ -42,11 +75,11 @@ format: venv
 	cargo fmt --all
 	$(PYTHON) -m ruff format
 
-# Lays out an installation under $(1), whose example configuration loads the module from $(2).
+# Lays out an installation under $(1), of what was built in $(3). Its example configuration loads the module from $(2).
 define lay_out
 	install -d "$(1)/bin" "$(1)/lib/ngram" "$(1)/share/doc/ngram/docs"
-	install -m 755 "$(RELEASE)/ngram" "$(1)/bin/"
-	install -m 755 "$(RELEASE)/$(MODULE)" "$(1)/lib/ngram/"
+	install -m 755 "$(3)/ngram" "$(1)/bin/"
+	install -m 755 "$(3)/$(MODULE)" "$(1)/lib/ngram/"
 	install -m 644 README.md LICENSE "$(1)/share/doc/ngram/"
 	install -m 644 docs/*.* "$(1)/share/doc/ngram/docs/"
 	{ sed '/^loadmodule /,$$d' redis.conf.example; \
@@ -56,7 +89,7 @@ endef
 
 # Under sudo there is usually no cargo, so `make build && sudo make install` installs what was built.
 install: $(if $(shell command -v cargo),build)
-	$(call lay_out,$(DESTDIR)$(prefix),$(prefix))
+	$(call lay_out,$(DESTDIR)$(prefix),$(prefix),$(RELEASE))
 
 uninstall:
 	rm -rf "$(DESTDIR)$(prefix)/bin/ngram" "$(DESTDIR)$(prefix)/lib/ngram" "$(DESTDIR)$(prefix)/share/doc/ngram"
@@ -65,11 +98,27 @@ uninstall:
 install uninstall: prefix = $(if $(filter /%,$(firstword $(home_expanded))),,$(CURDIR)/)$(home_expanded)
 install uninstall: home_expanded = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-dist: build
-	rm -rf dist/$(BUNDLE)
-	$(call lay_out,dist/$(BUNDLE),/usr/local)
-	tar -C dist --owner=0 --group=0 -czf dist/$(BUNDLE).tar.gz $(BUNDLE)
-	rm -rf dist/$(BUNDLE)
+dist: $(addprefix dist-,$(PLATFORMS))
+
+# Packs what was built in $(2) as the tarball of platform $(1).
+define pack
+	rm -rf dist/ngram-$(VERSION)-$(1)
+	$(call lay_out,dist/ngram-$(VERSION)-$(1),/usr/local,$(2))
+	tar -C dist --owner=0 --group=0 -czf dist/ngram-$(VERSION)-$(1).tar.gz ngram-$(VERSION)-$(1)
+	rm -rf dist/ngram-$(VERSION)-$(1)
+endef
+
+dist-native: build
+	$(call pack,$(shell uname -sm | tr 'A-Z ' 'a-z-')-native,$(RELEASE))
+
+dist-linux-%: MODULE = libngram.so
+dist-linux-%: target = $(subst -musl,,$*)-unknown-linux-$(if $(filter %-musl,$*),musl,gnu)
+dist-linux-%: setup-build
+	@scripts/setup dist
+	scripts/cross $(target) build --release --locked
+	scripts/check-portable $(if $(filter %-musl,$*),musl,glibc) "$(CROSS)/$(target)/release/$(MODULE)" \
+		"$(CROSS)/$(target)/release/ngram"
+	$(call pack,linux-$*,$(CROSS)/$(target)/release)
 
 wheel: venv
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist ./python

@@ -51,7 +51,7 @@ def made(git_url, tmp_path_factory):
     run("make", "install", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
     staged = (place / "staged/opt/ngram/share/doc/ngram/redis.conf.example").read_text()
     run("make", "uninstall", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
-    run("make", "dist", cwd=clone)
+    run("make", "dist", "PLATFORMS=native", cwd=clone)
     run("make", "wheel", f"PYTHON={sys.executable}", "--assume-old=venv", cwd=clone)
     assert run("git", "status", "--porcelain", cwd=clone) == ""
     dist = shutil.move(clone / "dist", place / "dist")
