@@ -96,6 +96,7 @@ impl<'a> Options<'a> {
             values: self.values.unwrap_or_default(),
             tokens: self.tokens,
             ids: self.ids,
+            model: None,
         };
         let name = call.key().bytes();
         let implied = if self.sharding.is_some() {

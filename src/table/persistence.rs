@@ -57,8 +57,7 @@ pub fn load(io: &Io, version: i32) -> Result<Table> {
     }
     let kind = io.load_number()?;
     let schema = io.load_bytes(|bytes| {
-        (bytes.try_into().ok().and_then(Schema::from_bytes))
-            .ok_or_else(|| Error::new("its VALUES, TOKENS or IDS are unknown"))
+        Schema::from_bytes(bytes).ok_or_else(|| Error::new("its VALUES, TOKENS or IDS are unknown"))
     })?;
     let kind = match kind.try_into() {
         Ok(PACKED) => Kind::Packed(load_packed(io, schema)?),

@@ -2,17 +2,19 @@
 //! `SCANDUMP`, `LOADCHUNK` and the loader, and knows nothing of any layout in memory.
 //!
 //! ```text
-//! "NG" | version | values | tokens | ids | count: u16 | entries | CRC-32 of all before: u32
+//! "NG" | version | values | tokens | ids | [model] | count: u16 | entries | CRC-32 of all before: u32
 //!
 //! entry: shared: varint | rest length * 2 + has deadline: varint | rest | value | [deadline: varint]
 //! value: INT zigzag varint, FLOAT 8 bytes, BYTES varint length and bytes
 //! ```
 //!
 //! A gram is the first `shared` bytes of the one before, then `rest`. Fixed-size numbers are
-//! little-endian.
+//! little-endian. Only a model's chunks have version 2, which adds its order to the header and has a
+//! record of statistics for a value. All others keep version 1, which every release can read.
 
 use crate::bytes::common_prefix;
 use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES, check_deadline, check_gram};
+use crate::statistics::Statistics;
 use crate::{Entry, Error, Result, Schema, Value, ValueKind, varint};
 
 /// The most entries in a chunk.
@@ -21,8 +23,8 @@ pub const MAX_ENTRIES: usize = 8192;
 pub const MAX_BYTES: usize = 512 * 1024;
 
 const MAGIC: [u8; 2] = *b"NG";
-const VERSION: u8 = 1;
-const HEADER_BYTES: usize = 8;
+const PLAIN_VERSION: u8 = 1;
+const MODEL_VERSION: u8 = 2;
 const CHECKSUM_BYTES: usize = 4;
 /// The longest gram and value, with room for their four varints.
 const MAX_ENTRY_BYTES: usize = MAX_GRAM_BYTES + MAX_VALUE_BYTES + 16;
@@ -32,6 +34,8 @@ const MAX_ENTRY_BYTES: usize = MAX_GRAM_BYTES + MAX_VALUE_BYTES + 16;
 pub struct ChunkWriter {
     schema: Schema,
     bytes: Vec<u8>,
+    /// Where in the header the number of entries goes.
+    count_at: usize,
     previous: Vec<u8>,
     count: usize,
 }
@@ -39,9 +43,12 @@ pub struct ChunkWriter {
 impl ChunkWriter {
     /// Starts an empty chunk.
     pub fn new(schema: Schema) -> Self {
+        let version = schema.model.map_or(PLAIN_VERSION, |_| MODEL_VERSION);
+        let bytes = [&MAGIC[..], &[version], &schema.to_bytes(), &[0, 0]].concat();
         Self {
             schema,
-            bytes: [&MAGIC[..], &[VERSION], &schema.to_bytes(), &[0, 0]].concat(),
+            count_at: bytes.len() - 2,
+            bytes,
             previous: Vec::new(),
             count: 0,
         }
@@ -63,25 +70,14 @@ impl ChunkWriter {
         self.count == MAX_ENTRIES || self.bytes.len() + MAX_ENTRY_BYTES + CHECKSUM_BYTES > MAX_BYTES
     }
 
-    /// Appends an entry. A refused one leaves the chunk as it was.
+    /// Appends an entry to a chunk that is not a model's. A refused one leaves the chunk as it was.
     #[inline]
     pub fn push(&mut self, entry: Entry) -> Result<()> {
-        check_gram(entry.gram)?;
+        self.schema.check_editable()?;
         self.schema.values.check(entry.value)?;
         entry.deadline.map_or(Ok(()), check_deadline)?;
-        if self.is_full() {
-            return Err(Error::BadChunk("it is full"));
-        }
-        let shared = common_prefix(&self.previous, entry.gram);
-        let rest = &entry.gram[shared..];
-        if self.count > 0 && rest.first() <= self.previous.get(shared) {
-            return Err(OUT_OF_ORDER);
-        }
+        self.push_gram(entry.gram, entry.deadline.is_some())?;
         let out = &mut self.bytes;
-        let flagged_len = (rest.len() as u64) << 1 | u64::from(entry.deadline.is_some());
-        varint::write(out, shared as u64);
-        varint::write(out, flagged_len);
-        out.extend_from_slice(rest);
         match entry.value {
             Value::Int(number) => varint::write(out, (number << 1 ^ number >> 63) as u64),
             Value::Float(number) => out.extend(number.to_le_bytes()),
@@ -93,6 +89,36 @@ impl ChunkWriter {
         if let Some(deadline) = entry.deadline {
             varint::write(out, deadline);
         }
+        Ok(())
+    }
+
+    /// Appends an entry to a model's chunk. A refused one leaves the chunk as it was.
+    #[inline]
+    pub fn push_statistics(&mut self, gram: &[u8], statistics: &Statistics) -> Result<()> {
+        if self.schema.model.is_none() || !statistics.is_within_limits() {
+            return Err(BAD_STATISTICS);
+        }
+        self.push_gram(gram, false)?;
+        statistics.write(&mut self.bytes);
+        Ok(())
+    }
+
+    /// Starts an entry, whose value must follow.
+    #[inline(always)]
+    fn push_gram(&mut self, gram: &[u8], has_deadline: bool) -> Result<()> {
+        check_gram(gram)?;
+        if self.is_full() {
+            return Err(Error::BadChunk("it is full"));
+        }
+        let shared = common_prefix(&self.previous, gram);
+        let rest = &gram[shared..];
+        if self.count > 0 && rest.first() <= self.previous.get(shared) {
+            return Err(OUT_OF_ORDER);
+        }
+        let flagged_len = (rest.len() as u64) << 1 | u64::from(has_deadline);
+        varint::write(&mut self.bytes, shared as u64);
+        varint::write(&mut self.bytes, flagged_len);
+        self.bytes.extend_from_slice(rest);
         self.previous.truncate(shared);
         self.previous.extend_from_slice(rest);
         self.count += 1;
@@ -103,7 +129,7 @@ impl ChunkWriter {
     pub fn finish(&mut self) -> Vec<u8> {
         let mut done = std::mem::replace(self, Self::new(self.schema));
         let count = (done.count as u16).to_le_bytes();
-        done.bytes[HEADER_BYTES - 2..HEADER_BYTES].copy_from_slice(&count);
+        done.bytes[done.count_at..][..2].copy_from_slice(&count);
         let checksum = crc32fast::hash(&done.bytes);
         done.bytes.extend(checksum.to_le_bytes());
         done.bytes
@@ -112,17 +138,21 @@ impl ChunkWriter {
 
 const OUT_OF_ORDER: Error = Error::BadChunk("its grams are not in strictly ascending order");
 const CUT_SHORT: Error = Error::BadChunk("it is cut short");
+const BAD_STATISTICS: Error = Error::BadChunk("an entry's statistics are not those of a model");
 
 /// A decoded chunk. Every entry in it has been checked, so applying it cannot fail half-way.
 #[derive(Debug)]
 pub struct Chunk<'a> {
     schema: Schema,
     grams: Vec<u8>,
-    rows: Vec<Row<'a>>,
+    entries: Vec<Decoded<'a>>,
+    /// For each entry of a model's chunk, its record and its gram's order.
+    records: Vec<(&'a [u8], u8)>,
 }
 
+/// An entry, with its gram as a place in the chunk's `grams`.
 #[derive(Debug)]
-struct Row<'a> {
+struct Decoded<'a> {
     gram: std::ops::Range<u32>,
     value: Value<'a>,
     deadline: Option<u64>,
@@ -135,7 +165,8 @@ impl<'a> Chunk<'a> {
         let mut chunk = Self {
             schema,
             grams: Vec::with_capacity(bytes.len() * 4),
-            rows: Vec::with_capacity(count.min(input.len())),
+            entries: Vec::with_capacity(count.min(input.len())),
+            records: Vec::with_capacity(schema.model.map_or(0, |_| count.min(input.len()))),
         };
         for _ in 0..count {
             chunk.read_entry(&mut input)?;
@@ -153,22 +184,22 @@ impl<'a> Chunk<'a> {
 
     /// How many entries the chunk has.
     pub fn len(&self) -> usize {
-        self.rows.len()
+        self.entries.len()
     }
 
     /// Whether the chunk has no entry.
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.entries.is_empty()
     }
 
-    /// The entry at `index`, which must be below [`Self::len`].
+    /// The entry at `index`, which must be below [`Self::len`]. A model's has its plain count.
     #[inline]
     pub fn entry(&self, index: usize) -> Entry<'_> {
-        let row = &self.rows[index];
+        let decoded = &self.entries[index];
         Entry {
-            gram: &self.grams[row.gram.start as usize..row.gram.end as usize],
-            value: row.value,
-            deadline: row.deadline,
+            gram: &self.grams[decoded.gram.start as usize..decoded.gram.end as usize],
+            value: decoded.value,
+            deadline: decoded.deadline,
         }
     }
 
@@ -177,20 +208,38 @@ impl<'a> Chunk<'a> {
         (0..self.len()).map(|index| self.entry(index))
     }
 
+    /// The record of the entry at `index` of a model's chunk, and the order of its gram.
+    #[inline]
+    pub fn record(&self, index: usize) -> (&'a [u8], usize) {
+        let (record, order) = self.records[index];
+        (record, order.into())
+    }
+
+    /// Keeps only the entries that `keep` accepts.
+    pub fn retain(&mut self, keep: impl FnMut(Entry) -> bool) {
+        let verdicts: Vec<bool> = self.entries().map(keep).collect();
+        let (mut of_entries, mut of_records) = (verdicts.iter(), verdicts.iter());
+        self.entries.retain(|_| of_entries.next() == Some(&true));
+        self.records.retain(|_| of_records.next() == Some(&true));
+    }
+
     #[inline]
     fn read_entry(&mut self, input: &mut &'a [u8]) -> Result<()> {
         let shared = varint::read(input).ok_or(CUT_SHORT)?;
         let flagged_len = varint::read(input).ok_or(CUT_SHORT)?;
         let rest = take(input, flagged_len >> 1)?;
         let start = self.grams.len();
-        let previous = self.rows.last().map_or(0, |row| row.gram.start as usize);
+        let previous = self
+            .entries
+            .last()
+            .map_or(0, |last| last.gram.start as usize);
         if shared > (start - previous) as u64 {
             return Err(Error::BadChunk(
                 "a gram shares more than the one before it has",
             ));
         }
         let shared_end = previous + shared as usize;
-        if !self.rows.is_empty() && rest.first() <= self.grams.get(shared_end) {
+        if !self.entries.is_empty() && rest.first() <= self.grams.get(shared_end) {
             return Err(OUT_OF_ORDER);
         }
         self.grams.extend_from_within(previous..shared_end);
@@ -200,12 +249,26 @@ impl<'a> Chunk<'a> {
         if self.schema.ids.is_some_and(|digits| !digits.is_id(gram)) {
             return Err(Error::BadChunk("it has IDS, and a gram that is no such id"));
         }
-        let value = read_value(self.schema.values, input)?;
+        let value = match self.schema.model.zip(self.schema.tokens) {
+            None => read_value(self.schema.values, input)?,
+            Some((model, tokens)) => {
+                let (order, start) = (tokens.order(gram), *input);
+                if flagged_len & 1 == 1 || !(1..=model.get()).contains(&order) {
+                    return Err(Error::BadChunk(
+                        "it is a model's, and has a deadline or a gram of another order",
+                    ));
+                }
+                let statistics = Statistics::read(input).ok_or(BAD_STATISTICS)?;
+                let record = &start[..start.len() - input.len()];
+                self.records.push((record, order as u8));
+                Value::Int(statistics.count as i64)
+            }
+        };
         let mut deadline = None;
         if flagged_len & 1 == 1 {
             check_deadline(*deadline.insert(varint::read(input).ok_or(CUT_SHORT)?))?;
         }
-        self.rows.push(Row {
+        self.entries.push(Decoded {
             gram: start as u32..self.grams.len() as u32,
             value,
             deadline,
@@ -219,19 +282,23 @@ fn open(bytes: &[u8]) -> Result<(Schema, usize, &[u8])> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::BadChunk("it is larger than the limit of 512 KiB"));
     }
-    match bytes.strip_prefix(&MAGIC) {
+    let schema_bytes = match bytes.strip_prefix(&MAGIC) {
         None => return Err(Error::BadChunk("it does not start as NGRAM.SCANDUMP's do")),
-        Some(&[version, ..]) if version != VERSION => return Err(Error::ChunkVersion(version)),
-        Some(_) => {}
-    }
+        Some([]) => return Err(CUT_SHORT),
+        Some([PLAIN_VERSION, ..]) => 3,
+        Some([MODEL_VERSION, ..]) => 4,
+        Some(&[version, ..]) => return Err(Error::ChunkVersion(version)),
+    };
     let (body, checksum) = bytes.split_last_chunk().ok_or(CUT_SHORT)?;
-    let (header, entries) = body.split_first_chunk::<HEADER_BYTES>().ok_or(CUT_SHORT)?;
+    let mut rest = body.get(MAGIC.len() + 1..).ok_or(CUT_SHORT)?;
+    let schema = take(&mut rest, schema_bytes)?;
+    let (&count, entries) = rest.split_first_chunk().ok_or(CUT_SHORT)?;
     if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
         return Err(Error::BadChunk("its checksum does not match"));
     }
-    let [_, _, _, values, tokens, ids, count @ ..] = *header;
-    let schema = Schema::from_bytes([values, tokens, ids])
-        .ok_or(Error::BadChunk("its VALUES, TOKENS or IDS are unknown"))?;
+    let schema = Schema::from_bytes(schema).ok_or(Error::BadChunk(
+        "its VALUES, TOKENS, IDS or MODEL are unknown",
+    ))?;
     let count = usize::from(u16::from_le_bytes(count));
     if count > MAX_ENTRIES {
         return Err(Error::BadChunk(

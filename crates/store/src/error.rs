@@ -39,6 +39,19 @@ pub enum Error {
     },
     #[error("the table has IDS {expected}, but the chunk has IDS {found} (0 is exact grams)")]
     WrongIds { expected: u8, found: u8 },
+    #[error("MODEL's order must be from 2 to 8, not {0}")]
+    BadModelOrder(i64),
+    #[error(
+        "the table is a model of order {expected}, and counts no other; the order given was {found}"
+    )]
+    WrongModelOrder { expected: usize, found: usize },
+    #[error(
+        "the table is a model, whose statistics must agree with its counts, so only NGRAM.COUNT \
+         and ngram count --model --add can change its entries"
+    )]
+    ModelIsNotEditable,
+    #[error("{0}")]
+    Model(&'static str),
     #[error("invalid chunk: {0}")]
     BadChunk(&'static str),
     #[error("the chunk has format version {0}; upgrade ngram to read it")]

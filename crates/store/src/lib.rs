@@ -10,12 +10,13 @@ pub mod limits;
 mod packed;
 mod schema;
 pub mod shard;
+pub mod statistics;
 mod tokens;
 mod value;
 mod varint;
 
 pub use error::{Error, Result};
 pub use packed::{Merge, NO_CLOCK, OrderTally, PackedTable, Pruned, Stats};
-pub use schema::Schema;
+pub use schema::{ModelOrder, Schema};
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

@@ -10,6 +10,8 @@ pub const MAX_VALUE_BYTES: usize = 4096;
 pub const MAX_TEXT_TOKENS: usize = 100_000;
 /// The highest order of a gram that is counted, scored or tallied.
 pub const MAX_ORDER: usize = 16;
+/// The highest order of a model.
+pub const MAX_MODEL_ORDER: usize = 8;
 /// The latest deadline, in Unix milliseconds. Redis sets the same limit on hash fields.
 pub const MAX_DEADLINE: u64 = (1 << 46) - 1;
 /// The most shards of one table.

@@ -1,19 +1,62 @@
 //! The settings that say what a table's entries mean, whatever its layout.
 
 use std::borrow::Cow;
+use std::num::NonZero;
 
 use crate::ids::Digits;
+use crate::limits::MAX_MODEL_ORDER;
 use crate::{Error, Result, Tokens, ValueKind};
 
-/// `VALUES`, `TOKENS` and `IDS`. Every chunk carries them.
+/// `VALUES`, `TOKENS`, `IDS` and `MODEL`. Every chunk carries them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Schema {
     pub values: ValueKind,
     pub tokens: Option<Tokens>,
     pub ids: Option<Digits>,
+    /// Set if the table is also a Kneser-Ney model.
+    pub model: Option<ModelOrder>,
+}
+
+/// How many tokens a model's longest grams have: 2 to 8.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ModelOrder(NonZero<u8>);
+
+impl ModelOrder {
+    /// Refuses an order that no model can have.
+    pub fn new(order: i64) -> Result<Self> {
+        let is_valid = (2..=MAX_MODEL_ORDER as i64).contains(&order);
+        (NonZero::new(order as u8).filter(|_| is_valid).map(Self))
+            .ok_or(Error::BadModelOrder(order))
+    }
+
+    /// The order.
+    pub fn get(self) -> usize {
+        self.0.get().into()
+    }
 }
 
 impl Schema {
+    /// Refuses settings that cannot go together.
+    pub fn check(&self) -> Result<()> {
+        let clash = match self {
+            Self { model: None, .. } => return Ok(()),
+            Self { tokens: None, .. } => "a model needs TOKENS CHARS or TOKENS WORDS",
+            Self { ids: Some(_), .. } => {
+                "a model needs the grams themselves, and IDS keeps only their ids"
+            }
+            _ if self.values != ValueKind::Int => "a model holds counts, so its VALUES are INT",
+            _ => return Ok(()),
+        };
+        Err(Error::Model(clash))
+    }
+
+    /// Refuses to set, add to, remove or expire single entries of a model.
+    #[inline]
+    pub fn check_editable(&self) -> Result<()> {
+        self.model
+            .map_or(Ok(()), |_| Err(Error::ModelIsNotEditable))
+    }
+
     /// What is stored for a gram: the gram, or under `IDS` its unpadded decimal id.
     #[inline]
     pub fn stored<'a>(&self, gram: &'a [u8]) -> Cow<'a, [u8]> {
@@ -23,8 +66,15 @@ impl Schema {
         }
     }
 
-    /// Refuses a chunk whose entries would mean something else in this table.
+    /// Refuses a chunk whose entries would mean something else in this table. A table that is no
+    /// model takes a model's chunk for its plain counts.
     pub fn check_accepts(&self, chunk: &Schema) -> Result<()> {
+        if self.model.is_some() && self != chunk {
+            chunk.model.ok_or(Error::ModelIsNotEditable)?;
+            return Err(Error::Model(
+                "the chunk is from a model with another order or other TOKENS",
+            ));
+        }
         if self.values != chunk.values {
             return Err(Error::WrongValueKind {
                 expected: self.values,
@@ -40,8 +90,9 @@ impl Schema {
         Ok(())
     }
 
-    /// The three bytes that stand for this schema in a chunk.
-    pub fn to_bytes(self) -> [u8; 3] {
+    /// The bytes that stand for this schema in a chunk or an RDB file: three, and for a model a
+    /// fourth, its order.
+    pub fn to_bytes(self) -> Vec<u8> {
         let values = match self.values {
             ValueKind::Int => 0,
             ValueKind::Float => 1,
@@ -52,20 +103,29 @@ impl Schema {
             Some(Tokens::Chars) => 1,
             Some(Tokens::Words) => 2,
         };
-        [values, tokens, self.ids.map_or(0, Digits::get)]
+        let mut bytes = vec![values, tokens, self.ids.map_or(0, Digits::get)];
+        bytes.extend(self.model.map(|order| order.0.get()));
+        bytes
     }
 
-    /// The reverse of [`Self::to_bytes`]; `None` for a byte that names no setting.
-    pub fn from_bytes([values, tokens, ids]: [u8; 3]) -> Option<Self> {
+    /// The reverse of [`Self::to_bytes`]; `None` for bytes that name no settings that go together.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (&[values, tokens, ids], model) = bytes.split_first_chunk()?;
         let kinds = [ValueKind::Int, ValueKind::Float, ValueKind::Bytes];
         let splits = [None, Some(Tokens::Chars), Some(Tokens::Words)];
-        Some(Self {
+        let schema = Self {
             values: *kinds.get(usize::from(values))?,
             tokens: *splits.get(usize::from(tokens))?,
             ids: match ids {
                 0 => None,
                 digits => Some(Digits::new(digits.into()).ok()?),
             },
-        })
+            model: match *model {
+                [] => None,
+                [order] => Some(ModelOrder::new(order.into()).ok()?),
+                _ => return None,
+            },
+        };
+        schema.check().ok().map(|()| schema)
     }
 }

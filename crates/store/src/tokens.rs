@@ -50,6 +50,52 @@ impl Tokens {
         }
     }
 
+    /// The token that a model puts before each sentence.
+    pub fn start_marker(self) -> &'static [u8] {
+        match self {
+            Self::Chars => b"\x02",
+            Self::Words => b"<s>",
+        }
+    }
+
+    /// The token that a model puts after each sentence.
+    pub fn end_marker(self) -> &'static [u8] {
+        match self {
+            Self::Chars => b"\x03",
+            Self::Words => b"</s>",
+        }
+    }
+
+    /// Refuses a token of a text that a model would take for one of its own markers.
+    #[inline]
+    pub fn check_not_marker(self, token: &[u8]) -> Result<()> {
+        match (self, token) {
+            (Self::Chars, b"\x02" | b"\x03") => Err(Error::Model(
+                "the text holds U+0002 or U+0003, which a model puts around each sentence itself; \
+                 remove them",
+            )),
+            (Self::Words, b"<s>" | b"</s>") => Err(Error::Model(
+                "the text holds <s> or </s>, which a model puts around each sentence itself; \
+                 remove them",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// The tokens of a text, less its ASCII whitespace.
+    #[inline]
+    pub fn split(self, mut text: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+        std::iter::from_fn(move || {
+            let start = text.iter().position(|&byte| !Self::is_whitespace(byte))?;
+            text = &text[start..];
+            let len = match self {
+                Self::Chars => Some(char_len(text[0])),
+                Self::Words => text.iter().position(|&byte| Self::is_whitespace(byte)),
+            };
+            text.split_off(..len.map_or(text.len(), |len| len.min(text.len())))
+        })
+    }
+
     /// The first token of a stored gram: its first character, or all before its first space.
     #[inline]
     pub fn first(self, gram: &[u8]) -> &[u8] {

@@ -92,6 +92,7 @@ impl<W: Write> ExportWriter<W> {
                 values,
                 tokens,
                 ids,
+                ..
             } = self.schema;
             let tokens = tokens.map(|tokens| format!(" tokens={}", tokens.name()));
             let ids = ids.map(|digits| format!(" ids={}", digits.get()));

@@ -5,7 +5,7 @@ mod backoff;
 mod texts;
 
 pub use backoff::{Backoff, ScoreOptions, Scores, TokenScore, total};
-pub use texts::{TextGrams, Texts};
+pub use texts::{Markers, TextGrams, Texts};
 
 use crate::limits::check_gram;
 use crate::{Result, Tokens};

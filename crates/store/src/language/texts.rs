@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::limits::{MAX_TEXT_TOKENS, check_gram, check_order};
 use crate::{Error, Result, Tokens};
 
+/// The most text that room is made for before it is known to be within the limit.
+const RESERVED_BYTES: usize = 64 * 1024;
+
 /// Tokens, laid end to end as a gram joins them, so that every gram is a slice and none is built.
 #[derive(Debug, Default)]
 pub struct Texts {
@@ -12,6 +15,21 @@ pub struct Texts {
     tokens: Vec<Token>,
     /// Each text's tokens.
     texts: Vec<Range<usize>>,
+}
+
+/// Which markers a model puts around each text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Markers {
+    pub start: bool,
+    pub end: bool,
+}
+
+impl Markers {
+    /// Those of a whole sentence.
+    pub const BOTH: Self = Self {
+        start: true,
+        end: true,
+    };
 }
 
 #[derive(Debug)]
@@ -39,8 +57,11 @@ impl Texts {
                     Tokens::Words => first,
                 };
                 while !run.is_empty() {
+                    if parsed.len() == MAX_TEXT_TOKENS {
+                        return Err(Error::TooManyTokens);
+                    }
                     let token = tokens.first(run);
-                    parsed.push(token, tokens.joiner(), parsed.len() - reach)?;
+                    parsed.push(token, tokens.joiner(), parsed.len() - reach);
                     run = &run[token.len()..];
                 }
             }
@@ -49,34 +70,66 @@ impl Texts {
         Ok(parsed)
     }
 
-    fn push(&mut self, token: &[u8], joiner: &[u8], history: usize) -> Result<()> {
-        if self.len() == MAX_TEXT_TOKENS {
-            return Err(Error::TooManyTokens);
+    /// Splits texts as a model does: each is one sentence, whose grams pass over whitespace. The
+    /// markers are tokens, but the start marker is not among its text's, since it is never scored.
+    pub fn sentences(tokens: Tokens, texts: &[&[u8]], markers: Markers) -> Result<Self> {
+        let bytes: usize = texts.iter().map(|text| text.len() + 10).sum();
+        let mut parsed = Self {
+            joined: Vec::with_capacity(bytes.min(RESERVED_BYTES)),
+            tokens: Vec::with_capacity(bytes.min(RESERVED_BYTES) / 3),
+            texts: Vec::new(),
+        };
+        let (joiner, mut room) = (tokens.joiner(), MAX_TEXT_TOKENS);
+        let mut take_room = || room.checked_sub(1).map(|left| room = left);
+        for text in texts {
+            tokens.check_text(text)?;
+            let reach = parsed.len();
+            if markers.start {
+                parsed.push(tokens.start_marker(), joiner, 0);
+            }
+            let first = parsed.len();
+            for token in tokens.split(text) {
+                take_room().ok_or(Error::TooManyTokens)?;
+                tokens.check_not_marker(token)?;
+                parsed.push(token, joiner, parsed.len() - reach);
+            }
+            // An empty sentence is work too, so it counts as one token towards the limit.
+            if parsed.len() == first {
+                take_room().ok_or(Error::TooManyTokens)?;
+            }
+            if markers.end {
+                parsed.push(tokens.end_marker(), joiner, parsed.len() - reach);
+            }
+            parsed.texts.push(first..parsed.len());
         }
+        Ok(parsed)
+    }
+
+    #[inline]
+    fn push(&mut self, token: &[u8], joiner: &[u8], history: usize) {
         let start = self.joined.len();
         self.joined.extend_from_slice(token);
         let bytes = start..self.joined.len();
         self.joined.extend_from_slice(joiner);
         self.tokens.push(Token { bytes, history });
-        Ok(())
     }
 
     /// How many tokens the texts have in all.
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.tokens.len()
     }
 
-    pub(super) fn texts(&self) -> &[Range<usize>] {
+    pub(crate) fn texts(&self) -> &[Range<usize>] {
         &self.texts
     }
 
     /// The order of the longest gram that ends with token `last`, up to `limit`.
-    pub(super) fn longest_order(&self, last: usize, limit: usize) -> usize {
+    pub(crate) fn longest_order(&self, last: usize, limit: usize) -> usize {
         limit.min(self.tokens[last].history + 1)
     }
 
     /// The gram of `order` tokens that ends with token `last`.
-    pub(super) fn gram(&self, last: usize, order: usize) -> &[u8] {
+    pub(crate) fn gram(&self, last: usize, order: usize) -> &[u8] {
         &self.joined[self.tokens[last + 1 - order].bytes.start..self.tokens[last].bytes.end]
     }
 }

@@ -68,6 +68,7 @@ impl Sheet {
             values,
             tokens,
             ids,
+            ..
         } = table.schema;
         self.fact("table", table, Text(&table.key).json());
         self.plain("layout", Some(table.layout.name()));

@@ -54,6 +54,7 @@ impl TargetArgs {
             values: self.values.unwrap_or(base.values),
             tokens: self.tokens.or(base.tokens),
             ids: self.ids.or(base.ids),
+            model: base.model,
         }
     }
 }

@@ -82,6 +82,7 @@ pub fn schema(fields: &Fields) -> Result<Schema> {
         values: ValueKind::from_name(&values).context(unknown)?,
         tokens: (tokens.map(|name| Tokens::from_name(&name).context(unknown))).transpose()?,
         ids: ids.map(Digits::new).transpose()?,
+        model: None,
     })
 }
 
