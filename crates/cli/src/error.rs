@@ -27,6 +27,9 @@ pub enum Error {
         directory: PathBuf,
         cause: io::Error,
     },
+    /// What an export is written to refused it.
+    #[error("cannot write the export")]
+    Write(#[source] io::Error),
     #[error(transparent)]
     Store(#[from] ngram_store::Error),
     #[error("interrupted")]

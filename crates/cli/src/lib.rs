@@ -4,6 +4,7 @@
 pub mod count;
 mod error;
 pub mod input;
+pub mod model;
 pub mod sort;
 mod watch;
 

@@ -253,9 +253,10 @@ impl<'a> Chunk<'a> {
             None => read_value(self.schema.values, input)?,
             Some((model, tokens)) => {
                 let (order, start) = (tokens.order(gram), *input);
-                if flagged_len & 1 == 1 || !(1..=model.get()).contains(&order) {
+                let is_gram = tokens.is_joined(gram, shared as usize) && order <= model.get();
+                if !is_gram || flagged_len & 1 == 1 {
                     return Err(Error::BadChunk(
-                        "it is a model's, and has a deadline or a gram of another order",
+                        "it is a model's, and has a deadline or a gram that the model cannot have",
                     ));
                 }
                 let statistics = Statistics::read(input).ok_or(BAD_STATISTICS)?;

@@ -7,6 +7,7 @@ mod error;
 pub mod ids;
 pub mod language;
 pub mod limits;
+pub mod model;
 mod packed;
 mod schema;
 pub mod shard;

@@ -96,6 +96,21 @@ impl Tokens {
         })
     }
 
+    /// Whether a gram is one or more tokens of a text, joined as a table joins them. Its first
+    /// `known` bytes are those of a gram that is.
+    #[inline]
+    pub(crate) fn is_joined(self, gram: &[u8], known: usize) -> bool {
+        let mut token_is_due = known == 0 || gram[known - 1] == b' ';
+        for &byte in &gram[known..] {
+            let joins = self == Self::Words && byte == b' ' && !token_is_due;
+            if Self::is_whitespace(byte) && !joins {
+                return false;
+            }
+            token_is_due = joins;
+        }
+        !token_is_due
+    }
+
     /// The first token of a stored gram: its first character, or all before its first space.
     #[inline]
     pub fn first(self, gram: &[u8]) -> &[u8] {

@@ -10,6 +10,12 @@ pub use texts::{Markers, TextGrams, Texts};
 use crate::limits::check_gram;
 use crate::{Result, Tokens};
 
+/// The perplexity of a text: 1 over the geometric mean of its tokens' probabilities. A text with no
+/// token has 1.
+pub fn perplexity(tokens: &[TokenScore]) -> f64 {
+    10f64.powf(-total(tokens) / tokens.len().max(1) as f64)
+}
+
 /// The gram that `NEXT` looks under for a context: under `WORDS`, its words joined by one space.
 pub fn context_gram(tokens: Tokens, context: &[u8]) -> Result<Vec<u8>> {
     check_gram(context)?;

@@ -10,7 +10,7 @@
 //! Nine grams in ten were seen once and have the record `[1]`, and most others take one byte too.
 //! Each state has just one record, so equal models have equal bytes.
 
-use super::{Continuations, MAX_NUMBER, Statistics};
+use super::{MAX_NUMBER, Statistics};
 use crate::varint;
 
 /// The longest record: its first byte, and six varints of eight bytes.
@@ -112,7 +112,7 @@ impl Statistics {
     /// Takes a record off the front of bytes from anywhere. `None` unless it is exactly what
     /// [`Self::write`] makes of some statistics.
     #[inline]
-    pub(crate) fn read(input: &mut &[u8]) -> Option<Self> {
+    pub fn read(input: &mut &[u8]) -> Option<Self> {
         let start = *input;
         let statistics = Self::decode(input)?;
         let len = start.len() - input.len();
@@ -156,6 +156,7 @@ impl Statistics {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::statistics::Continuations;
 
     fn record(statistics: &Statistics) -> Vec<u8> {
         let mut record = Vec::new();
