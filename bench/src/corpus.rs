@@ -24,35 +24,39 @@ pub struct Language {
     pub tokens: Tokens,
     /// What stands between a gram and its count.
     pub separator: u8,
-    pub commonest_token: &'static str,
-    /// Targets in bytes an entry.
-    pub packed_ceiling: f64,
-    pub loader_target: f64,
-    pub hashes_target: Option<f64>,
 }
 
+/// The two corpora that the targets are stated on.
 pub const LANGUAGES: [Language; 2] = [
-    Language {
-        name: "zh",
-        tokens: Tokens::Chars,
-        separator: b' ',
-        commonest_token: "的",
-        packed_ceiling: 8.0,
-        loader_target: 5.0,
-        hashes_target: Some(22.0),
-    },
-    Language {
-        name: "en",
-        tokens: Tokens::Words,
-        separator: b'\t',
-        commonest_token: "the",
-        packed_ceiling: 11.5,
-        loader_target: 6.5,
-        hashes_target: None,
-    },
+    Language::new("zh", Tokens::Chars, b' '),
+    Language::new("en", Tokens::Words, b'\t'),
+];
+
+/// Smaller texts, which show whether a gain holds beyond those two.
+pub const OTHER_LANGUAGES: [Language; 3] = [
+    Language::new("de", Tokens::Words, b'\t'),
+    Language::new("ru", Tokens::Words, b'\t'),
+    Language::new("ja", Tokens::Chars, b'\t'),
 ];
 
 impl Language {
+    const fn new(name: &'static str, tokens: Tokens, separator: u8) -> Self {
+        Self {
+            name,
+            tokens,
+            separator,
+        }
+    }
+
+    /// What `ngram load` calls the shape of the count file.
+    pub fn format(&self) -> &'static str {
+        if self.separator == b' ' {
+            "space"
+        } else {
+            "tab"
+        }
+    }
+
     pub fn split<'a>(&self, line: &'a str) -> Vec<&'a str> {
         match self.tokens {
             Tokens::Chars => line.matches(|_| true).collect(),
@@ -117,11 +121,34 @@ impl Corpus {
         })
     }
 
+    /// The first of `parts` equal parts of the entries.
+    pub fn first_part(&self, parts: usize) -> &[Entry<'static>] {
+        &self.entries[..self.entries.len() / parts]
+    }
+
+    /// The entries with the highest counts, ties in byte order, of those that `keep` accepts.
+    pub fn top(&self, count: usize, keep: impl Fn(&[u8]) -> bool) -> Vec<Entry<'static>> {
+        let kept = self.entries.iter().filter(|entry| keep(entry.gram));
+        ranked(kept.copied().collect(), count)
+    }
+
     /// The running text; on a quick look, about as much as yields the entries allowed.
     pub fn text(&self, setup: &Setup) -> Result<String> {
         let text = String::from_utf8(read(&self.text_path)?)?;
         Ok(first_lines(&text, setup.capped(usize::MAX)).to_owned())
     }
+}
+
+/// The `count` highest entries, ties in byte order.
+pub fn ranked(mut entries: Vec<Entry>, count: usize) -> Vec<Entry> {
+    let order = |a: &Entry, b: &Entry| (b.count, a.gram).cmp(&(a.count, b.gram));
+    if count < entries.len() {
+        entries.select_nth_unstable_by(count, order);
+        entries.truncate(count);
+        entries.shrink_to_fit();
+    }
+    entries.sort_unstable_by(order);
+    entries
 }
 
 /// Up to `len` distinct entries in random order, out of entries that are already shuffled.
@@ -131,7 +158,7 @@ pub fn sample<'a, 'g>(shuffled: &'a [Entry<'g>], len: usize, rng: &mut Rng) -> &
 }
 
 /// The fewest whole lines that hold `bytes` bytes, or all of them.
-fn first_lines(text: &str, bytes: usize) -> &str {
+pub fn first_lines(text: &str, bytes: usize) -> &str {
     let mut ends = text.match_indices('\n').map(|(at, _)| at + 1);
     &text[..ends.find(|&end| end >= bytes).unwrap_or(text.len())]
 }

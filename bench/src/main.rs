@@ -3,10 +3,14 @@
 
 mod chart;
 mod corpus;
+mod headline;
 mod measure;
+mod ranking;
+mod readonly;
 mod report;
 mod requests;
 mod sections;
+mod sentences;
 mod server;
 mod setup;
 mod store;
@@ -14,9 +18,10 @@ mod subject;
 mod synthetic;
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
 use crate::report::Report;
@@ -30,7 +35,7 @@ use crate::synthetic::{Generator, SEED};
 struct Arguments {
     /// The sections to run [default: all but scale]
     sections: Vec<Section>,
-    /// Only write the scale section's generated entries to standard output
+    /// Only write the scale section's largest table to standard output
     #[arg(long, conflicts_with = "sections")]
     generate: bool,
     #[command(flatten)]
@@ -44,7 +49,8 @@ fn main() -> Result<()> {
         setup,
     } = Arguments::parse();
     if generate {
-        Generator::new(setup.scale, SEED).stream(io::stdout().lock())?;
+        let entries = setup.scale.iter().max().expect("it has a default");
+        Generator::new(*entries, SEED).stream(io::stdout().lock())?;
         return Ok(());
     }
     if sections.is_empty() {
@@ -55,17 +61,21 @@ fn main() -> Result<()> {
     sections.dedup();
 
     let report = Report::start(&setup)?;
-    let subjects = Subjects::new(&setup);
+    let mut subjects = Subjects::new(&setup);
     let mut failed = Vec::new();
     for section in sections {
-        let started = Instant::now();
-        match section.run(&setup, &subjects, &report) {
-            Ok(page) => report.publish(&section.name(), &page)?,
+        let (name, started) = (section.name(), Instant::now());
+        let outcome = catch_unwind(AssertUnwindSafe(|| section.run(&setup, &subjects, &report)));
+        match outcome.unwrap_or_else(|_| Err(anyhow!("the benchmark panicked"))) {
+            Ok(page) => report.publish(&name, &page)?,
             Err(error) => {
-                eprintln!("{} failed: {error:#}", section.name());
-                failed.push(section.name());
+                report.publish(&name, &format!("### {name} failed\n\n{error:#}\n"))?;
+                failed.push(name);
+                // It may have left a shared table changed, or its server dead.
+                subjects.forget_stores();
             }
         }
+        headline::publish(&report, subjects.take_headlines())?;
         eprintln!("({} took {:.0?})\n", section.name(), started.elapsed());
     }
     eprintln!("Saved in {}", report.folder().display());

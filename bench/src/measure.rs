@@ -1,6 +1,7 @@
 //! Clocks, medians, and the second client that watches for pauses.
 
 use std::array;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -9,11 +10,11 @@ use anyhow::{Result, ensure};
 use redis::Connection;
 
 /// Repeats of a measurement that takes a fraction of a second.
-pub const SHORT_ROUNDS: usize = 21;
+pub const SHORT_ROUNDS: usize = 15;
 /// Repeats of one that takes seconds.
 pub const LONG_ROUNDS: usize = 3;
 /// Entries in one short measurement.
-pub const ROUND_ENTRIES: usize = 50_000;
+pub const ROUND_ENTRIES: usize = 20_000;
 
 /// What `work` returns, and the seconds that it took.
 pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
@@ -41,6 +42,24 @@ pub fn medians<const N: usize>(
         let mut values: Vec<f64> = results.iter().map(|result| result[index]).collect();
         quantile(&mut values, 0.5)
     }))
+}
+
+/// Measures each of `things` in turn, `rounds` times, and returns each one's median. Taking turns
+/// makes the machine's slow spells fall on all alike. `input` makes what a round's turns share.
+pub fn in_turns<T, I>(
+    rounds: usize,
+    things: &[T],
+    mut input: impl FnMut() -> Result<I>,
+    mut measure: impl FnMut(&T, &I) -> Result<f64>,
+) -> Result<Vec<f64>> {
+    let mut results = vec![Vec::new(); things.len()];
+    for _ in 0..rounds {
+        let input = input()?;
+        for (thing, results) in things.iter().zip(&mut results) {
+            results.push(measure(thing, &input)?);
+        }
+    }
+    Ok(results.iter_mut().map(|of| quantile(of, 0.5)).collect())
 }
 
 pub fn wait_until(
@@ -76,8 +95,10 @@ pub fn watched<T>(mut client: Connection, work: impl FnOnce() -> Result<T>) -> R
                 sleep(INTERVAL);
             }
         });
-        let result = work();
+        // The scope waits for the watcher, so it must be told to stop even if `work` panics.
+        let result = catch_unwind(AssertUnwindSafe(work));
         finished.store(true, Ordering::Relaxed);
+        let result = result.unwrap_or_else(|panic| resume_unwind(panic));
         Ok((result?, watcher.join().expect("the watcher never panics")?))
     })
 }

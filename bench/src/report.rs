@@ -31,6 +31,9 @@ impl Report {
             server.info::<String>("mem_allocator")?,
             setup.python_versions()?,
         );
+        if setup.baseline().is_none() {
+            page += "\nNo baseline was given, so its columns are empty.\n";
+        }
         if let Some(entries) = setup.entries {
             folder_name += "-quick";
             page += &format!(
@@ -109,6 +112,47 @@ impl Table {
         self.row([cells, &[&"", &""]].concat());
     }
 
+    /// Adds the labels, two costs, and how many times lower ours is, which the target is for.
+    pub fn gain(
+        &mut self,
+        labels: &[&dyn Display],
+        ours: Figure,
+        peer: Option<f64>,
+        target: Option<Target>,
+    ) {
+        let gain = peer.map(|peer| ratio(peer, ours.value));
+        self.compare(labels, ours, peer, gain, target);
+    }
+
+    /// Adds the labels, two costs, and how many times higher ours is, which the target is for.
+    pub fn excess(
+        &mut self,
+        labels: &[&dyn Display],
+        ours: Figure,
+        peer: Option<f64>,
+        target: Option<Target>,
+    ) {
+        let excess = peer.map(|peer| ratio(ours.value, peer));
+        self.compare(labels, ours, peer, excess, target);
+    }
+
+    fn compare(
+        &mut self,
+        labels: &[&dyn Display],
+        ours: Figure,
+        peer: Option<f64>,
+        ratio: Option<Figure>,
+        target: Option<Target>,
+    ) {
+        let (peer, shown) = (optional(peer, ours.unit), ratio.map(|of| of.value));
+        let shown = optional(shown, "×");
+        let cells = [labels, &[&ours, &peer, &shown]].concat();
+        match ratio {
+            Some(ratio) => self.judge_if(&cells, ratio, target),
+            None => self.show(&cells),
+        }
+    }
+
     /// `judge` where there is a target, and `show` where there is none.
     pub fn judge_if(&mut self, cells: &[&dyn Display], figure: Figure, target: Option<Target>) {
         match target {
@@ -140,6 +184,11 @@ pub struct Figure {
 
 pub fn figure(value: f64, unit: &'static str) -> Figure {
     Figure { value, unit }
+}
+
+/// A figure, or a dash for one that was not measured.
+pub fn optional(value: Option<f64>, unit: &'static str) -> String {
+    value.map_or("–".into(), |value| figure(value, unit).to_string())
 }
 
 pub fn ratio(value: f64, base: f64) -> Figure {
@@ -179,6 +228,22 @@ mod tests {
         }
         let rows = "| 5.00 B | ≤ 5 B | met |\n| 5.00 B | ≤ 5 B | **missed** |\n";
         assert!(table.to_string().ends_with(rows));
+    }
+
+    #[test]
+    fn a_comparison_is_judged_only_if_the_peer_was_measured() {
+        let mut table = Table::of_targets(&["ours", "peer", "ratio"]);
+        table.gain(
+            &[],
+            figure(2.0, " s"),
+            Some(3.0),
+            Some(Target::AtLeast(2.0)),
+        );
+        table.excess(&[], figure(2.0, " s"), Some(4.0), Some(Target::AtMost(1.0)));
+        table.gain(&[], figure(2.0, " s"), None, Some(Target::AtLeast(2.0)));
+        let rows = "| 2.00 s | 3.00 s | 1.50× | ≥ 2× | **missed** |\n\
+            | 2.00 s | 4.00 s | 0.50× | ≤ 1× | met |\n| 2.00 s | – | – |  |  |\n";
+        assert!(table.to_string().ends_with(rows), "{table}");
     }
 
     #[test]

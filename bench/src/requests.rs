@@ -19,12 +19,13 @@ pub struct Requests {
 
 /// A reply, or the start of an array, in RESP2.
 #[derive(Clone, Copy)]
-pub enum Reply {
+pub enum Reply<'a> {
     Ok,
     Nil,
     Integer(i64),
     /// A number as a string, which is how Redis's own types return one.
     Decimal(i64),
+    Bytes(&'a [u8]),
     Array(usize),
 }
 
@@ -54,8 +55,14 @@ impl Requests {
             Reply::Nil => replies.extend_from_slice(b"$-1\r\n"),
             Reply::Integer(n) => push_line(replies, b':', n),
             Reply::Decimal(n) => push_string(replies, itoa::Buffer::new().format(n).as_bytes()),
+            Reply::Bytes(bytes) => push_string(replies, bytes),
             Reply::Array(len) => push_line(replies, b'*', len),
         }
+    }
+
+    /// The commands as they go over the wire.
+    pub fn encoded(&self) -> &[u8] {
+        &self.commands
     }
 
     /// Pipelines everything on a connection of its own, whose buffers then leave `used_memory`.

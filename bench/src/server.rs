@@ -5,19 +5,18 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{self, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Mutex;
-use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use redis::{Cmd, Connection, FromRedisValue, InfoDict, cmd};
 use tempfile::TempDir;
 
-use crate::measure::wait_until;
+use crate::measure::{timed, wait_until};
 use crate::requests::Requests;
-use crate::setup::Setup;
+use crate::setup::{Setup, run};
 
-/// The server samples its RSS ten times a second.
-const RSS_REFRESH: Duration = Duration::from_millis(250);
+/// How long to wait for anything that a server does, so that a hang fails only its own section.
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// Bytes, or bytes an entry.
 #[derive(Clone, Copy)]
@@ -29,7 +28,6 @@ pub struct Memory {
 pub struct Server {
     // Declared first, so that it ends before its folder goes.
     process: Process,
-    command: Command,
     address: SocketAddr,
     control: Mutex<Connection>,
     empty: Memory,
@@ -38,35 +36,45 @@ pub struct Server {
 
 struct Process(Child);
 
-impl Process {
-    fn end(&mut self) {
+impl Drop for Process {
+    fn drop(&mut self) {
         // Both fail only if the process has already gone.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.end();
-    }
-}
-
 impl Server {
     /// A server as it is shipped, for a peer.
     pub fn plain(setup: &Setup) -> Result<Self> {
-        Self::start(setup, Command::new(&setup.server))
+        Self::start(Command::new(&setup.server), setup.scratch()?)
     }
 
     pub fn with_module(setup: &Setup) -> Result<Self> {
-        let mut command = Command::new(&setup.server);
-        command.arg("--loadmodule");
-        command.arg(path::absolute(&setup.module)?);
-        Self::start(setup, command)
+        Self::start(command_with_module(setup)?, setup.scratch()?)
     }
 
-    fn start(setup: &Setup, mut command: Command) -> Result<Self> {
+    /// Runs BGSAVE to its end.
+    pub fn save(&self) -> Result<()> {
+        self.query::<()>(&cmd("BGSAVE"))?;
+        wait_until("BGSAVE", PATIENCE, || {
+            Ok(self.info::<u8>("rdb_bgsave_in_progress")? == 0)
+        })?;
+        let status: String = self.info("rdb_last_bgsave_status")?;
+        ensure!(status == "ok", "BGSAVE failed; is the disk full?");
+        Ok(())
+    }
+
+    /// A second server that has loaded what this one last saved, and the seconds that it took.
+    pub fn reloaded(&self, setup: &Setup) -> Result<(Self, f64)> {
         let folder = setup.scratch()?;
+        fs::rename(self.rdb_path(), folder.path().join("dump.rdb"))?;
+        let (mut server, seconds) = timed(|| Self::start(command_with_module(setup)?, folder))?;
+        server.empty = self.empty;
+        Ok((server, seconds))
+    }
+
+    fn start(mut command: Command, folder: TempDir) -> Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let log = File::create(folder.path().join("log"))?;
         command
@@ -75,27 +83,18 @@ impl Server {
             .arg(folder.path())
             .stderr(log.try_clone()?)
             .stdout(log);
-        let (process, mut control) = launch(&mut command, address, &folder)?;
+        let process = launch(&mut command, address, &folder)?;
         Ok(Self {
+            empty: settled_memory(&process, address)?,
             process,
-            command,
             address,
-            empty: settled_memory(&mut control)?,
-            control: Mutex::new(control),
+            control: Mutex::new(connect(address)?),
             folder,
         })
     }
 
-    /// Kills the server, keeping its files.
-    pub fn stop(&mut self) {
-        self.process.end();
-    }
-
-    /// Starts a stopped server, and returns once it has loaded its RDB file.
-    pub fn start_again(&mut self) -> Result<()> {
-        let (process, control) = launch(&mut self.command, self.address, &self.folder)?;
-        (self.process, self.control) = (process, Mutex::new(control));
-        Ok(())
+    pub fn port(&self) -> u16 {
+        self.address.port()
     }
 
     pub fn url(&self) -> String {
@@ -123,13 +122,37 @@ impl Server {
 
     /// The CPU seconds that the server, with all its threads, spends during `work`.
     pub fn cpu_during(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+        self.cpu_of("", work)
+    }
+
+    /// The CPU seconds that the main thread spends during `work`. Only Linux tells them.
+    pub fn main_thread_cpu_during(&self, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+        self.cpu_of("_main_thread", work)
+    }
+
+    fn cpu_of(&self, suffix: &str, work: impl FnOnce() -> Result<()>) -> Result<f64> {
         let cpu = || -> Result<f64> {
             let info = self.query(cmd("INFO").arg("cpu"))?;
-            Ok(field::<f64>(&info, "used_cpu_user")? + field::<f64>(&info, "used_cpu_sys")?)
+            let seconds = |mode| field::<f64>(&info, &format!("used_cpu_{mode}{suffix}"));
+            Ok(seconds("user")? + seconds("sys")?)
         };
         let before = cpu()?;
         work()?;
         Ok(cpu()? - before)
+    }
+
+    /// The reply to a command, and the microseconds by the server's own clock from its start to
+    /// that of the next command. That includes any time on another thread.
+    pub fn clocked<T: FromRedisValue>(&self, command: &Cmd) -> Result<(T, f64)> {
+        let mut pipeline = redis::pipe();
+        pipeline
+            .cmd("TIME")
+            .add_command(command.clone())
+            .cmd("TIME");
+        let mut control = self.control.lock().expect("no query panics");
+        let (start, reply, end): ([i64; 2], T, [i64; 2]) = pipeline.query(&mut control)?;
+        let microseconds = (end[0] - start[0]) * 1_000_000 + end[1] - start[1];
+        Ok((reply, microseconds as f64))
     }
 
     /// Sends the requests, checks the replies, and returns the server's CPU seconds.
@@ -139,7 +162,11 @@ impl Server {
 
     /// How much memory has grown since the server was empty, divided by `entries`.
     pub fn growth_per(&self, entries: usize) -> Result<Memory> {
-        let now = settled_memory(&mut self.control.lock().expect("no query panics"))?;
+        // A client's buffers count as memory, and grow and shrink as it is used.
+        let mut control = self.control.lock().expect("no query panics");
+        cmd("QUIT").exec(&mut control)?;
+        let now = settled_memory(&self.process, self.address)?;
+        *control = connect(self.address)?;
         Ok(Memory {
             used: (now.used - self.empty.used) / entries as f64,
             resident: (now.resident - self.empty.resident) / entries as f64,
@@ -147,15 +174,30 @@ impl Server {
     }
 }
 
+fn command_with_module(setup: &Setup) -> Result<Command> {
+    let mut command = Command::new(&setup.server);
+    command
+        .arg("--loadmodule")
+        .arg(path::absolute(&setup.module)?);
+    Ok(command)
+}
+
 fn connect(address: SocketAddr) -> Result<Connection> {
-    Ok(redis::Client::open(format!("redis://{address}"))?.get_connection()?)
+    let connection = redis::Client::open(format!("redis://{address}"))?.get_connection()?;
+    connection.set_read_timeout(Some(PATIENCE))?;
+    Ok(connection)
 }
 
 fn field<T: FromRedisValue>(info: &InfoDict, name: &str) -> Result<T> {
     (info.get(name)).with_context(|| format!("INFO has no {name}"))
 }
 
-fn settled_memory(connection: &mut Connection) -> Result<Memory> {
+fn settled_memory(process: &Process, address: SocketAddr) -> Result<Memory> {
+    let connection = &mut connect(address)?;
+    wait_until("freeing memory", PATIENCE, || {
+        let info = cmd("INFO").query(connection)?;
+        Ok(field::<u64>(&info, "lazyfree_pending_objects")? == 0)
+    })?;
     // Latency histograms and the slow log are no part of the data, nor are pages that are about
     // to go back to the system.
     for command in [
@@ -165,23 +207,21 @@ fn settled_memory(connection: &mut Connection) -> Result<Memory> {
     ] {
         cmd(command.0).arg(command.1).exec(connection)?;
     }
-    sleep(RSS_REFRESH);
+    // The server's own figure for RSS can be a tenth of a second old.
+    let kibibytes =
+        run(Command::new("ps").args(["-o", "rss=", "-p", &process.0.id().to_string()]))?;
     let info = cmd("INFO").arg("memory").query(connection)?;
     Ok(Memory {
         used: field(&info, "used_memory")?,
-        resident: field(&info, "used_memory_rss")?,
+        resident: 1024.0 * kibibytes.trim().parse::<f64>()?,
     })
 }
 
-fn launch(
-    command: &mut Command,
-    address: SocketAddr,
-    folder: &TempDir,
-) -> Result<(Process, Connection)> {
+fn launch(command: &mut Command, address: SocketAddr, folder: &TempDir) -> Result<Process> {
     let spawned = command.spawn();
     let mut process =
         Process(spawned.with_context(|| format!("cannot run {:?}", command.get_program()))?);
-    wait_until("the server's start", Duration::from_secs(3600), || {
+    wait_until("the server's start", PATIENCE, || {
         if let Some(status) = process.0.try_wait()? {
             let log = fs::read_to_string(folder.path().join("log"))?;
             bail!("the server stopped ({status}):\n{log}");
@@ -196,5 +236,5 @@ fn launch(
         );
         Ok(field::<u8>(&info, "loading")? == 0)
     })?;
-    Ok((process, connect(address)?))
+    Ok(process)
 }

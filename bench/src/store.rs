@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use ngram_store::Tokens;
 use ngram_store::ids::Bits;
 use redis::{FromRedisValue, cmd};
 
-use crate::corpus::Entry;
+use crate::corpus::{Entry, write_counts};
 use crate::measure::{nanoseconds_per, timed};
 use crate::requests::{Reply, Requests};
 use crate::server::Server;
@@ -21,7 +22,7 @@ pub const BATCH: usize = 500;
 const SLICE: usize = 200 * BATCH;
 
 #[derive(Clone, Copy)]
-pub enum Layout {
+pub enum Scheme {
     KeyPerGram,
     BigHash,
     /// md5 buckets that the client computes, so one command an entry.
@@ -37,7 +38,7 @@ pub enum Grams {
     Stored,
 }
 
-impl Layout {
+impl Scheme {
     /// The recipe's sizing rule, room for ten times the data at ten a bucket, taken in bits.
     pub fn recipe_bits(entries: u64) -> Result<Bits> {
         Ok(Bits::new(entries.next_power_of_two().ilog2().into())?)
@@ -68,18 +69,31 @@ impl Layout {
 
     /// Reads of `BATCH` entries a command.
     pub fn reads(self, entries: &[Entry]) -> Requests {
+        self.reads_expecting(entries, |entry| self.value(entry))
+    }
+
+    /// The same, of grams that are not stored.
+    pub fn absent_reads(self, entries: &[Entry]) -> Requests {
+        self.reads_expecting(entries, |_| Reply::Nil)
+    }
+
+    fn reads_expecting(
+        self,
+        entries: &[Entry],
+        reply: impl Fn(&Entry) -> Reply<'static>,
+    ) -> Requests {
         let words: &[&str] = match self {
             Self::KeyPerGram => &["MGET"],
             Self::BigHash => &["HMGET", TABLE],
             Self::Table => &["NGRAM.MGET", TABLE],
-            Self::Recipe(_) => return self.single_reads(entries),
+            Self::Recipe(_) => return self.single_reads_expecting(entries, reply),
         };
         let mut requests = Requests::default();
         for batch in entries.chunks(BATCH) {
             requests.command(words, batch.len());
             requests.expect(Reply::Array(batch.len()));
             for entry in batch {
-                requests.bytes(entry.gram).expect(self.value(entry));
+                requests.bytes(entry.gram).expect(reply(entry));
             }
         }
         requests
@@ -99,10 +113,18 @@ impl Layout {
     }
 
     pub fn single_reads(self, entries: &[Entry]) -> Requests {
+        self.single_reads_expecting(entries, |entry| self.value(entry))
+    }
+
+    fn single_reads_expecting(
+        self,
+        entries: &[Entry],
+        reply: impl Fn(&Entry) -> Reply<'static>,
+    ) -> Requests {
         let mut requests = Requests::default();
         for entry in entries {
             self.address(&mut requests, "GET", entry.gram, 0);
-            requests.expect(self.value(entry));
+            requests.expect(reply(entry));
         }
         requests
     }
@@ -127,7 +149,7 @@ impl Layout {
         requests
     }
 
-    /// Starts this layout's form of a string command on one gram.
+    /// Starts this scheme's form of a string command on one gram.
     pub fn address(self, requests: &mut Requests, verb: &str, gram: &[u8], more: usize) {
         match self {
             Self::KeyPerGram => requests.command(&[verb], 1 + more),
@@ -140,7 +162,7 @@ impl Layout {
         .bytes(gram);
     }
 
-    fn value(self, entry: &Entry) -> Reply {
+    fn value(self, entry: &Entry) -> Reply<'static> {
         match self {
             Self::Table => Reply::Integer(entry.count),
             _ => Reply::Decimal(entry.count),
@@ -148,25 +170,59 @@ impl Layout {
     }
 }
 
-/// One layout in a server of its own.
+/// One scheme in a server of its own.
 pub struct Store {
-    pub layout: Layout,
+    pub scheme: Scheme,
     pub server: Server,
 }
 
 impl Store {
-    pub fn empty(setup: &Setup, layout: Layout) -> Result<Self> {
-        let server = match layout {
-            Layout::Table => Server::with_module(setup),
+    pub fn empty(setup: &Setup, scheme: Scheme) -> Result<Self> {
+        let server = match scheme {
+            Scheme::Table => Server::with_module(setup),
             _ => Server::plain(setup),
         }?;
-        Ok(Self { layout, server })
+        Ok(Self { scheme, server })
     }
 
-    pub fn filled(setup: &Setup, layout: Layout, entries: &[Entry]) -> Result<Self> {
-        let store = Self::empty(setup, layout)?;
+    pub fn filled(setup: &Setup, scheme: Scheme, entries: &[Entry]) -> Result<Self> {
+        let store = Self::empty(setup, scheme)?;
         fill_together(&[(&store, entries)])?;
         Ok(store)
+    }
+
+    /// An empty packed table with `TOKENS`.
+    pub fn with_tokens(setup: &Setup, tokens: Tokens) -> Result<Self> {
+        let store = Self::empty(setup, Scheme::Table)?;
+        store
+            .server
+            .query::<()>(cmd("NGRAM.CREATE").arg((TABLE, "TOKENS", tokens.name())))?;
+        Ok(store)
+    }
+
+    /// The table that `ngram load` makes of a file of these entries, and the seconds that it took.
+    pub fn loaded(setup: &Setup, entries: &[Entry], flags: &[&str]) -> Result<(Self, f64)> {
+        let scratch = setup.scratch()?;
+        let path = scratch.path().join("entries.counts");
+        write_counts(&path, entries, b'\t')?;
+        Self::from_tool(
+            setup,
+            "load",
+            &path,
+            &[&["--format", "tab"], flags].concat(),
+        )
+    }
+
+    /// A second server that has loaded what this one last saved, and the seconds that it took.
+    pub fn reloaded(&self, setup: &Setup) -> Result<(Self, f64)> {
+        let (server, seconds) = self.server.reloaded(setup)?;
+        Ok((
+            Self {
+                scheme: self.scheme,
+                server,
+            },
+            seconds,
+        ))
     }
 
     /// The table that `ngram VERB` makes of a file, and the seconds that it took.
@@ -176,7 +232,7 @@ impl Store {
         file: &Path,
         flags: &[&str],
     ) -> Result<(Self, f64)> {
-        let store = Self::empty(setup, Layout::Table)?;
+        let store = Self::empty(setup, Scheme::Table)?;
         let mut command = setup.tool(&store.server, verb);
         let (_, seconds) = timed(|| run(command.arg(file).args(flags)))?;
         Ok((store, seconds))
@@ -185,7 +241,7 @@ impl Store {
     /// Reads the entries, checks their counts, and returns the server's nanoseconds an entry.
     pub fn read(&self, entries: &[Entry]) -> Result<f64> {
         let seconds = (entries.chunks(SLICE))
-            .map(|slice| self.server.replay(&self.layout.reads(slice)))
+            .map(|slice| self.server.replay(&self.scheme.reads(slice)))
             .sum::<Result<f64>>()?;
         Ok(nanoseconds_per(entries.len(), seconds))
     }
@@ -196,6 +252,32 @@ impl Store {
         self.read(entries).map(drop)
     }
 
+    /// Checks the number of entries, and a sample of them.
+    pub fn check_sample(&self, entries: &[Entry]) -> Result<()> {
+        self.check_len(entries.len() as u64)?;
+        let step = entries.len().div_ceil(SLICE);
+        self.read(&entries.iter().copied().step_by(step).collect::<Vec<_>>())
+            .map(drop)
+    }
+
+    /// The growth of `used_memory`, divided by the entries.
+    pub fn bytes_an_entry(&self) -> Result<f64> {
+        Ok(self.server.growth_per(self.len()? as usize)?.used)
+    }
+
+    /// Deletes stored entries from a table.
+    pub fn delete(&self, entries: &[Entry]) -> Result<()> {
+        let mut requests = Requests::default();
+        for batch in entries.chunks(BATCH) {
+            requests.command(&["NGRAM.DEL", TABLE], batch.len());
+            for entry in batch {
+                requests.bytes(entry.gram);
+            }
+            requests.expect(Reply::Integer(batch.len() as i64));
+        }
+        self.server.replay(&requests).map(drop)
+    }
+
     pub fn check_len(&self, expected: u64) -> Result<()> {
         let found = self.len()?;
         ensure!(found == expected, "{found} entries, expected {expected}");
@@ -204,18 +286,23 @@ impl Store {
 
     /// How many entries take up memory, expired or not.
     pub fn len(&self) -> Result<u64> {
-        match self.layout {
-            Layout::KeyPerGram => self.server.query(&cmd("DBSIZE")),
-            Layout::BigHash => self.server.query(cmd("HLEN").arg(TABLE)),
-            Layout::Table => self.table_info("entries"),
-            Layout::Recipe(_) => unreachable!("the recipe keeps no tally"),
+        match self.scheme {
+            Scheme::KeyPerGram => self.server.query(&cmd("DBSIZE")),
+            Scheme::BigHash => self.server.query(cmd("HLEN").arg(TABLE)),
+            Scheme::Table => self.table_info("entries"),
+            Scheme::Recipe(_) => unreachable!("the recipe keeps no tally"),
         }
     }
 
     /// One field of `NGRAM.INFO`.
     pub fn table_info<T: FromRedisValue>(&self, name: &str) -> Result<T> {
+        self.info_of(TABLE, name)
+    }
+
+    /// One field of `NGRAM.INFO` for any table of the server.
+    pub fn info_of<T: FromRedisValue>(&self, key: &str, name: &str) -> Result<T> {
         let mut info: HashMap<String, redis::Value> =
-            self.server.query(cmd("NGRAM.INFO").arg(TABLE))?;
+            self.server.query(cmd("NGRAM.INFO").arg(key))?;
         let value = (info.remove(name)).with_context(|| format!("NGRAM.INFO has no {name}"))?;
         Ok(redis::from_redis_value(value)?)
     }
@@ -233,7 +320,7 @@ pub fn fill_together<const N: usize>(fills: &[(&Store, &[Entry]); N]) -> Result<
         for ((store, entries), cost) in fills.iter().zip(&mut costs) {
             let boundary = |turn| entries.len() * turn / turns;
             let slice = &entries[boundary(turn)..boundary(turn + 1)];
-            let requests = store.layout.writes(slice, Grams::New);
+            let requests = store.scheme.writes(slice, Grams::New);
             *cost += nanoseconds_per(entries.len(), store.server.replay(&requests)?);
         }
     }

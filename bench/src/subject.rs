@@ -1,12 +1,16 @@
 //! A corpus with the stores of it that several sections use, each built at most once.
+//!
+//! A section that changes a count in one of them puts it back, or runs after all that read it.
 
-use std::sync::OnceLock;
+use std::mem;
+use std::sync::{Mutex, OnceLock};
 
 use anyhow::Result;
 
-use crate::corpus::{Corpus, Entry, LANGUAGES};
+use crate::corpus::{Corpus, LANGUAGES, Language};
+use crate::headline::{Headline, Noted};
 use crate::setup::Setup;
-use crate::store::{Layout, Store};
+use crate::store::{Scheme, Store};
 
 /// Both corpora, read when a section first asks for them.
 pub struct Subjects<'a> {
@@ -21,75 +25,134 @@ impl<'a> Subjects<'a> {
     }
 
     pub fn get(&self) -> Result<&[Subject<'a>; 2]> {
-        let open = |language| -> Result<Subject> {
-            Ok(Subject {
-                setup: self.setup,
-                corpus: Corpus::open(self.setup, language)?,
-                hash: OnceLock::new(),
-                loaded: OnceLock::new(),
-                with_tokens: OnceLock::new(),
-                fst_bytes: OnceLock::new(),
-            })
-        };
         let [zh, en] = &LANGUAGES;
+        let open = |language| Subject::open(self.setup, language);
         cached(&self.opened, || Ok([open(zh)?, open(en)?]))
+    }
+
+    /// Ends the shared servers. The next section that needs one builds it again.
+    pub fn forget_stores(&mut self) {
+        for subject in self.opened.get_mut().into_iter().flatten() {
+            subject.stores = Stores::default();
+        }
+    }
+
+    /// The figures that sections have noted since the last call.
+    pub fn take_headlines(&self) -> Vec<Noted> {
+        let subjects = self.opened.get().into_iter().flatten();
+        subjects
+            .flat_map(|of| mem::take(&mut *of.noted.lock().expect("noting never panics")))
+            .collect()
     }
 }
 
 pub struct Subject<'a> {
     setup: &'a Setup,
     pub corpus: Corpus,
+    stores: Stores,
+    noted: Mutex<Vec<Noted>>,
+}
+
+#[derive(Default)]
+struct Stores {
     hash: OnceLock<Store>,
     loaded: OnceLock<Store>,
     with_tokens: OnceLock<Store>,
-    fst_bytes: OnceLock<f64>,
+    written: OnceLock<Store>,
+    shuffled: OnceLock<Store>,
+    baseline: OnceLock<Store>,
 }
 
-impl Subject<'_> {
-    /// The corpus in one big hash. Whoever changes a count puts it back.
+impl<'a> Subject<'a> {
+    pub fn open(setup: &'a Setup, language: &'static Language) -> Result<Self> {
+        Ok(Self {
+            setup,
+            corpus: Corpus::open(setup, language)?,
+            stores: Stores::default(),
+            noted: Mutex::default(),
+        })
+    }
+
+    /// The corpus in one big hash.
     pub fn hash(&self) -> Result<&Store> {
-        cached(&self.hash, || {
-            Store::filled(self.setup, Layout::BigHash, &self.corpus.entries)
+        cached(&self.stores.hash, || {
+            Store::filled(self.setup, Scheme::BigHash, &self.corpus.entries)
         })
     }
 
-    /// The corpus as `ngram load` stores it by default. Whoever changes a count puts it back.
+    /// The corpus as `ngram load` stores it by default.
     pub fn loaded(&self) -> Result<&Store> {
-        cached(&self.loaded, || {
-            Ok(Store::from_tool(self.setup, "load", &self.corpus.counts_path, &[])?.0)
-        })
+        cached(&self.stores.loaded, || Ok(self.load(self.setup, &[])?.0))
     }
 
-    /// The corpus in a table that answers the language commands. The last section adds to it.
+    /// The corpus in a table that answers the language commands.
     pub fn with_tokens(&self) -> Result<&Store> {
-        let flags = ["--tokens", self.corpus.language.tokens.name()];
-        cached(&self.with_tokens, || {
-            Ok(Store::from_tool(self.setup, "load", &self.corpus.counts_path, &flags)?.0)
+        cached(&self.stores.with_tokens, || {
+            self.load_with_tokens(self.setup)
         })
     }
 
-    /// Saves later sections from filling a big hash again.
-    pub fn keep_hash(&self, store: Store) {
-        self.hash.get_or_init(|| store);
+    /// The same in the baseline's module, if there is a baseline.
+    pub fn baseline(&self) -> Result<Option<&Store>> {
+        let load = |setup| cached(&self.stores.baseline, || self.load_with_tokens(&setup));
+        self.setup.baseline().map(load).transpose()
+    }
+
+    /// The table with `TOKENS`, and then the baseline's if there is one.
+    pub fn both_builds(&self) -> Result<Vec<&Store>> {
+        Ok([self.with_tokens()?]
+            .into_iter()
+            .chain(self.baseline()?)
+            .collect())
+    }
+
+    /// The corpus as MSET stores it, in file order.
+    pub fn written(&self) -> Result<&Store> {
+        cached(&self.stores.written, || {
+            Store::filled(self.setup, Scheme::Table, &self.corpus.entries)
+        })
+    }
+
+    /// The corpus as MSET stores it, in random order.
+    pub fn shuffled(&self) -> Result<&Store> {
+        cached(&self.stores.shuffled, || {
+            Store::filled(self.setup, Scheme::Table, self.corpus.shuffled())
+        })
+    }
+
+    /// A new table of the corpus from `ngram load`, and the seconds that it took.
+    pub fn load(&self, setup: &Setup, flags: &[&str]) -> Result<(Store, f64)> {
+        let flags = [&["--format", self.corpus.language.format()], flags].concat();
+        Store::from_tool(setup, "load", &self.corpus.counts_path, &flags)
+    }
+
+    fn load_with_tokens(&self, setup: &Setup) -> Result<Store> {
+        Ok(self
+            .load(setup, &["--tokens", self.corpus.language.tokens.name()])?
+            .0)
+    }
+
+    /// Saves later sections from filling a big hash and a table again.
+    pub fn keep_filled(&self, hash: Store, written: Store) {
+        self.stores.hash.get_or_init(|| hash);
+        self.stores.written.get_or_init(|| written);
     }
 
     /// Saves later sections from loading the corpus again.
     pub fn keep_loaded(&self, store: Store) {
-        self.loaded.get_or_init(|| store);
+        self.stores.loaded.get_or_init(|| store);
     }
 
-    /// Bytes an entry in a read-only map of the `fst` crate.
-    pub fn fst_bytes(&self) -> Result<f64> {
-        cached(&self.fst_bytes, || fst_bytes(&self.corpus.entries)).copied()
+    /// Hands a figure to the README's chart.
+    pub fn note(&self, headline: Headline, value: f64) {
+        let corpus = self.corpus.language.name;
+        let mut noted = self.noted.lock().expect("noting never panics");
+        noted.push(Noted {
+            corpus,
+            headline,
+            value,
+        });
     }
-}
-
-/// Bytes an entry in a read-only map of the `fst` crate.
-pub fn fst_bytes(entries: &[Entry]) -> Result<f64> {
-    let mut sorted = entries.to_vec();
-    sorted.sort_unstable_by_key(|entry| entry.gram);
-    let map = fst::Map::from_iter(sorted.iter().map(|entry| (entry.gram, entry.count as u64)))?;
-    Ok(map.as_fst().size() as f64 / entries.len() as f64)
 }
 
 fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {

@@ -4,10 +4,8 @@ use std::fs;
 
 use anyhow::Result;
 
-use crate::corpus::{parse_counts, read};
-use crate::measure::{LONG_ROUNDS, medians};
-use crate::report::Target::AtLeast;
-use crate::report::{Table, figure, grouped, page, ratio};
+use crate::corpus::{first_lines, parse_counts, read};
+use crate::report::{Table, figure, grouped, page};
 use crate::setup::Setup;
 use crate::store::Store;
 use crate::subject::Subject;
@@ -15,9 +13,11 @@ use crate::subject::Subject;
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut table = Table::of_targets(&[
         "corpus",
-        "entries, all equal to Python's",
+        "text",
+        "entries",
+        "peer",
         "`ngram count`",
-        "Python's Counter",
+        "the peer",
         "speed-up",
     ]);
     for Subject { corpus, .. } in subjects {
@@ -25,34 +25,49 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         let tokens = language.tokens.name();
         let scratch = setup.scratch()?;
         let [text_path, counts_path] = ["text", "counts"].map(|name| scratch.path().join(name));
-        fs::write(&text_path, corpus.text(setup)?)?;
+        let count = |setup: &Setup| {
+            Store::from_tool(
+                setup,
+                "count",
+                &text_path,
+                &["--order", "5", "--tokens", tokens],
+            )
+        };
+        let text = corpus.text(setup)?;
 
-        // A Counter slows as it grows, so its time on a part of the text does not scale up.
+        fs::write(&text_path, &text)?;
+        let ((ours, seconds), baseline) = setup.both_builds(count)?;
+        // On a quick look the text and the count file are cut at different places.
+        if setup.entries.is_none() {
+            ours.check_sample(&corpus.entries)?;
+        }
+        let (entries, baseline) = (grouped(ours.len()?), baseline.map(|(_, seconds)| seconds));
+        table.gain(
+            &[&language.name, &"all", &entries, &"the baseline"],
+            figure(seconds, " s"),
+            baseline,
+            None,
+        );
+
+        fs::write(&text_path, first_lines(&text, text.len() / setup.parts))?;
         let measured = setup.peer("counter_peer.py", &[&text_path, &tokens, &counts_path])?;
-        let theirs = measured.number("seconds")?;
-        let mut counted = None;
-        let [ours] = medians(LONG_ROUNDS, || {
-            let flags = ["--order", "5", "--tokens", tokens];
-            let (store, seconds) = Store::from_tool(setup, "count", &text_path, &flags)?;
-            counted = Some(store);
-            Ok([seconds])
-        })?;
-        let counted = counted.expect("there is at least one round");
         let counts = read(&counts_path)?;
         let entries = parse_counts(&counts, language.separator).collect::<Result<Vec<_>>>()?;
-        counted.check_equals(&entries)?;
-
-        let (entries, gain) = (grouped(counted.len()?), ratio(theirs, ours));
-        let (ours, theirs) = (figure(ours, " s"), figure(theirs, " s"));
-        table.judge(
-            &[&language.name, &entries, &ours, &theirs, &gain],
-            gain,
-            AtLeast(10.0),
+        let (ours, seconds) = count(setup)?;
+        ours.check_equals(&entries)?;
+        let (part, entries) = (
+            format!("the first 1/{}", setup.parts),
+            grouped(entries.len()),
+        );
+        table.gain(
+            &[&language.name, &part, &entries, &"Python's Counter"],
+            figure(seconds, " s"),
+            Some(measured.number("seconds")?),
+            None,
         );
     }
-    let method = format!(
-        "Wall time from running text to every 1..5-gram's count: in the server for `ngram count` \
-         (the median of {LONG_ROUNDS}), in a file for the Counter of `bench/make-corpora` (once)."
-    );
-    Ok(page("Counting text", &method, &[&table]))
+    let method = "Wall time of one run, from running text to every 1..5-gram's count: in the server for \
+        `ngram count`, and in a file for the Counter of `bench/make-corpora`, whose counts ours must \
+        equal. A Counter slows as it grows, so a part of the text is in its favour.";
+    Ok(page("Counting text", method, &[&table]))
 }

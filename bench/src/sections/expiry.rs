@@ -1,4 +1,4 @@
-//! What a TTL costs, and how a million entries that fall due together are removed.
+//! What a TTL costs, and how many entries that fall due together are removed.
 
 use std::thread::sleep;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -7,23 +7,23 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 
 use crate::corpus::{Corpus, Entry};
-use crate::measure::{LONG_ROUNDS, medians, timed, wait_until, watched};
+use crate::measure::{timed, wait_until, watched};
 use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page};
 use crate::requests::{Reply, Requests};
 use crate::setup::Setup;
-use crate::store::{Layout, Store};
+use crate::store::{Scheme, Store};
 
-const ENTRIES: usize = 2_000_000;
+const ENTRIES: usize = 1_000_000;
 const HOUR_MS: i64 = 3_600_000;
 
 pub fn run(setup: &Setup, corpus: &Corpus) -> Result<String> {
     let entries = &corpus.entries[..corpus.entries.len().min(ENTRIES)];
     let mut shuffled = entries.to_vec();
     Rng::with_seed(1).shuffle(&mut shuffled);
-    let trial = |layout| trial(setup, layout, entries, &shuffled);
-    let ours = medians(LONG_ROUNDS, || trial(Layout::Table))?;
-    let theirs = trial(Layout::KeyPerGram)?;
+    let trial = |scheme| trial(setup, scheme, entries, &shuffled);
+    let ours = trial(Scheme::Table)?;
+    let theirs = trial(Scheme::KeyPerGram)?;
 
     let mut table = Table::of_targets(&["figure", "PACKED", "one key per gram"]);
     let rows = [
@@ -40,8 +40,7 @@ pub fn run(setup: &Setup, corpus: &Corpus) -> Result<String> {
     let method = format!(
         "Of {}'s first {} entries, a random {} get deadlines scattered over a day, for the memory \
          figures, and then all the same one. A pause is the longest wait of a second client that \
-         sends PING. The entries without a TTL are read back afterwards. PACKED's figures are the \
-         median of {LONG_ROUNDS}; the server's own expiry of keys runs once.",
+         sends PING. The entries without a TTL are read back afterwards. Each store runs once.",
         corpus.language.name,
         grouped(entries.len()),
         grouped(entries.len() / 2)
@@ -50,8 +49,8 @@ pub fn run(setup: &Setup, corpus: &Corpus) -> Result<String> {
 }
 
 /// The figures of the table's rows.
-fn trial(setup: &Setup, layout: Layout, entries: &[Entry], shuffled: &[Entry]) -> Result<[f64; 5]> {
-    let store = Store::filled(setup, layout, entries)?;
+fn trial(setup: &Setup, scheme: Scheme, entries: &[Entry], shuffled: &[Entry]) -> Result<[f64; 5]> {
+    let store = Store::filled(setup, scheme, entries)?;
     let server = &store.server;
     let (doomed, kept) = shuffled.split_at(entries.len() / 2);
     let bare = server.growth_per(1)?.used;
@@ -93,7 +92,7 @@ fn set_deadlines(
 ) -> Result<()> {
     let mut requests = Requests::default();
     for entry in entries {
-        (store.layout).address(&mut requests, "PEXPIREAT", entry.gram, 1);
+        (store.scheme).address(&mut requests, "PEXPIREAT", entry.gram, 1);
         requests.number(deadline()).expect(Reply::Integer(1));
     }
     store.server.replay(&requests).map(drop)

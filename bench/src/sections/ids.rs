@@ -5,13 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use fastrand::Rng;
 
-use crate::corpus::{Entry, write_counts};
+use super::size::BASELINE_ALLOWANCE;
+use crate::corpus::Entry;
 use crate::measure::together;
+use crate::readonly::fst_bytes;
 use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page};
 use crate::setup::Setup;
-use crate::store::{Layout, Store};
-use crate::subject::fst_bytes;
+use crate::store::{Scheme, Store};
 
 const ENTRIES: usize = 10_000_000;
 const DIGITS: usize = 10;
@@ -27,33 +28,43 @@ pub fn run(setup: &Setup) -> Result<String> {
         })
         .collect();
 
-    let filled = |layout| {
-        let store = Store::filled(setup, layout, &entries)?;
-        store.read(&entries[..len / 10])?;
-        Ok(store.server.growth_per(len)?.used)
+    let bytes = |store: Store, entries: &[Entry]| {
+        store.check_sample(entries)?;
+        store.bytes_an_entry()
     };
-    let loaded = || {
-        let scratch = setup.scratch()?;
-        let path = scratch.path().join("ids.counts");
-        write_counts(&path, &entries, b'\t')?;
-        let (store, _) = Store::from_tool(setup, "load", &path, &[])?;
-        store.check_len(len as u64)?;
-        store.read(&entries[..len / 10])?;
-        Ok(store.server.growth_per(len)?.used)
-    };
-    let (written, hash) = together(|| filled(Layout::Table), || filled(Layout::BigHash))?;
-    let (loaded, fst) = together(loaded, || fst_bytes(&entries))?;
+    let loaded = setup
+        .both_builds_at_once(|setup| bytes(Store::loaded(setup, &entries, &[])?.0, &entries))?;
+    let written = setup.both_builds_at_once(|setup| {
+        bytes(Store::filled(setup, Scheme::Table, &entries)?, &entries)
+    })?;
+    let some = &entries[..len / setup.parts];
+    let (hash, fst) = together(
+        || bytes(Store::filled(setup, Scheme::BigHash, some)?, some),
+        || fst_bytes(&entries),
+    )?;
 
-    let mut table = Table::of_targets(&["table", "bytes an entry", "one big hash", "`fst`"]);
+    let mut table = Table::of_targets(&[
+        "table",
+        "one big hash",
+        "`fst`",
+        "bytes an entry",
+        "the baseline",
+        "ratio",
+    ]);
     let (hash, fst) = (figure(hash, ""), figure(fst, ""));
-    for (label, bytes) in [("from `ngram load`", loaded), ("from MSET", written)] {
-        let bytes = figure(bytes, "");
-        table.judge(&[&label, &bytes, &hash, &fst], bytes, AtMost(10.0));
+    for (label, (ours, baseline)) in [("from `ngram load`", loaded), ("from MSET", written)] {
+        table.excess(
+            &[&label, &hash, &fst],
+            figure(ours, ""),
+            baseline,
+            Some(AtMost(BASELINE_ALLOWANCE)),
+        );
     }
     let method = format!(
         "{} distinct random {DIGITS}-digit ids in random order, each with a random 32-bit value, as \
-         ordinary grams of a packed table. A tenth of them are read back.",
-        grouped(len)
+         ordinary grams of a packed table. The hash holds 1/{} of them.",
+        grouped(len),
+        setup.parts
     );
     Ok(page("Random ids", &method, &[&table]))
 }

@@ -9,32 +9,32 @@ use redis::cmd;
 
 use crate::chart;
 use crate::corpus::{Entry, sample};
+use crate::headline::Headline;
 use crate::measure::{ROUND_ENTRIES, SHORT_ROUNDS, medians};
-use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Report, Table, figure, grouped, page, ratio};
+use crate::report::Target::AtLeast;
+use crate::report::{Report, Table, figure, grouped, page};
 use crate::setup::Setup;
-use crate::store::{BATCH, Layout, Store, TABLE, fill_together};
+use crate::store::{BATCH, Scheme, Store, TABLE, fill_together};
 use crate::subject::Subject;
 
-const STORES: [&str; 7] = [
+const STORES: [&str; 6] = [
     "one key per gram",
     "one big hash",
     "the md5 recipe",
     "HASHES",
     "PACKED, by MSET",
     "PACKED, by the loader",
-    "fst crate (read-only)",
 ];
 
 #[derive(Clone, Copy)]
 struct Costs {
     bytes: f64,
     write: Option<f64>,
-    read: Option<f64>,
+    read: f64,
 }
 
 pub fn run(setup: &Setup, subjects: &[Subject; 2], report: &Report) -> Result<String> {
-    let mut targets = Table::of_targets(&["corpus", "figure", "ngram", "one big hash", "gain"]);
+    let mut targets = Table::of_targets(&["corpus", "MSET of new entries", "HSET", "throughput"]);
     let zh = measure(setup, &subjects[0], &mut targets)?;
     let en = measure(setup, &subjects[1], &mut targets)?;
 
@@ -46,7 +46,7 @@ pub fn run(setup: &Setup, subjects: &[Subject; 2], report: &Report) -> Result<St
     ]);
     let mut bars = Vec::new();
     for (index, label) in STORES.into_iter().enumerate() {
-        let values = [zh[index], en[index]].map(|of| [Some(of.bytes), of.write, of.read]);
+        let values = [zh[index], en[index]].map(|of| [Some(of.bytes), of.write, Some(of.read)]);
         let cells = [0, 1, 2].map(|column| match values.map(|of| of[column]) {
             [Some(zh), Some(en)] => format!("{} / {}", figure(zh, ""), figure(en, "")),
             _ => String::new(),
@@ -82,7 +82,7 @@ pub fn run(setup: &Setup, subjects: &[Subject; 2], report: &Report) -> Result<St
 }
 
 /// The costs of `STORES`.
-fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Costs; STORES.len()]> {
+fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<Vec<Costs>> {
     let (corpus, language) = (&subject.corpus, subject.corpus.language);
     let (all, all_shuffled) = (&corpus.entries[..], corpus.shuffled());
     let some = whole_buckets(all, setup.parts)?;
@@ -90,15 +90,15 @@ fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Cos
     let mut some_shuffled = some.clone();
     rng.shuffle(&mut some_shuffled);
 
-    let keys = Store::empty(setup, Layout::KeyPerGram)?;
-    let hash = Store::empty(setup, Layout::BigHash)?;
-    let recipe_bits = Layout::recipe_bits(all.len() as u64)?;
-    let recipe = Store::empty(setup, Layout::Recipe(recipe_bits))?;
-    let hashes = Store::empty(setup, Layout::Table)?;
+    let keys = Store::empty(setup, Scheme::KeyPerGram)?;
+    let hash = Store::empty(setup, Scheme::BigHash)?;
+    let recipe_bits = Scheme::recipe_bits(all.len() as u64)?;
+    let recipe = Store::empty(setup, Scheme::Recipe(recipe_bits))?;
+    let hashes = Store::empty(setup, Scheme::Table)?;
     let mut create = cmd("NGRAM.CREATE");
     create.arg((TABLE, "LAYOUT", "HASHES", "CAPACITY", all.len()));
     hashes.server.query::<()>(&create)?;
-    let packed = Store::empty(setup, Layout::Table)?;
+    let packed = Store::empty(setup, Scheme::Table)?;
     let writes = fill_together(&[
         (&keys, &some[..]),
         (&hash, all),
@@ -122,44 +122,36 @@ fn measure(setup: &Setup, subject: &Subject, targets: &mut Table) -> Result<[Cos
         }
         Ok(round)
     })?;
-    let fst = Costs {
-        bytes: subject.fst_bytes()?,
-        write: None,
-        read: None,
-    };
-    let mut costs = [fst; STORES.len()];
     // Memory comes last, so that the peers have had time to finish rehashing.
+    let mut costs = Vec::new();
     for (index, (store, entries)) in stores.iter().enumerate() {
-        costs[index] = Costs {
+        costs.push(Costs {
             bytes: store.server.growth_per(entries.len())?.used,
             write: writes.get(index).copied(),
-            read: Some(reads[index]),
-        };
+            read: reads[index],
+        });
     }
 
-    let name = language.name;
-    let [_, hash_bytes, _, hashes_bytes, packed_bytes, ..] = costs.map(|of| of.bytes);
-    let packed_target = Some(language.packed_ceiling);
-    for (what, bytes, target) in [
-        ("memory of PACKED, by MSET", packed_bytes, packed_target),
-        ("memory of HASHES", hashes_bytes, language.hashes_target),
-    ] {
-        let (ours, theirs) = (figure(bytes, " B"), figure(hash_bytes, " B"));
-        let gain = ratio(hash_bytes, bytes);
-        let target = target.map(AtMost);
-        targets.judge_if(&[&name, &what, &ours, &theirs, &gain], ours, target);
+    let [_, hash_write, _, _, packed_write] = writes;
+    targets.gain(
+        &[&language.name],
+        figure(packed_write, " ns"),
+        Some(hash_write),
+        Some(AtLeast(1.5)),
+    );
+    if let [_, hash, recipe, _, _, loaded] = costs[..] {
+        for (headline, value) in [
+            (Headline::TableBytes, loaded.bytes),
+            (Headline::TableRead, loaded.read),
+            (Headline::HashBytes, hash.bytes),
+            (Headline::HashRead, hash.read),
+            (Headline::RecipeBytes, recipe.bytes),
+            (Headline::RecipeRead, recipe.read),
+        ] {
+            subject.note(headline, value);
+        }
     }
-    let ([_, hash_write, _, _, packed_write], [_, hash_read, _, _, packed_read, _]) =
-        (writes, reads);
-    for (what, ours, theirs) in [
-        ("MSET of new entries into PACKED", packed_write, hash_write),
-        ("MGET from that table", packed_read, hash_read),
-    ] {
-        let gain = ratio(theirs, ours);
-        let (ours, theirs) = (figure(ours, " ns"), figure(theirs, " ns"));
-        targets.judge(&[&name, &what, &ours, &theirs, &gain], gain, AtLeast(1.5));
-    }
-    subject.keep_hash(hash);
+    subject.keep_filled(hash, packed);
     Ok(costs)
 }
 

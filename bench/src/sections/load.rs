@@ -1,87 +1,117 @@
-//! `ngram load` against the recipe's Python script.
+//! `ngram load` against the recipe's Python script, `redis-cli --pipe` and the baseline.
+
+use std::fs::{self, File};
 
 use anyhow::Result;
-use fastrand::Rng;
 
-use crate::corpus::{Entry, sample, write_counts};
-use crate::measure::{LONG_ROUNDS, ROUND_ENTRIES, medians};
-use crate::report::Target::{AtLeast, AtMost};
-use crate::report::{Table, figure, grouped, page, ratio};
-use crate::setup::Setup;
-use crate::store::{Layout, Store};
+use crate::corpus::{Entry, write_counts};
+use crate::headline::Headline;
+use crate::measure::{LONG_ROUNDS, medians, timed};
+use crate::report::Target::AtLeast;
+use crate::report::{Table, figure, grouped, page};
+use crate::setup::{Setup, run as run_program};
+use crate::store::{Grams, Scheme, Store};
 use crate::subject::Subject;
 
 /// The script's speed does not depend on how much it has loaded, so its first lines suffice.
-pub const RECIPE_LINES: usize = 50_000;
+pub const RECIPE_LINES: usize = 30_000;
+/// The pipe is nearly as quick as we are, so it gets a larger sample than the slowest peers.
+const MOST_PIPE_PARTS: usize = 4;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
-    let mut speed = Table::of_targets(&[
+    let mut table = Table::of_targets(&[
         "corpus",
         "into",
         "time",
-        "entries a second",
-        "the recipe's script",
+        "peer",
+        "ours, an entry",
+        "the peer's",
         "speed-up",
     ]);
-    let mut checks = Table::of_targets(&["corpus", "into", "read back right", "bytes an entry"]);
+    let pipe_parts = setup.parts.min(MOST_PIPE_PARTS);
     for subject in subjects {
         let (corpus, language) = (&subject.corpus, subject.corpus.language);
         let (name, len) = (language.name, corpus.entries.len());
-        let load = |flags| Store::from_tool(setup, "load", &corpus.counts_path, flags);
+        let each = |seconds: f64, entries: usize| 1e9 * seconds / entries as f64;
 
         let mut packed = None;
-        let [recipe_rate, packed_seconds] = medians(LONG_ROUNDS, || {
+        let [recipe, seconds] = medians(LONG_ROUNDS, || {
             let rate = recipe_rate(setup, &corpus.entries, language.separator, len as u64)?;
-            let (store, seconds) = load(&[])?;
+            let (store, seconds) = subject.load(setup, &[])?;
             packed = Some(store);
-            Ok([rate, seconds])
+            Ok([1e9 / rate, seconds])
         })?;
-        let packed = packed.expect("there is at least one round");
-        let (hashes, hashes_seconds) = load(&["--layout", "hashes"])?;
-        let peer = figure(recipe_rate, "");
-        for (layout, seconds, target) in [
-            ("PACKED", packed_seconds, 50.0),
-            ("HASHES", hashes_seconds, 5.0),
+        let piped = corpus.first_part(pipe_parts);
+        let pipe = each(pipe_seconds(setup, piped)?, piped.len());
+        let baseline = setup
+            .baseline()
+            .map(|baseline| subject.load(&baseline, &[]))
+            .transpose()?;
+        let baseline = baseline.map(|(_, seconds)| each(seconds, len));
+        let (time, ours) = (figure(seconds, " s"), each(seconds, len));
+        for (peer, theirs, target) in [
+            ("the recipe's script", Some(recipe), Some(AtLeast(100.0))),
+            ("`redis-cli --pipe` into one big hash", Some(pipe), None),
+            ("the baseline", baseline, None),
         ] {
-            let rate = len as f64 / seconds;
-            let (time, gain) = (figure(seconds, " s"), ratio(rate, recipe_rate));
-            let rate = figure(rate, "");
-            speed.judge(
-                &[&name, &layout, &time, &rate, &peer, &gain],
-                gain,
-                AtLeast(target),
+            table.gain(
+                &[&name, &"PACKED", &time, &peer],
+                figure(ours, " ns"),
+                theirs,
+                target,
             );
         }
+        subject.note(Headline::TableLoad, ours);
+        subject.note(Headline::HashLoad, pipe);
+        subject.note(Headline::RecipeLoad, recipe);
 
+        let packed = packed.expect("there is at least one round");
         packed.check_equals(&corpus.entries)?;
-        let bytes = figure(packed.server.growth_per(len)?.used, "");
-        let all = format!("all {}", grouped(len));
-        let ceiling = AtMost(language.packed_ceiling);
-        checks.judge(&[&name, &"PACKED", &all, &bytes], bytes, ceiling);
         subject.keep_loaded(packed);
 
-        let sampled = match setup.parts {
-            1 => corpus.shuffled(),
-            _ => sample(
-                corpus.shuffled(),
-                10 * ROUND_ENTRIES,
-                &mut Rng::with_seed(1),
-            ),
-        };
-        hashes.read(sampled)?;
-        let bytes = figure(hashes.server.growth_per(len)?.used, "");
-        let layout = format!("HASHES, `BITS {}`", hashes.table_info::<u8>("bits")?);
-        let some = format!("a random {}", grouped(sampled.len()));
-        let target = language.hashes_target.map(AtMost);
-        checks.judge_if(&[&name, &layout, &some, &bytes], bytes, target);
+        let some = corpus.first_part(setup.parts);
+        let (hashes, seconds) = Store::loaded(setup, some, &["--layout", "hashes"])?;
+        hashes.read(&some[..some.len() / 10])?;
+        let ours = figure(each(seconds, some.len()), " ns");
+        table.gain(
+            &[&name, &"HASHES", &"", &"the recipe's script"],
+            ours,
+            Some(recipe),
+            Some(AtLeast(5.0)),
+        );
     }
     let method = format!(
-        "Wall time of `ngram load` on the whole file, from start to exit. The recipe's script loads \
-         the first {} lines, and its start-up is not counted. It and PACKED take turns, and the \
-         median of {LONG_ROUNDS} is shown; HASHES is loaded once.",
-        grouped(setup.capped(RECIPE_LINES))
+        "Wall time of `ngram load` on the whole file, from start to exit, with every entry read \
+         back. It takes turns with the recipe's script, and the median of {LONG_ROUNDS} is shown; \
+         the others run once. The script loads the first {} lines, and its start-up is not counted. \
+         The pipe sends an HSET an entry from a file that is already in the server's protocol, for \
+         the first 1/{pipe_parts} of the entries. HASHES loads the first 1/{}.",
+        grouped(setup.capped(RECIPE_LINES)),
+        setup.parts
     );
-    Ok(page("Loading a file", &method, &[&speed, &checks]))
+    Ok(page("Loading a file", &method, &[&table]))
+}
+
+fn pipe_seconds(setup: &Setup, entries: &[Entry]) -> Result<f64> {
+    let scratch = setup.scratch()?;
+    let path = scratch.path().join("commands");
+    fs::write(
+        &path,
+        Scheme::BigHash.single_writes(entries, Grams::New).encoded(),
+    )?;
+    let hash = Store::empty(setup, Scheme::BigHash)?;
+    let mut client = setup.client();
+    client.args([
+        "-h",
+        "127.0.0.1",
+        "-p",
+        &hash.server.port().to_string(),
+        "--pipe",
+    ]);
+    client.stdin(File::open(&path)?);
+    let (_, seconds) = timed(|| run_program(&mut client))?;
+    hash.check_sample(entries)?;
+    Ok(seconds)
 }
 
 /// The entries a second of the recipe's script on the first entries, in buckets sized for `capacity`.
@@ -90,8 +120,8 @@ pub fn recipe_rate(setup: &Setup, entries: &[Entry], separator: u8, capacity: u6
     let scratch = setup.scratch()?;
     let path = scratch.path().join("recipe.counts");
     write_counts(&path, entries, separator)?;
-    let bits = Layout::recipe_bits(capacity)?;
-    let store = Store::empty(setup, Layout::Recipe(bits))?;
+    let bits = Scheme::recipe_bits(capacity)?;
+    let store = Store::empty(setup, Scheme::Recipe(bits))?;
     let (separator, bits) = (char::from(separator).to_string(), bits.get().to_string());
     let measured = setup.peer(
         "recipe_peer.py",

@@ -1,16 +1,25 @@
 //! The benchmark's sections. Each measures one topic and returns its page of Markdown.
 
+mod churn;
 mod commands;
+mod completion;
 mod count;
 mod expiry;
+mod holds;
 mod ids;
-mod language;
+mod jobs;
+mod languages;
 mod layouts;
+mod learning;
 mod load;
 mod patterns;
+mod persistence;
 mod published;
+mod questions;
 mod scale;
+mod scoring;
 mod size;
+mod small;
 mod worst_calls;
 
 use anyhow::Result;
@@ -20,28 +29,47 @@ use crate::report::Report;
 use crate::setup::Setup;
 use crate::subject::Subjects;
 
+/// They run in this order. Those that add to the shared tables come last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Section {
-    /// `ngram load` against the recipe's script, with every gram read back
+    /// `ngram load` against the recipe's script and `redis-cli --pipe`
     Load,
-    /// Bytes an entry, however the table was filled, against the `fst` crate
-    Size,
-    /// Memory, write and read cost of every way to keep counts, with the chart
+    /// Memory, write and read cost of every way to keep counts
     Layouts,
+    /// Bytes an entry, however the table was filled, against `marisa-trie` and `fst`
+    Size,
     /// Each command against its match on one big hash
     Commands,
+    /// A table of three entries
+    Small,
+    /// A table whose vocabulary has changed 20 times
+    Churn,
     /// Random 10-digit ids
     Ids,
-    /// Sorted writes and a long common prefix
-    Patterns,
-    /// The cost of a TTL, and a million entries due at once
-    Expiry,
     /// Published frequency files against their known totals
     Published,
+    /// German, Russian and Japanese
+    Languages,
+    /// Sorted writes and a long common prefix
+    Patterns,
+    /// The cost of a TTL, and many entries due at once
+    Expiry,
+    /// DUMP with RESTORE, BGSAVE and a reload
+    Persistence,
     /// `ngram count` against Python's Counter
     Count,
-    /// SCORE and NEXT
-    Language,
+    /// `ngram discover`, `merge`, `scale` and `prune`
+    Jobs,
+    /// The server time of NEXT and TOP
+    Questions,
+    /// TOP by prefix against sorted sets
+    Completion,
+    /// How long the largest reads hold the main thread
+    Holds,
+    /// SCORE, and the main thread's share of it
+    Scoring,
+    /// COUNT
+    Learning,
     /// The slowest COUNT and SCORE calls that the limits allow
     WorstCalls,
     /// Generated tables of up to a billion entries
@@ -71,7 +99,16 @@ impl Section {
             Self::Expiry => expiry::run(setup, &subjects.get()?[0].corpus),
             Self::Published => published::run(setup),
             Self::Count => count::run(setup, subjects.get()?),
-            Self::Language => language::run(setup, subjects.get()?),
+            Self::Small => small::run(setup),
+            Self::Churn => churn::run(setup, &subjects.get()?[1].corpus),
+            Self::Languages => languages::run(setup),
+            Self::Persistence => persistence::run(setup, subjects.get()?),
+            Self::Jobs => jobs::run(setup, &subjects.get()?[0].corpus),
+            Self::Questions => questions::run(setup, subjects.get()?),
+            Self::Completion => completion::run(setup, subjects.get()?),
+            Self::Holds => holds::run(setup, subjects.get()?),
+            Self::Scoring => scoring::run(setup, subjects.get()?),
+            Self::Learning => learning::run(setup, subjects.get()?),
             Self::WorstCalls => worst_calls::run(setup, subjects.get()?),
             Self::Scale => scale::run(setup, report),
         }

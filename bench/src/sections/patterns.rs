@@ -6,10 +6,10 @@ use crate::corpus::Entry;
 use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page, ratio};
 use crate::setup::Setup;
-use crate::store::{BATCH, Layout, Store, fill_together};
+use crate::store::{BATCH, Scheme, Store, fill_together};
 use crate::subject::Subject;
 
-const ENTRIES: usize = 1_000_000;
+const ENTRIES: usize = 250_000;
 const PREFIX_BYTES: usize = 200;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
@@ -42,8 +42,8 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         ];
         let mut stores = Vec::new();
         for (_, entries) in patterns {
-            stores.push((Store::empty(setup, Layout::Table)?, entries));
-            stores.push((Store::empty(setup, Layout::BigHash)?, entries));
+            stores.push((Store::empty(setup, Scheme::Table)?, entries));
+            stores.push((Store::empty(setup, Scheme::BigHash)?, entries));
         }
         let fills: [_; 8] = std::array::from_fn(|index| (&stores[index].0, stores[index].1));
         let costs = fill_together(&fills)?;

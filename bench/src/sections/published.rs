@@ -2,6 +2,8 @@
 
 use anyhow::{Result, ensure};
 
+use super::size::BASELINE_ALLOWANCE;
+use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page};
 use crate::setup::Setup;
 use crate::store::Store;
@@ -18,27 +20,37 @@ const FILES: [(&str, u64, Option<u64>); 7] = [
 ];
 
 pub fn run(setup: &Setup) -> Result<String> {
-    let mut table = Table::new(&["file", "entries", "total", "load time", "bytes an entry"]);
+    let mut table = Table::of_targets(&[
+        "file",
+        "entries",
+        "total",
+        "bytes an entry",
+        "the baseline",
+        "ratio",
+    ]);
     for (name, entries, total) in FILES {
         let path = setup.corpora.join("published").join(name);
         let flags: &[&str] = total.map_or(&["--values", "float"], |_| &[]);
-        let (store, seconds) = Store::from_tool(setup, "load", &path, flags)?;
-        let found = (
-            store.len()?,
-            total.map(|_| store.table_info("total")).transpose()?,
+        let (ours, baseline) = setup.both_builds_at_once(|setup| {
+            let (store, _) = Store::from_tool(setup, "load", &path, flags)?;
+            let found = (
+                store.len()?,
+                total.map(|_| store.table_info("total")).transpose()?,
+            );
+            let expected = (entries, total);
+            ensure!(
+                found == expected,
+                "{name}: entries and total are {found:?}, expected {expected:?}"
+            );
+            store.bytes_an_entry()
+        })?;
+        let total = total.map_or("(`--values float`)".into(), grouped);
+        table.excess(
+            &[&name, &grouped(entries), &total],
+            figure(ours, ""),
+            baseline,
+            Some(AtMost(BASELINE_ALLOWANCE)),
         );
-        let expected = (entries, total);
-        ensure!(
-            found == expected,
-            "{name}: entries and total are {found:?}, expected {expected:?}"
-        );
-        table.row([
-            name.to_owned(),
-            grouped(found.0),
-            found.1.map_or("(`--values float`)".into(), grouped),
-            figure(seconds, " s").to_string(),
-            figure(store.server.growth_per(entries as usize)?.used, "").to_string(),
-        ]);
     }
     let method = "Each file is loaded as published, with no flag but the one shown. The entries and \
         totals are the table's own, and equal the file's known ones.";

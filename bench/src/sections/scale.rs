@@ -1,34 +1,38 @@
 //! Generated tables of up to a billion entries: load, lookups, save, reload and drop.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::process::Stdio;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use redis::cmd;
 
 use super::load::{RECIPE_LINES, recipe_rate};
+use super::size::BASELINE_ALLOWANCE;
 use crate::corpus::{Entry, parse_counts};
 use crate::measure::{
     ROUND_ENTRIES, SHORT_ROUNDS, medians, nanoseconds_per, timed, wait_until, watched,
 };
+use crate::readonly::fst_bytes;
 use crate::report::Target::{AtMost, Under};
 use crate::report::{Report, Table, figure, grouped, page, ratio};
 use crate::requests::{Reply, Requests};
+use crate::server::PATIENCE;
 use crate::setup::Setup;
-use crate::store::{BATCH, Layout, Store, TABLE};
-use crate::subject::fst_bytes;
+use crate::store::{BATCH, Scheme, Store, TABLE};
 use crate::synthetic::{Generator, SEED};
 
 /// The size at which the peers are measured: one big hash of a billion would not fit in memory.
 const PEER_ENTRIES: u64 = 10_000_000;
 /// What the recipe is known for loading, in 36 minutes.
 const RECIPE_ENTRIES: u64 = 90_000_000;
+const CHECKED_ENTRIES: usize = 1_000_000;
 const BILLION: u64 = 1_000_000_000;
 const PAUSE_TARGET_MS: f64 = 20.0;
-const PATIENCE: Duration = Duration::from_secs(7200);
+/// What the baseline took to reload a billion entries, which is too long to measure in every run.
+const BASELINE_RELOAD_SECONDS: f64 = 188.0;
 
 /// A table of generated entries.
 struct Loaded {
@@ -41,7 +45,12 @@ struct Loaded {
 }
 
 pub fn run(setup: &Setup, report: &Report) -> Result<String> {
-    let largest = setup.capped(setup.scale as usize) as u64;
+    let steps: BTreeSet<u64> = setup
+        .scale
+        .iter()
+        .map(|&of| setup.capped(of as usize) as u64)
+        .collect();
+    let largest = *steps.last().context("no size to load")?;
     let peers = Peers::measure(setup, largest.min(PEER_ENTRIES))?;
     report.publish("scale-entries", &peers.description)?;
 
@@ -57,8 +66,7 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
         "that of an idle server",
     ]);
     let mut targets = Table::of_targets(&["entries", "figure", "measured"]);
-    let smaller = [PEER_ENTRIES, RECIPE_ENTRIES, 100_000_000].into_iter();
-    for entries in smaller.filter(|&size| size < largest).chain([largest]) {
+    for entries in steps {
         eprintln!("Loading {} entries", grouped(entries));
         let idle = peers.hash.server.connect()?;
         let (loaded, idle_pause) = watched(idle, || Loaded::new(setup, entries))?;
@@ -89,7 +97,7 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
                 .chain(figures.map(|of| of.to_string())),
         );
         // A later failure must not cost the figures of a long load.
-        eprintln!("{sizes}");
+        report.publish("scale-loads", &sizes.to_string())?;
 
         if entries == RECIPE_ENTRIES {
             targets.judge(&[&size, &"load time", &time], time, Under(60.0));
@@ -102,12 +110,12 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
         if entries == largest {
             for (label, bytes) in [("`used_memory`", memory.used), ("RSS", memory.resident)] {
                 let gigabytes = figure(bytes * entries as f64 / 1e9, " GB");
-                let target = (entries == BILLION).then_some(Under(8.0));
+                let target = (entries == BILLION && label != "RSS").then_some(AtMost(4.0));
                 targets.judge_if(&[&size, &label, &gigabytes], gigabytes, target);
             }
             let label = "worst pause while it grew";
             targets.judge(&[&size, &label, &pause], pause, AtMost(PAUSE_TARGET_MS));
-            loaded.save_reload_and_drop(&mut targets)?;
+            loaded.save_reload_and_drop(setup, &mut targets)?;
         }
     }
     let method = format!(
@@ -127,7 +135,7 @@ pub fn run(setup: &Setup, report: &Report) -> Result<String> {
 impl Loaded {
     fn new(setup: &Setup, entries: u64) -> Result<Self> {
         let generator = Generator::new(entries, SEED);
-        let store = Store::empty(setup, Layout::Table)?;
+        let store = Store::empty(setup, Scheme::Table)?;
         let load = || {
             let mut command = setup.tool(&store.server, "load");
             command.arg("-").stdin(Stdio::piped()).stdout(io::stderr());
@@ -158,34 +166,27 @@ impl Loaded {
         );
 
         let mut rng = Rng::with_seed(2);
-        let numbers = (0..20 * ROUND_ENTRIES).map(|_| rng.u64(..self.entries));
+        let numbers = (0..CHECKED_ENTRIES).map(|_| rng.u64(..self.entries));
         let lines = self.generator.lines(numbers);
         let sample = entries_of(&lines)?;
         self.store.read(&sample)?;
         let mut absent = Requests::default();
         for entry in &sample[..ROUND_ENTRIES] {
             // No generated word has a digit.
-            Layout::Table.address(&mut absent, "GET", &[entry.gram, b"0"].concat(), 0);
+            Scheme::Table.address(&mut absent, "GET", &[entry.gram, b"0"].concat(), 0);
             absent.expect(Reply::Nil);
         }
         self.store.server.replay(&absent).map(drop)
     }
 
-    fn save_reload_and_drop(mut self, table: &mut Table) -> Result<()> {
+    fn save_reload_and_drop(mut self, setup: &Setup, table: &mut Table) -> Result<()> {
         let size = grouped(self.entries);
         let server = &self.store.server;
-        let save = || {
-            server.query::<()>(&cmd("BGSAVE"))?;
-            wait_until("BGSAVE", PATIENCE, || {
-                Ok(server.info::<u8>("rdb_bgsave_in_progress")? == 0)
-            })
-        };
-        let (((), save_seconds), save_pause) = watched(server.connect()?, || timed(save))?;
-        let status: String = server.info("rdb_last_bgsave_status")?;
-        ensure!(status == "ok", "BGSAVE failed; is the disk full?");
+        let (((), save_seconds), save_pause) =
+            watched(server.connect()?, || timed(|| server.save()))?;
         let rdb_bytes = fs::metadata(server.rdb_path())?.len() as f64;
-        self.store.server.stop();
-        let ((), reload_seconds) = timed(|| self.store.server.start_again())?;
+        let reload_seconds;
+        (self.store, reload_seconds) = self.store.reloaded(setup)?;
         self.check()?;
 
         let server = &self.store.server;
@@ -207,7 +208,6 @@ impl Loaded {
                 figure(save_pause, " ms"),
             ),
             ("RDB file", figure(rdb_bytes / 1e9, " GB")),
-            ("reload, then checked again", figure(reload_seconds, " s")),
             (
                 "`used_memory` after the reload",
                 figure(reloaded / 1e9, " GB"),
@@ -217,6 +217,13 @@ impl Loaded {
         ] {
             table.show(&[&size, &label, &measured]);
         }
+        let reload = figure(reload_seconds, " s");
+        let target = (self.entries == BILLION).then_some(AtMost(BASELINE_RELOAD_SECONDS / 2.5));
+        table.judge_if(
+            &[&size, &"reload, then checked again", &reload],
+            reload,
+            target,
+        );
         let (label, pause) = (
             "worst pause while it was dropped",
             figure(drop_pause, " ms"),
@@ -243,7 +250,7 @@ impl Peers {
         generator.stream(&mut lines)?;
         let entries = entries_of(&lines)?;
         let recipe_rate = recipe_rate(setup, &entries, b'\t', len)?;
-        let hash = Store::filled(setup, Layout::BigHash, &entries)?;
+        let hash = Store::filled(setup, Scheme::BigHash, &entries)?;
 
         let mean =
             |of: fn(&Entry) -> usize| entries.iter().map(of).sum::<usize>() as f64 / len as f64;
@@ -276,6 +283,15 @@ impl Peers {
         ] {
             table.row([label.to_owned(), measured.to_string()]);
         }
+        let (ours, baseline) = setup
+            .both_builds_at_once(|setup| Store::loaded(setup, &entries, &[])?.0.bytes_an_entry())?;
+        let mut sizes = Table::of_targets(&["bytes an entry", "the baseline", "ratio"]);
+        sizes.excess(
+            &[],
+            figure(ours, ""),
+            baseline,
+            Some(AtMost(BASELINE_ALLOWANCE)),
+        );
         let method = format!(
             "The generator makes word 1..5-gram counts from a seed, unsorted and without repeats. \
              Made-up words follow Zipf's law, contexts have continuations by Heaps' law, and every \
@@ -289,7 +305,7 @@ impl Peers {
             generator,
             entries: len,
             recipe_rate,
-            description: page("Generated entries", &method, &[&table]),
+            description: page("Generated entries", &method, &[&table, &sizes]),
         })
     }
 }

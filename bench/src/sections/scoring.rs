@@ -25,8 +25,22 @@ const CLIENT_SENTENCES: usize = 3000;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut cost = Table::of_targets(&["corpus", "SCORE, a token", "the baseline", "gain"]);
-    let mut python = Table::of_targets(&["corpus", "tokens a sentence", "sentences a call", "SCORE, a sentence", "Python and HMGET", "speed-up"]);
-    let mut shares = Table::new(&["corpus", "sentences a call", "the main thread's share", "the baseline's", "sentences a second", "the baseline's"]);
+    let mut python = Table::of_targets(&[
+        "corpus",
+        "tokens a sentence",
+        "sentences a call",
+        "SCORE, a sentence",
+        "Python and HMGET",
+        "speed-up",
+    ]);
+    let mut shares = Table::new(&[
+        "corpus",
+        "sentences a call",
+        "the main thread's share",
+        "the baseline's",
+        "sentences a second",
+        "the baseline's",
+    ]);
     for subject in subjects {
         let text = subject.corpus.text(setup)?;
         let sentences = Sentences::of(&text, subject.corpus.language);
@@ -54,22 +68,38 @@ fn against_baseline(subject: &Subject, sentences: &Sentences, table: &mut Table)
         &stores,
         || Ok(sentences.draw(ROUND_SENTENCES, &mut rng)),
         |store, (texts, tokens)| {
-            let seconds = store.server.cpu_during(|| score(&store.server, texts, SENTENCES_A_CALL).map(drop))?;
+            let seconds = store
+                .server
+                .cpu_during(|| score(&store.server, texts, SENTENCES_A_CALL).map(drop))?;
             Ok(nanoseconds_per(*tokens, seconds))
         },
     )?;
     if let [ours, baseline] = stores[..] {
         let (texts, _) = sentences.draw(ROUND_SENTENCES, &mut rng);
-        let [ours, theirs] = [ours, baseline].map(|store| score(&store.server, &texts, SENTENCES_A_CALL));
+        let [ours, theirs] =
+            [ours, baseline].map(|store| score(&store.server, &texts, SENTENCES_A_CALL));
         for ((text, ours), theirs) in texts.iter().zip(ours?).zip(theirs?) {
-            ensure!((ours - theirs).abs() <= 1e-9 * theirs.abs().max(1.0), "{text:?} scores {ours}, and {theirs} on the baseline");
+            ensure!(
+                (ours - theirs).abs() <= 1e-9 * theirs.abs().max(1.0),
+                "{text:?} scores {ours}, and {theirs} on the baseline"
+            );
         }
     }
-    table.gain(&[&subject.corpus.language.name], figure(costs[0], " ns"), costs.get(1).copied(), Some(AtLeast(2.0)));
+    table.gain(
+        &[&subject.corpus.language.name],
+        figure(costs[0], " ns"),
+        costs.get(1).copied(),
+        Some(AtLeast(2.0)),
+    );
     Ok(())
 }
 
-fn against_python(setup: &Setup, subject: &Subject, sentences: &Sentences, table: &mut Table) -> Result<()> {
+fn against_python(
+    setup: &Setup,
+    subject: &Subject,
+    sentences: &Sentences,
+    table: &mut Table,
+) -> Result<()> {
     let (corpus, language) = (&subject.corpus, subject.corpus.language);
     let (texts, token_count) = sentences.draw(PYTHON_SENTENCES, &mut Rng::with_seed(2));
     let scratch = setup.scratch()?;
@@ -78,18 +108,33 @@ fn against_python(setup: &Setup, subject: &Subject, sentences: &Sentences, table
 
     let unigrams = (corpus.entries.iter()).filter(|entry| language.tokens.order(entry.gram) == 1);
     let total = unigrams.map(|entry| entry.count).sum::<i64>().to_string();
-    let (hash, packed) = (subject.hash()?.server.url(), subject.with_tokens()?.server.url());
+    let (hash, packed) = (
+        subject.hash()?.server.url(),
+        subject.with_tokens()?.server.url(),
+    );
     let tokens = language.tokens.name();
-    let measured = setup.peer("score_peer.py", &[&hash, &packed, &TABLE, &path, &tokens, &total])?;
+    let measured = setup.peer(
+        "score_peer.py",
+        &[&hash, &packed, &TABLE, &path, &tokens, &total],
+    )?;
 
     let length = figure(token_count as f64 / PYTHON_SENTENCES as f64, "");
     let microseconds = |way| measured.number(way).map(|rate| 1e6 / rate);
     for (way, a_call, target) in [
         ("single", 1.0, None),
-        ("batched", measured.number("sentences_a_call")?, Some(AtLeast(10.0))),
+        (
+            "batched",
+            measured.number("sentences_a_call")?,
+            Some(AtLeast(10.0)),
+        ),
     ] {
         let ours = figure(microseconds(way)?, " µs");
-        table.gain(&[&language.name, &length, &a_call], ours, Some(microseconds("hash")?), target);
+        table.gain(
+            &[&language.name, &length, &a_call],
+            ours,
+            Some(microseconds("hash")?),
+            target,
+        );
     }
     Ok(())
 }
@@ -104,14 +149,16 @@ fn main_thread_share(subject: &Subject, sentences: &Sentences, table: &mut Table
             let mut main_thread = 0.0;
             let (all_threads, seconds) = timed(|| {
                 server.cpu_during(|| {
-                    main_thread = server.main_thread_cpu_during(|| score_at_once(server, &texts, a_call))?;
+                    main_thread =
+                        server.main_thread_cpu_during(|| score_at_once(server, &texts, a_call))?;
                     Ok(())
                 })
             })?;
             shares.push(100.0 * main_thread / all_threads);
             rates.push(texts.len() as f64 / seconds);
         }
-        let cells = [(shares, "%"), (rates, "")].map(|(values, unit)| [0, 1].map(|build| optional(values.get(build).copied(), unit)));
+        let cells = [(shares, "%"), (rates, "")]
+            .map(|(values, unit)| [0, 1].map(|build| optional(values.get(build).copied(), unit)));
         let labels = [subject.corpus.language.name.to_owned(), grouped(a_call)];
         table.row(labels.iter().chain(cells.as_flattened()));
     }
@@ -120,8 +167,12 @@ fn main_thread_share(subject: &Subject, sentences: &Sentences, table: &mut Table
 
 fn score_at_once(server: &Server, texts: &[String], a_call: usize) -> Result<()> {
     thread::scope(|scope| {
-        let clients: Vec<_> = (texts.chunks(CLIENT_SENTENCES)).map(|texts| scope.spawn(move || score(server, texts, a_call))).collect();
-        clients.into_iter().try_for_each(|client| client.join().expect("no client panics").map(drop))
+        let clients: Vec<_> = (texts.chunks(CLIENT_SENTENCES))
+            .map(|texts| scope.spawn(move || score(server, texts, a_call)))
+            .collect();
+        clients
+            .into_iter()
+            .try_for_each(|client| client.join().expect("no client panics").map(drop))
     })
 }
 
@@ -129,8 +180,18 @@ fn score_at_once(server: &Server, texts: &[String], a_call: usize) -> Result<()>
 fn score(server: &Server, texts: &[String], a_call: usize) -> Result<Vec<f64>> {
     let (mut client, mut scores) = (server.connect()?, Vec::new());
     for call in texts.chunks(a_call) {
-        scores.extend(cmd("NGRAM.SCORE").arg((TABLE, "ORDER", 5, "TEXTS")).arg(call).query::<Vec<f64>>(&mut client)?);
+        scores.extend(
+            cmd("NGRAM.SCORE")
+                .arg((TABLE, "ORDER", 5, "TEXTS"))
+                .arg(call)
+                .query::<Vec<f64>>(&mut client)?,
+        );
     }
-    ensure!(scores.len() == texts.len(), "{} scores for {} texts", scores.len(), texts.len());
+    ensure!(
+        scores.len() == texts.len(),
+        "{} scores for {} texts",
+        scores.len(),
+        texts.len()
+    );
     Ok(scores)
 }

@@ -1,102 +1,135 @@
 //! A packed table's memory, however it was filled.
 
 use anyhow::Result;
+use fastrand::Rng;
 
 use crate::corpus::Entry;
 use crate::measure::together;
+use crate::readonly::{fst_bytes, marisa_bytes};
 use crate::report::Target::AtMost;
-use crate::report::{Table, figure, page, ratio};
-use crate::requests::{Reply, Requests};
-use crate::server::Memory;
+use crate::report::{Table, figure, optional, page, ratio};
 use crate::setup::Setup;
-use crate::store::{BATCH, Layout, Store, TABLE};
-use crate::subject::{Subject, fst_bytes};
+use crate::store::{Scheme, Store, fill_together};
+use crate::subject::Subject;
 
-const LOADED: &str = "from `ngram load`";
-const SHUFFLED: &str = "from MSET, shuffled";
-const THINNED: &str = "after deleting a random 80%";
+/// Bytes an entry from the loader, for zh and for en.
+const LOADER_TARGETS: [f64; 2] = [3.0, 3.4];
+/// How much larger than that a table may be when MSET has filled it.
+const MSET_ALLOWANCE: f64 = 1.25;
+/// How much larger than the baseline's a table of any other data may be.
+pub const BASELINE_ALLOWANCE: f64 = 1.05;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
-    let mut sizes = Table::of_targets(&["corpus", "table", "bytes an entry", "against", "ratio"]);
-    let mut resident = Table::of_targets(&["corpus", "table", "`used_memory`", "RSS", "ratio"]);
-    for subject in subjects {
+    let mut loaded = Table::of_targets(&[
+        "corpus",
+        "from `ngram load`",
+        "bytes an entry",
+        "RSS",
+        "the baseline",
+        "`marisa-trie`",
+        "`fst`",
+    ]);
+    let mut written = Table::of_targets(&[
+        "corpus",
+        "from MSET",
+        "bytes an entry",
+        "RSS",
+        "against the loader's",
+    ]);
+    let mut thinned = Table::of_targets(&[
+        "corpus",
+        "before",
+        "after deleting 80%",
+        "the baseline",
+        "ratio",
+    ]);
+    for (subject, target) in subjects.iter().zip(LOADER_TARGETS) {
         let (corpus, language) = (&subject.corpus, subject.corpus.language);
         let (name, len) = (language.name, corpus.entries.len());
-        let loaded = subject.loaded()?.server.growth_per(len)?;
-        let (shuffled, (fst, (thinned, thinned_fst))) = together(
+        let (shuffled_with_tokens, (marisa, fst)) = together(
             || {
-                let store = Store::filled(setup, Layout::Table, corpus.shuffled())?;
-                store.server.growth_per(len)
+                subject.shuffled()?;
+                let store = Store::with_tokens(setup, language.tokens)?;
+                fill_together(&[(&store, corpus.shuffled())])?;
+                Ok(store)
             },
-            || Ok((subject.fst_bytes()?, thinned(setup, subject)?)),
+            || {
+                Ok((
+                    marisa_bytes(setup, &corpus.counts_path, language.separator)?,
+                    fst_bytes(&corpus.entries)?,
+                ))
+            },
         )?;
+        let memory = |store: &Store| {
+            store.check_sample(&corpus.entries)?;
+            store.server.growth_per(len)
+        };
 
-        let (bytes, gain) = (figure(loaded.used, ""), ratio(loaded.used, fst));
-        let peer = format!("read-only `fst`, {}", figure(fst, ""));
-        let target = AtMost(language.loader_target);
-        sizes.judge(&[&name, &LOADED, &bytes, &peer, &gain], bytes, target);
-        for (table, memory, allowed) in [(SHUFFLED, shuffled, 1.25), (THINNED, thinned, 1.5)] {
-            for (base_name, base) in [
-                ("the loader's figure", loaded.used),
-                ("the loader's target", language.loader_target),
-            ] {
-                let (bytes, excess) = (figure(memory.used, ""), ratio(memory.used, base));
-                let base = format!("{base_name}, {}", figure(base, ""));
-                sizes.judge(
-                    &[&name, &table, &bytes, &base, &excess],
-                    excess,
-                    AtMost(allowed),
-                );
-            }
-        }
-        let (bytes, gain) = (figure(thinned.used, ""), ratio(thinned.used, thinned_fst));
-        let peer = format!("`fst` of those, {}", figure(thinned_fst, ""));
-        sizes.show(&[&name, &THINNED, &bytes, &peer, &gain]);
-
-        for (table, memory, target) in [
-            (LOADED, loaded, Some(AtMost(1.2))),
-            (SHUFFLED, shuffled, Some(AtMost(1.2))),
-            // Freed pages go back to the system only by active defragmentation, which is off.
-            (THINNED, thinned, None),
+        let plain = memory(subject.loaded()?)?;
+        let baseline = subject.baseline()?.map(Store::bytes_an_entry).transpose()?;
+        let (baseline, marisa, fst) = (optional(baseline, ""), figure(marisa, ""), figure(fst, ""));
+        for (label, memory) in [
+            ("without TOKENS", plain),
+            ("with TOKENS", memory(subject.with_tokens()?)?),
         ] {
             let (used, rss) = (figure(memory.used, ""), figure(memory.resident, ""));
-            let excess = ratio(memory.resident, memory.used);
-            resident.judge_if(&[&name, &table, &used, &rss, &excess], excess, target);
+            loaded.judge(
+                &[&name, &label, &used, &rss, &baseline, &marisa, &fst],
+                used,
+                AtMost(target),
+            );
         }
+        for (label, store) in [
+            ("in file order", subject.written()?),
+            ("shuffled", subject.shuffled()?),
+            ("shuffled, with TOKENS", &shuffled_with_tokens),
+        ] {
+            let memory = memory(store)?;
+            let (used, rss) = (figure(memory.used, ""), figure(memory.resident, ""));
+            let excess = ratio(memory.used, plain.used);
+            written.judge(
+                &[&name, &label, &used, &rss, &excess],
+                excess,
+                AtMost(MSET_ALLOWANCE),
+            );
+        }
+
+        let ([before, after], baseline) =
+            setup.both_builds_at_once(|setup| thin(setup, corpus.first_part(setup.parts)))?;
+        let baseline = baseline.map(|[_, after]| after);
+        thinned.excess(
+            &[&name, &figure(before, "")],
+            figure(after, ""),
+            baseline,
+            Some(AtMost(BASELINE_ALLOWANCE)),
+        );
     }
-    let method = "Growth of `used_memory` in a fresh server, divided by the entries in the table, \
-        and then the growth of RSS beside it, after `MEMORY PURGE` and with no defragmentation. The \
-        deletions are from a table that the loader made, in random order. The entries that remain \
-        share less with their neighbours, so they are also shown against an `fst` of just those.";
-    Ok(page("Size of a packed table", method, &[&sizes, &resident]))
+    let method = format!(
+        "Growth of `used_memory` in a fresh server, divided by the entries in the table, and that of \
+         RSS after `MEMORY PURGE`. The baseline's table has TOKENS. `marisa-trie` and `fst` are \
+         read-only and outside any server; the first holds only the grams, and is charged one byte \
+         for each count. The deletions are of random entries, from a loaded table of the first 1/{} \
+         of the corpus.",
+        setup.parts
+    );
+    Ok(page(
+        "Size of a packed table",
+        &method,
+        &[&loaded, &written, &thinned],
+    ))
 }
 
-/// The memory of the entries that remain, and their bytes an entry in an `fst`.
-fn thinned(setup: &Setup, subject: &Subject) -> Result<(Memory, f64)> {
-    let corpus = &subject.corpus;
-    let (store, _) = Store::from_tool(setup, "load", &corpus.counts_path, &[])?;
-    let (kept, deleted) = corpus.shuffled().split_at(corpus.entries.len() / 5);
-    for slice in deleted.chunks(1000 * BATCH) {
-        store.server.replay(&deletions(slice))?;
-    }
+/// Bytes an entry before and after deleting a random 80%.
+fn thin(setup: &Setup, entries: &[Entry]) -> Result<[f64; 2]> {
+    let (store, _) = Store::loaded(setup, entries, &[])?;
+    let before = store.bytes_an_entry()?;
+    let mut shuffled = entries.to_vec();
+    Rng::with_seed(1).shuffle(&mut shuffled);
+    let (kept, deleted) = shuffled.split_at(entries.len() / 5);
+    store.delete(deleted)?;
     store.check_equals(kept)?;
-    let mut absent = Requests::default();
-    for entry in deleted.iter().step_by(100) {
-        Layout::Table.address(&mut absent, "GET", entry.gram, 0);
-        absent.expect(Reply::Nil);
-    }
-    store.server.replay(&absent)?;
-    Ok((store.server.growth_per(kept.len())?, fst_bytes(kept)?))
-}
-
-fn deletions(entries: &[Entry]) -> Requests {
-    let mut requests = Requests::default();
-    for batch in entries.chunks(BATCH) {
-        requests.command(&["NGRAM.DEL", TABLE], batch.len());
-        for entry in batch {
-            requests.bytes(entry.gram);
-        }
-        requests.expect(Reply::Integer(batch.len() as i64));
-    }
-    requests
+    store
+        .server
+        .replay(&Scheme::Table.absent_reads(&deleted[..deleted.len() / 100]))?;
+    Ok([before, store.bytes_an_entry()?])
 }

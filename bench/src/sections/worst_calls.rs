@@ -1,4 +1,4 @@
-//! How long one COUNT or SCORE can hold the server, given all that the limits allow.
+//! The CPU time of one COUNT or SCORE, given all that the limits allow.
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -7,9 +7,10 @@ use ngram_store::limits::{MAX_GRAM_BYTES, MAX_ORDER, MAX_TEXT_TOKENS};
 use redis::{Cmd, cmd};
 
 use crate::report::{Table, figure, grouped, page};
+use crate::sentences::Sentences;
 use crate::server::Server;
 use crate::setup::Setup;
-use crate::store::{Layout, Store, TABLE};
+use crate::store::{Store, TABLE};
 use crate::subject::Subject;
 
 /// The longest words of which `MAX_ORDER` still make a legal gram.
@@ -31,22 +32,16 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     for subject in subjects {
         let language = subject.corpus.language;
         let text = subject.corpus.text(setup)?;
-        let mut tokens: Vec<&str> = (text.lines().flat_map(|line| language.split(line)))
-            .cycle()
-            .take(len)
-            .collect();
+        let sentences = Sentences::of(&text, language);
         for order in [5, MAX_ORDER] {
-            rng.shuffle(&mut tokens);
+            let tokens = sentences.draw_jumble(len, &mut rng);
             let label = format!("{}, shuffled", language.name);
             let server = &subject.with_tokens()?.server;
             table.row(measure(server, &label, &tokens, language.joiner(), order)?);
         }
     }
 
-    let store = Store::empty(setup, Layout::Table)?;
-    let mut create = cmd("NGRAM.CREATE");
-    create.arg((TABLE, "TOKENS", Tokens::Words.name()));
-    store.server.query::<()>(&create)?;
+    let store = Store::with_tokens(setup, Tokens::Words)?;
     store.server.query::<()>(&count(1, "seed"))?;
     let words: Vec<String> = (0..len)
         .map(|_| (0..LONG_WORD_BYTES).map(|_| rng.alphanumeric()).collect())
