@@ -2,6 +2,7 @@
 //! bounded memory, counting running text, and the lines of an export.
 
 pub mod count;
+pub mod discover;
 mod error;
 pub mod input;
 pub mod model;
