@@ -1,5 +1,6 @@
 """Reaching a server, and the one sentence for each way of failing to."""
 
+import re
 import shutil
 import socket
 import subprocess
@@ -8,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import redis
 
 from cli.helpers import HOST, Proxy, contents, keys, lines, refusal, running, sample
 from harness import free_port, run_tool, wait_until
@@ -72,6 +74,40 @@ def test_urls_that_do_not_parse_are_not_repeated(server):
     for url in f"redis://:{SECRET}@{address}", f"redis://{address}#s3cret@{address}", f"{server.url}/s3cret", address:
         assert "must look like redis://" in sentence(url)
     assert "DB index" in sentence(f"{server.url}/99")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"redis://{{address}}?db=3&password={ENCODED}",
+        f"redis://{{address}}/1?password={ENCODED}&db=3&db=4",
+        f"redis://:{ENCODED}@{{address}}/3?password=wrong&db=",
+        "redis://{address}/3?username=ada&password=s3cret-of-ada",
+        "redis://ada@{address}?password=s3cret-of-ada&db=3&socket_timeout=5&protocol=3&decode_responses=True",
+    ],
+)
+def test_a_url_leads_where_it_leads_redis_py(guarded, url):
+    url = url.format(address=f"{HOST}:{guarded.port}")
+    guarded("FLUSHALL")
+    guarded("NGRAM.SET", "t", "precious", 1)
+    load(url)
+    with redis.Redis.from_url(url) as client:
+        assert client.execute_command("NGRAM.GET", "t", "a") == 1
+    assert contents(guarded, "t") == {b"precious": 1}
+
+
+def test_a_parameter_that_is_not_understood_is_refused(server):
+    assert "unknown parameter database" in sentence(f"{server.url}?database=3")
+    assert "must be a number" in sentence(f"{server.url}?db=three")
+    assert "rediss://" in sentence(f"{server.url}?ssl_cert_reqs=none")
+    for query in "password=a&s3cret", f"s3cret@{HOST}":
+        assert "unknown or has a bad value" in sentence(f"{server.url}?{query}")
+    assert keys(server) == []
+
+
+@pytest.mark.parametrize("variable", ["NGRAM_PASSWORD", "REDISCLI_AUTH"])
+def test_a_password_for_a_server_that_has_none(server, variable):
+    assert f"has no password, but {variable} gives one" in sentence(server.url, env={variable: "s3cret"})
 
 
 def test_no_server():
@@ -160,11 +196,18 @@ def test_unix_socket(start_server):
         assert server.client(db=2).execute_command("NGRAM.GET", "t", "a") == 1
         assert run_tool("-s", path, "get", "t", "a", url=f"redis://{HOST}:{free_port()}/2").stdout == "a\t1\n"
         assert "unixsocket" in sentence(server.url, "-s", Path(directory, "absent"))
+        server("ACL", "SETUSER", "default", ">s3cret")
+        for url in (
+            f"unix://:s3cret@{path}",
+            f"unix://{path}?password=s3cret",
+            f"unix://{path}?user=default&pass=s3cret",
+        ):
+            load(url)
 
 
 @pytest.fixture(scope="module")
 def pems(tmp_path_factory):
-    """An authority, a certificate that it signed for both ends, and another authority."""
+    """An authority, a certificate that it signed for both ends, another authority, and some unusual certificates."""
     assert shutil.which("openssl"), "these tests need the openssl command"
     directory = tmp_path_factory.mktemp("tls")
 
@@ -177,6 +220,17 @@ def pems(tmp_path_factory):
     openssl(f"{new_key} -subj /CN=node -keyout node.key -out node.csr")
     (directory / "extensions").write_text(f"subjectAltName=IP:{HOST}\n")
     openssl("x509 -req -in node.csr -CA ca.crt -CAkey ca.key -set_serial 1 -extfile extensions -out node.crt")
+    # OpenSSL before 3.2 writes version 1 where there are no extensions; a later one must be told to.
+    version_1 = "req -new -x509 -x509v1 -config /dev/null -key node.key -subj /CN=node"
+    try:
+        openssl(f"{version_1} -CA ca.crt -CAkey ca.key -out v1.crt")
+    except subprocess.CalledProcessError:
+        openssl("x509 -req -in node.csr -CA ca.crt -CAkey ca.key -set_serial 2 -out v1.crt")
+    self_signed = "req -new -x509 -key node.key -subj /CN=node"
+    named = f"-addext subjectAltName=IP:{HOST}"
+    openssl(f"{self_signed} {named} -addext basicConstraints=CA:TRUE -config /dev/null -out authority.crt")
+    openssl(f"{self_signed} {named} -addext basicConstraints=CA:FALSE -out leaf.crt")
+    openssl(f"{self_signed} -addext basicConstraints=CA:FALSE -out nameless.crt")
     return directory
 
 
@@ -198,5 +252,28 @@ def test_tls(start_server, pems):
     assert "PEM" in sentence(url, *trust, "--cert", pems / "node.crt", "--key", pems / "extensions")
     assert "rediss://" in sentence(f"redis://{HOST}:{port}")
     assert "rediss://" in sentence(server.url, *trust)
+    assert "not the key" in sentence(url, *trust, "--cert", pems / "node.crt", "--key", pems / "other.key")
+    load(url, *trust, "--cert", pems / "v1.crt", "--key", pems / "node.key")
+    load(f"{url}?ssl_ca_certs={pems}/ca.crt&ssl_certfile={pems}/node.crt&ssl_keyfile={pems}/node.key")
     server("CONFIG", "SET", "tls-auth-clients", "no")
     load(url, *trust)
+    load(f"{url}?ssl_cert_reqs=none")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "authority", "advice"),
+    [
+        ("v1", "ca", "version 1.*subjectAltName.*--insecure"),
+        ("authority", "authority", "self-signed.*CA:FALSE.*--insecure"),
+        ("nameless", "nameless", "host as a subjectAltName.*--insecure"),
+        ("leaf", "leaf", None),
+    ],
+)
+def test_certificates_that_redis_cli_accepts(start_server, pems, name, authority, advice):
+    port = free_port()
+    start_server(tls_port=port, tls_auth_clients="no", **tls_settings(pems) | {"tls_cert_file": pems / f"{name}.crt"})
+    url, trust = f"rediss://{HOST}:{port}", ["--cacert", pems / f"{authority}.crt"]
+    if advice:
+        assert re.search(advice, sentence(url, *trust))
+    load(url, *(["--insecure"] if advice else trust))

@@ -1,6 +1,7 @@
 """`get`, `info`, `next` and `score` on one server."""
 
 import math
+import re
 
 import pytest
 
@@ -112,6 +113,34 @@ def test_score_names_a_line_past_the_limit(counted):
         assert "line 2" in outcome.stderr
         assert limit in outcome.stderr
         assert outcome.stdout.endswith("\tthe\n")
+
+
+def test_score_can_go_on_past_bad_lines(server):
+    server.tool("count", "t", "-", "--order", 2, "--tokens", "chars", stdin="北京\n")
+    good = "北京\n".encode()
+    text = b"\xff\xfd\n".join([good] * 2) + b"a" * 17_000_000 + b"\n" + b"a" * 100_001 + b"\n" + good
+    stopped = server.tool("score", "t", stdin=text, check=False)
+    assert stopped.code == 1
+    assert re.search("line 2.*UTF-8.*--skip-bad-lines", stopped.stderr)
+    outcome = server.tool("score", "t", "--skip-bad-lines", stdin=text)
+    score = stopped.stdout.split()[0]
+    assert [row.split("\t")[0] for row in outcome.stdout.splitlines()] == [score, "nan", score, "nan", "nan", score]
+    assert re.search("without a score: 3.*line 2", outcome.stderr)
+    rows = as_json(server, "score", "t", "--skip-bad-lines", stdin=good + b"\xff\n")
+    assert rows[1] == {"text": {"hex": "ff"}, "score": None}
+
+
+@pytest.mark.parametrize("sharding", [[], ["--shards", 2]])
+@pytest.mark.parametrize("flags", [[], ["--total", 100]])
+def test_score_says_that_lower_orders_are_missing(server, sharding, flags):
+    server.tool("load", "t", "-", "--tokens", "words", *sharding, stdin="a b c\t2\n")
+    message = refusal(server, "score", "t", "a b c", *flags)
+    assert "missing the lower orders (1, 2)" in message
+    assert "total" not in message.lower()
+    server.tool("load", "t", "-", "--add", stdin="a b\t4\n")
+    outcome = server.tool("score", "t", "a b c", "--total", 100, "--verbose")
+    assert "missing the lower orders (1)" in outcome.stderr
+    assert outcome.stdout.endswith("\t-0.301030\t3\tc\n")
 
 
 def test_score_answers_each_line_before_the_next(counted):

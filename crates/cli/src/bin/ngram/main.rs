@@ -4,6 +4,7 @@ mod commands;
 mod load;
 mod output;
 mod progress;
+mod safety;
 mod server;
 mod signals;
 mod table;
@@ -16,6 +17,7 @@ use clap::Parser;
 
 use crate::commands::Command;
 use crate::output::Output;
+use crate::safety::Unconfirmed;
 use crate::server::{ConnectionArgs, Server};
 
 /// Loads, counts, exports and queries tables of the ngram module for Redis and Valkey
@@ -48,7 +50,8 @@ fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Err(error) if !is_closed_pipe(&error) => {
             output::note(format_args!("ngram: {error:#}"));
-            ExitCode::from(signals::exit_status().unwrap_or(1))
+            let status = if error.is::<Unconfirmed>() { 3 } else { 1 };
+            ExitCode::from(signals::exit_status().unwrap_or(status))
         }
         _ => ExitCode::SUCCESS,
     }

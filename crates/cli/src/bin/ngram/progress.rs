@@ -8,6 +8,9 @@ use ngram_cli::Watch;
 
 use crate::signals;
 
+/// How many entries a loop takes between two updates of its bar.
+pub const PROGRESS_STEP: u64 = 8192;
+
 pub struct Progress(ProgressBar);
 
 impl Progress {
@@ -23,6 +26,16 @@ impl Progress {
     /// For a stream of entries. `total` may be a guess that [`Self::estimate`] corrects.
     pub fn entries(action: &'static str, total: Option<u64>) -> Self {
         Self::new(action, "{human_pos} entries, {rate}/s", total)
+    }
+
+    /// For a cursor, which does not tell how far it has to go.
+    pub fn slices(action: &'static str) -> Self {
+        Self::new(action, "{human_pos} slices, {prefix}", None)
+    }
+
+    /// Sets the words that follow the number of slices.
+    pub fn describe(&self, state: String) {
+        self.0.set_prefix(state);
     }
 
     fn new(action: &'static str, figures: &str, total: Option<u64>) -> Self {

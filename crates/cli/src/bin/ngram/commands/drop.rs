@@ -7,6 +7,7 @@ use ngram_store::shard;
 use serde_json::json;
 
 use crate::output::{Output, Text};
+use crate::safety::Baseline;
 use crate::server::{Request, Server, command};
 use crate::table::{Layout, Table};
 
@@ -54,6 +55,7 @@ impl Drop {
             let purge = (self.purge && shards.is_empty()).then_some("PURGE");
             Request::repeatable(command("NGRAM.DROP", key).arg(purge)).without_timeout()
         };
+        let baseline = Baseline::take(server, &[&shards[..], &[key.to_vec()]].concat())?;
         // The descriptor goes last, so that an interrupted drop can be repeated.
         let dropped: Vec<bool> = server.call_each(shards.iter().map(|key| request(key)))?;
         let dropped = dropped.iter().filter(|&&existed| existed).count();
@@ -61,6 +63,7 @@ impl Drop {
             Some(_) => server.call(request(key))?,
             None => ensure!(dropped > 0, "there is no table {name}, nor any such shard"),
         }
+        baseline.confirm(server, format!("dropped {name}"))?;
         let keeps_buckets = !self.purge && layout.as_ref().is_some_and(Layout::borrows_buckets);
         let text = match dropped {
             0 if keeps_buckets => format!("Dropped {name}. Its borrowed buckets stay."),

@@ -24,7 +24,6 @@ impl Get {
         let grams: Vec<&[u8]> = self.grams.iter().map(|g| g.as_encoded_bytes()).collect();
         grams.iter().try_for_each(|gram| limits::check_gram(gram))?;
         let table = Table::open(server, self.table.as_encoded_bytes())?;
-        table.inspect(server, grams.iter().map(|gram| table.part_of(gram)))?;
         for (gram, reply) in grams.iter().zip(table.look_up(server, &grams)?) {
             let text: Vec<u8>;
             let value = match reply {

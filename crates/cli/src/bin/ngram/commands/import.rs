@@ -1,5 +1,6 @@
 //! `ngram import`. It only reads its source, a page at a time.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::time::Instant;
 
@@ -16,6 +17,7 @@ use crate::output::{Output, Text, note};
 use crate::progress::Progress;
 use crate::server::{Request, Server, Walk, command};
 use crate::signals;
+use crate::table::bucket_pattern;
 
 /// The COUNT of a scan: well under a millisecond of the server's time.
 const PAGE: usize = 500;
@@ -153,10 +155,10 @@ impl Harvest {
 
     fn read_buckets(&mut self, server: &mut Server, bits: Bits, prefix: &[u8]) -> Result<()> {
         let progress = Progress::entries("reading", None);
-        let mut pattern: Vec<u8> = prefix.iter().flat_map(|&byte| [b'\\', byte]).collect();
-        pattern.resize(pattern.len() + bits.id_len(), b'?');
+        let pattern = bucket_pattern(prefix, bits);
         let filters = ("MATCH", &pattern, "COUNT", PAGE, "TYPE", "hash");
-        for node in server.primaries()? {
+        let owners = server.slot_owners()?;
+        for node in BTreeSet::from_iter(owners.iter().copied()) {
             let scan =
                 |at: &[u8]| Request::repeatable(cmd("SCAN").arg(at).arg(filters)).on_node(node);
             let mut walk = Walk::unordered();
@@ -171,6 +173,11 @@ impl Harvest {
                 progress.advance(self.fields - before);
             }
         }
+        ensure!(
+            server.slot_owners()? == owners,
+            "slots moved between nodes during the scan, so it may have missed buckets; run it again \
+             once the cluster has settled"
+        );
         ensure!(
             self.fields > 0,
             "found no buckets of {} bits; check --buckets, --prefix and the database in the URL",

@@ -5,13 +5,12 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
-use ngram_store::{Schema, Tokens, Value, ValueKind};
+use ngram_store::{Schema, Tokens, ValueKind};
 use serde_json::{Map, Value as Json, json};
 
 use crate::output::{Entries, Output, Text};
-use crate::progress::Progress;
 use crate::server::Server;
-use crate::table::{Layout, Table, Tally};
+use crate::table::{Layout, Table, Tally, warn_if_immovable};
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -28,31 +27,12 @@ impl Info {
             Some(tally) => {
                 sheet.contents(&tally, table.schema);
                 sheet.storage(&tally, table.schema);
+                warn_if_immovable(server, &table, tally.largest_part);
             }
-            None => sheet.contents(&count_by_scanning(server, &table)?, table.schema),
+            None => sheet.contents(&table.count_by_scanning(server)?, table.schema),
         }
         Ok(output.record(sheet.lines.join("\n"), sheet.json.into())?)
     }
-}
-
-fn count_by_scanning(server: &mut Server, table: &Table) -> Result<Tally> {
-    let progress = Progress::entries("scanning", None);
-    let mut tally = Tally::default();
-    table.dump(server, |chunk, is_first| {
-        if is_first {
-            tally = Tally::default();
-        }
-        for entry in chunk.entries() {
-            tally.entries += 1;
-            tally.expiring += u64::from(entry.deadline.is_some());
-            if let Value::Int(count) = entry.value {
-                tally.total += i128::from(count);
-            }
-        }
-        progress.advance(chunk.len() as u64);
-        Ok(())
-    })?;
-    Ok(tally)
 }
 
 /// The same facts for a person and for a script, under the names that `NGRAM.INFO` uses.
@@ -68,13 +48,17 @@ impl Sheet {
             values,
             tokens,
             ids,
-            ..
+            model,
         } = table.schema;
         self.fact("table", table, Text(&table.key).json());
         self.plain("layout", Some(table.layout.name()));
         self.plain("values", Some(values.name()));
         self.plain("tokens", tokens.map(Tokens::name));
         self.plain("ids", ids.map(|ids| ids.get()));
+        if let Some(order) = model {
+            let order = order.get();
+            self.fact("model", format_args!("Kneser-Ney, order {order}"), order);
+        }
         self.json.insert("bits".to_owned(), Json::Null);
         self.json.insert("prefix".to_owned(), Json::Null);
         match &table.layout {

@@ -36,15 +36,15 @@ impl Next {
             [] => (0..table.parts().len()).collect(),
             _ => vec![table.part_of(&context)],
         };
-        table.inspect(server, parts.iter().copied())?;
         let partial = (self.partial.as_deref()).map(|start| ("PARTIAL", start.as_encoded_bytes()));
         let requests = parts.iter().map(|&part| {
             let mut next = command("NGRAM.NEXT", &table.parts()[part]);
             Request::repeatable(next.arg((&context, "TOP", self.top, partial)))
         });
-        let replies: Vec<Vec<redis::Value>> = server.call_each(requests)?;
+        let replies = server.call_each::<Vec<redis::Value>>(requests);
+        table.check_present(server, parts)?;
         let mut continuations =
-            (replies.into_iter().flatten().map(parse)).collect::<Result<_>>()?;
+            (replies?.into_iter().flatten().map(parse)).collect::<Result<_>>()?;
         language::rank(&mut continuations, self.top as usize);
         output.start_list();
         for (token, count) in &continuations {

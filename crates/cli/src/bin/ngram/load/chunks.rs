@@ -1,14 +1,15 @@
-//! Sorted entries to chunks, for one key or for each shard.
+//! What a load writes, as chunks for one key or for each shard.
 
 use std::mem;
 use std::sync::mpsc::SyncSender;
 
 use anyhow::Result;
+use ngram_cli::model::ModelChunks;
 use ngram_cli::sort::Sorted;
 use ngram_store::chunk::{self, ChunkWriter};
 use ngram_store::{Entry, Schema, Value, shard};
 
-use crate::progress::Progress;
+use crate::progress::{PROGRESS_STEP, Progress};
 
 /// The grams and values in unfinished chunks, over all the shards.
 const PENDING_BYTES: usize = 32 << 20;
@@ -22,6 +23,8 @@ pub enum Pace {
     Merge,
     /// Into hashes. The stream is that of [`super::grouping::by_bucket`].
     Buckets,
+    /// Into the statistics of a model that already has some.
+    Learn,
 }
 
 impl Pace {
@@ -29,6 +32,7 @@ impl Pace {
         match self {
             Self::Append => chunk::MAX_ENTRIES,
             Self::Merge => 2048,
+            Self::Learn => 1024,
             Self::Buckets => 512,
         }
     }
@@ -49,8 +53,68 @@ pub struct Parcel {
     pub chunk: Vec<u8>,
 }
 
-/// Puts every entry into a chunk for `queue`. Fails as soon as nobody takes from that.
-pub fn cut(to: &Destination, sorted: &mut Sorted, queue: SyncSender<Parcel>) -> Result<()> {
+/// A model's chunks, which carry statistics that plain entries cannot.
+pub trait ModelSource: Send {
+    /// The next chunk, and how many entries it has.
+    fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>>;
+
+    /// From 0 to 1.
+    fn fraction_done(&self) -> f64;
+
+    /// Whether a gram can come in several chunks, which the server must then add up.
+    fn repeats_grams(&self) -> bool {
+        false
+    }
+}
+
+impl ModelSource for ModelChunks {
+    fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
+        Ok(ModelChunks::next_chunk(self, most_entries)?)
+    }
+
+    fn fraction_done(&self) -> f64 {
+        ModelChunks::fraction_done(self)
+    }
+}
+
+pub enum Content<'a> {
+    Entries(&'a mut Sorted),
+    Model(&'a mut dyn ModelSource),
+}
+
+impl Content<'_> {
+    pub fn repeats_grams(&self) -> bool {
+        matches!(self, Self::Model(source) if source.repeats_grams())
+    }
+
+    /// Puts all of it into chunks for `queue`. Fails as soon as nobody takes from that.
+    pub fn cut(self, to: &Destination, queue: SyncSender<Parcel>) -> Result<()> {
+        match self {
+            Self::Entries(sorted) => cut_entries(to, sorted, queue),
+            Self::Model(source) => pass_on(to, source, queue),
+        }
+    }
+}
+
+fn pass_on(
+    to: &Destination,
+    source: &mut dyn ModelSource,
+    queue: SyncSender<Parcel>,
+) -> Result<()> {
+    let (progress, mut taken) = (Progress::entries("writing", Some(1)), 0);
+    while let Some((chunk, entries)) = source.next_chunk(to.pace.chunk_entries())? {
+        queue.send(Parcel {
+            part: 0,
+            entries,
+            chunk,
+        })?;
+        taken += entries as u64;
+        progress.estimate(taken, source.fraction_done());
+    }
+    Ok(())
+}
+
+fn cut_entries(to: &Destination, sorted: &mut Sorted, queue: SyncSender<Parcel>) -> Result<()> {
     let Destination { schema, pace, .. } = *to;
     let parts = to.keys.len();
     let (most_entries, most_bytes) = (pace.chunk_entries(), PENDING_BYTES / parts);
@@ -89,7 +153,7 @@ pub fn cut(to: &Destination, sorted: &mut Sorted, queue: SyncSender<Parcel>) -> 
             flush(part, &mut unfinished[part])?;
         }
         taken += 1;
-        if taken % 8192 == 0 {
+        if taken % PROGRESS_STEP == 0 {
             progress.estimate(taken, sorted.fraction_done());
         }
     }

@@ -9,7 +9,7 @@ use ngram_cli::sort::{SortArgs, Sorted, Sorter};
 use ngram_store::ValueKind;
 use ngram_store::ids::Bits;
 
-use crate::progress::Progress;
+use crate::progress::{PROGRESS_STEP, Progress};
 use crate::signals;
 
 /// Most groups then fit one chunk.
@@ -35,9 +35,9 @@ pub fn by_bucket(
         key.extend(entry.gram);
         sorter.push(&key, entry.value)?;
         done += 1;
-        if done % 8192 == 0 {
+        if done % PROGRESS_STEP == 0 {
             signals::check()?;
-            progress.advance(8192);
+            progress.advance(PROGRESS_STEP);
         }
     }
     drop(sorted);

@@ -1,6 +1,8 @@
 //! Sorted entries into a table: built aside and swapped in, or added in place.
 
+mod audit;
 mod chunks;
+mod create;
 mod grouping;
 mod options;
 mod plan;
@@ -9,29 +11,29 @@ mod staging;
 mod summary;
 mod swap;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use ngram_cli::sort::Sorted;
 use ngram_store::ids::Bits;
-use ngram_store::shard;
 
-use chunks::{Destination, Pace};
+pub use chunks::ModelSource;
+use chunks::{Content, Destination, Pace};
 pub use options::{LayoutArgs, TargetArgs};
 pub use plan::Plan;
 use send::Receipt;
 use staging::Staging;
 pub use summary::Summary;
 
-use crate::output::{Entries, note};
+use crate::output::note;
 use crate::progress::Progress;
-use crate::server::Server;
+use crate::server::{Server, failure};
 use crate::signals;
-use crate::table::{Layout, Table};
+use crate::table::Layout;
 
 /// Carries out a plan. Any error says what state it leaves the table in.
 pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<Summary> {
     let in_place = plan.existing.as_ref().filter(|_| plan.args.add);
     let is_hashes = match in_place {
-        Some(table) => matches!(table.layout, Layout::Hashes { .. }),
+        Some(table) => table.is_hashes(),
         None => plan.layout.layout.as_deref() == Some("hashes"),
     };
     if is_hashes {
@@ -46,110 +48,116 @@ pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<
         }
         sorted = grouping::by_bucket(sorted, entries, bits, plan.schema.values, &plan.args.sort)?;
     }
-    signals::defer()?;
     let pace = match (is_hashes, plan.args.add) {
         (true, _) => Pace::Buckets,
         (false, true) => Pace::Merge,
         (false, false) => Pace::Append,
     };
+    deliver(server, plan, pace, Content::Entries(&mut sorted))
+}
+
+/// As [`write`], for a plan whose table is a model.
+pub fn write_model(
+    server: &mut Server,
+    plan: Plan,
+    mut source: impl ModelSource,
+) -> Result<Summary> {
+    let pace = match plan.args.add || source.repeats_grams() {
+        true => Pace::Learn,
+        false => Pace::Append,
+    };
+    deliver(server, plan, pace, Content::Model(&mut source))
+}
+
+fn deliver(server: &mut Server, mut plan: Plan, pace: Pace, content: Content) -> Result<Summary> {
+    signals::defer()?;
     let receipt = match plan.args.add {
-        true => add(server, &mut plan, pace, &mut sorted)?,
-        false => build(server, &plan, Some((pace, &mut sorted)))?,
+        true => add(server, &mut plan, pace, content)?,
+        false => build(server, &plan, pace, content)?,
     };
     let mut summary = Summary::new(&plan, &receipt);
-    // The entries are in, so nothing may now make a script think that it should send them again.
-    if let Err(error) = summary.inspect(server) {
-        note(format_args!("ngram: done, but then: {error:#}"));
+    let name = plan.name();
+    (plan.baseline).confirm(server, format!("the load into {name} is complete"))?;
+    match summary.inspect(server) {
+        // The entries are in, so a lost connection must not make a script send them again.
+        Err(error) if failure(&error).is_some() => {
+            note(format_args!("ngram: done, but then: {error:#}"));
+        }
+        Err(error) => bail!("{name} was loaded, but has since been evicted or removed: {error:#}"),
+        Ok(()) => {}
     }
     Ok(summary)
 }
 
-/// Builds a table aside, from these entries or none, and swaps it in.
-fn build(
-    server: &mut Server,
-    plan: &Plan,
-    entries: Option<(Pace, &mut Sorted)>,
-) -> Result<Receipt> {
-    let name = plan.name();
-    let unchanged = |error: anyhow::Error| anyhow!("{error:#}; {name} is unchanged");
-    let destinations = match plan.shards {
-        Some(count) => shard::keys(plan.args.key(), count)?,
-        None => vec![plan.args.key().to_vec()],
-    };
-    let mut staging = Staging::create(server, &destinations, |index, key| {
-        let mut create = plan.layout.create_command(key, plan.schema);
+/// Builds a table aside, and swaps it in.
+fn build(server: &mut Server, plan: &Plan, pace: Pace, content: Content) -> Result<Receipt> {
+    let destinations = plan.destinations()?;
+    let created = Staging::create(server, &destinations, |index, key| {
+        let mut create = plan.create_command(key);
         create.arg(plan.shards.map(|count| ("SHARD", index, count)));
         create
-    })
-    .map_err(unchanged)?;
-    let mut receipt = Receipt::default();
-    if let Some((pace, sorted)) = entries {
-        let to = Destination {
-            keys: &staging.keys,
-            schema: plan.schema,
-            pace,
-            add: false,
-        };
-        let sent;
-        (receipt, sent) = send::send(server, &to, sorted);
-        let checked = sent.and_then(|()| {
-            ensure!(
-                receipt.entries() > 0 || plan.existing.is_none(),
-                "the input has no entries, and --replace would leave nothing"
-            );
-            if pace != Pace::Buckets {
-                staging.check_complete(server, &receipt.stored)?;
+    });
+    let mut staging = created.map_err(|e| anyhow!("{e:#}; {}", audit::untouched(server, plan)))?;
+    let to = Destination {
+        keys: &staging.keys,
+        schema: plan.schema,
+        pace,
+        add: content.repeats_grams(),
+    };
+    let (receipt, sent) = send::send(server, &to, content);
+    let checked = sent.and_then(|()| {
+        ensure!(
+            receipt.stored > 0 || plan.existing.is_none(),
+            "the input has no entries, and --replace would leave nothing"
+        );
+        match pace {
+            Pace::Buckets => {
+                audit::check_buckets(server, plan, &staging.keys[0], receipt.stored)?;
             }
-            Ok(signals::check()?)
-        });
-        if let Err(mut error) = checked {
-            if receipt.in_doubt == 0 && staging.has_lapsed() {
-                error = anyhow!("the new table is gone: {}", swap::LAPSED);
-            }
-            return Err(match plan.layout.prefix {
-                Some(_) => anyhow!("{error:#}; {}", partly(&receipt, "the borrowed buckets")),
-                None => unchanged(error),
-            });
+            _ => staging.check_complete(server, &receipt.new)?,
         }
+        Ok(signals::check()?)
+    });
+    if let Err(mut error) = checked {
+        if receipt.in_doubt == 0 && staging.sweep_if_lapsed() {
+            error = anyhow!("the new table is gone: {}", swap::LAPSED);
+        }
+        drop(staging);
+        let state = match plan.layout.prefix {
+            Some(_) => receipt.so_far("the borrowed buckets"),
+            None => audit::untouched(server, plan),
+        };
+        bail!("{error:#}; {state}");
     }
     swap::swap_in(server, plan, &mut staging, &destinations)?;
     Ok(receipt)
 }
 
-fn add(server: &mut Server, plan: &mut Plan, pace: Pace, sorted: &mut Sorted) -> Result<Receipt> {
+fn add(server: &mut Server, plan: &mut Plan, pace: Pace, content: Content) -> Result<Receipt> {
     let table = match plan.existing.take() {
-        Some(table) => table,
-        None => {
-            // Several loaders may be adding to the same new table, and any one's will do.
-            match build(server, plan, None) {
-                Err(error) if !error.is::<swap::Taken>() => return Err(error),
-                _ => {}
-            }
-            let table = Table::open(server, plan.args.key())?;
+        Some(table) => Ok(table),
+        None => create::join(server, plan).and_then(|table| {
+            // Another load may have sized the buckets for its own input, and any size will do.
             (plan.layout.bits, plan.layout.capacity) = (None, None);
-            plan.check_matches(&table)?;
-            table
-        }
+            plan.check_matches(&table).map(|()| table)
+        }),
     };
+    let table = (table.and_then(|table| table.inspect_all(server).map(|_| table)))
+        .map_err(|error| anyhow!("{error:#}; nothing was added to {}", plan.name()))?;
     let to = Destination {
         keys: table.parts(),
         schema: table.schema,
         pace,
         add: true,
     };
-    let (receipt, sent) = send::send(server, &to, sorted);
-    sent.map_err(|error| anyhow!("{error:#}; {}", partly(&receipt, &table.to_string())))?;
-    Ok(receipt)
-}
-
-/// How far a write in place got.
-fn partly(receipt: &Receipt, destination: &str) -> String {
-    let stored = Entries(receipt.entries());
-    match receipt.in_doubt {
-        0 => format!("{stored} went into {destination}, and the rest did not"),
-        unanswered => format!(
-            "{stored} went into {destination}, another {} may have, and the rest did not",
-            indicatif::HumanCount(unanswered)
-        ),
+    let (receipt, sent) = send::send(server, &to, content);
+    let checked = sent.and_then(|()| match table.is_hashes() {
+        true => audit::check_buckets(server, plan, &table.key, receipt.stored),
+        false => Ok(()),
+    });
+    if let Err(error) = checked {
+        let state = audit::partly_added(server, plan, &table, &receipt);
+        bail!("{error:#}; {state}");
     }
+    Ok(receipt)
 }

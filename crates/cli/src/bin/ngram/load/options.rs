@@ -7,12 +7,12 @@ use clap::value_parser;
 use ngram_cli::sort::SortArgs;
 use ngram_store::ids::Digits;
 use ngram_store::limits::MAX_SHARDS;
-use ngram_store::{Schema, Tokens, ValueKind};
+use ngram_store::{ModelOrder, Schema, Tokens, ValueKind};
 use redis::Cmd;
 
 use crate::server::command;
 
-/// What `load`, `count` and `import` share.
+/// What `load`, `count`, `import` and `merge` share.
 #[derive(clap::Args)]
 pub struct TargetArgs {
     /// The table's key
@@ -39,6 +39,9 @@ pub struct TargetArgs {
     #[arg(long, help_heading = "Table", value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_SHARDS)))]
     pub shards: Option<u16>,
+    /// Set by the commands that make a model.
+    #[arg(skip)]
+    pub model: Option<ModelOrder>,
     #[command(flatten)]
     pub sort: SortArgs,
 }
@@ -54,7 +57,7 @@ impl TargetArgs {
             values: self.values.unwrap_or(base.values),
             tokens: self.tokens.or(base.tokens),
             ids: self.ids.or(base.ids),
-            model: base.model,
+            model: self.model.or(base.model),
         }
     }
 }
@@ -90,6 +93,10 @@ impl LayoutArgs {
         self.bits.is_some() || self.capacity.is_some()
     }
 
+    pub fn asks_for_hashes(&self) -> bool {
+        self.layout.as_deref() == Some("hashes") || self.is_sized() || self.prefix.is_some()
+    }
+
     pub fn prefix(&self) -> Option<&[u8]> {
         (self.prefix.as_deref()).map(|prefix| prefix.as_encoded_bytes())
     }
@@ -100,6 +107,7 @@ impl LayoutArgs {
         (create.arg(("VALUES", schema.values.name())))
             .arg(schema.tokens.map(|tokens| ("TOKENS", tokens.name())))
             .arg(schema.ids.map(|ids| ("IDS", ids.get())))
+            .arg(schema.model.map(|order| ("MODEL", order.get())))
             .arg(self.layout.as_ref().map(|layout| ("LAYOUT", layout)))
             .arg(self.bits.map(|bits| ("BITS", bits)))
             .arg(self.capacity.map(|capacity| ("CAPACITY", capacity)))

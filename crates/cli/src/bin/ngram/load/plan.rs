@@ -4,11 +4,12 @@ use anyhow::{Result, bail, ensure};
 use ngram_store::chunk::ChunkWriter;
 use ngram_store::ids::Bits;
 use ngram_store::{Schema, Tokens, ValueKind, shard};
-use redis::Value;
+use redis::{Cmd, Value};
 
 use super::options::{LayoutArgs, TargetArgs};
-use super::staging;
-use crate::output::Text;
+use super::{create, staging};
+use crate::output::{Text, note};
+use crate::safety::Baseline;
 use crate::server::{Request, Server, command, parse};
 use crate::table::{Layout, Table};
 
@@ -19,6 +20,8 @@ pub struct Plan<'a> {
     /// With the layout itself filled in.
     pub layout: LayoutArgs,
     pub shards: Option<u16>,
+    /// The nodes that will take the load.
+    pub baseline: Baseline,
 }
 
 impl<'a> Plan<'a> {
@@ -36,8 +39,10 @@ impl<'a> Plan<'a> {
             schema: args.schema_over(Schema::default()),
             layout,
             shards: args.shards,
+            baseline: Baseline::default(),
         };
         plan.check_mode()?;
+        plan.check_model_flags()?;
         // Adding cannot change settings, and nor can a swap that goes shard by shard.
         let kept = (plan.existing.as_ref()).filter(|table| args.add || table.shards().is_some());
         let has_settings = kept.is_some();
@@ -46,10 +51,19 @@ impl<'a> Plan<'a> {
             plan.shards = args.shards.or(table.shards());
             plan.check_matches(table)?;
         }
+        ensure!(
+            plan.schema.model.is_none() || plan.schema.tokens.is_some(),
+            "a model needs --tokens chars or --tokens words"
+        );
+        plan.schema.check()?;
         match &plan.existing {
             Some(table) if args.add => rehearse_adding(server, table)?,
             _ => plan.settle_layout(server)?,
         }
+        let mut keys = plan.destinations()?;
+        keys.push(args.key().to_vec());
+        plan.baseline = Baseline::take(server, &keys)?;
+        plan.baseline.warn_of_eviction(server);
         if !has_settings {
             plan.schema = args.schema_over(declared()?.unwrap_or_default());
         }
@@ -57,7 +71,39 @@ impl<'a> Plan<'a> {
             !args.add || plan.schema.values != ValueKind::Bytes,
             "--add sums numbers, and this table holds bytes; load all the files with --replace"
         );
+        plan.warn_of_lost_settings();
         Ok(plan)
+    }
+
+    /// The keys that will hold the entries.
+    pub fn destinations(&self) -> Result<Vec<Vec<u8>>> {
+        Ok(match self.shards {
+            Some(count) => shard::keys(self.args.key(), count)?,
+            None => vec![self.args.key().to_vec()],
+        })
+    }
+
+    pub fn create_command(&self, key: &[u8]) -> Cmd {
+        self.layout.create_command(key, self.schema)
+    }
+
+    /// `--replace` makes a table from the flags alone, which is easy to forget in a pipe from
+    /// `export`.
+    fn warn_of_lost_settings(&self) {
+        let Some(old) = &self.existing else { return };
+        if old.schema.model.is_some() && self.schema.model.is_none() {
+            note(format_args!(
+                "ngram: warning: {old} is a model and its replacement will only have counts; \
+                 `ngram count --model` makes a model"
+            ));
+        }
+        if let (Some(tokens), None) = (old.schema.tokens, self.schema.tokens) {
+            note(format_args!(
+                "ngram: warning: {old} has tokens and its replacement will have none, so `next` \
+                 and `score` will refuse it; give --tokens {} to keep them",
+                tokens.name()
+            ));
+        }
     }
 
     pub fn name(&self) -> Text<'a> {
@@ -86,8 +132,32 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    fn check_model_flags(&mut self) -> Result<()> {
+        if self.args.model.is_some() {
+            ensure!(
+                self.shards.is_none() && !self.layout.asks_for_hashes(),
+                "a model is one packed key, since its statistics span all its grams; it cannot have \
+                 --shards or the hashes layout"
+            );
+            self.layout = LayoutArgs::packed();
+        }
+        Ok(())
+    }
+
     /// Refuses flags that ask for something other than the table is.
     pub fn check_matches(&self, table: &Table) -> Result<()> {
+        if let (Some(order), None) = (table.schema.model, self.args.model) {
+            bail!(
+                "{table} is a model, which learns only from text or from another model; use `ngram \
+                 count {table} FILE --add --model --order {}`",
+                order.get()
+            );
+        }
+        ensure!(
+            self.args.model.is_none() || table.schema.model.is_some(),
+            "{table} is no model, and cannot become one in place or shard by shard; build the \
+             model under another name"
+        );
         let (bits, prefix) = match &table.layout {
             Layout::Hashes { bits, prefix, .. } => (Some(*bits), Some(&prefix[..])),
             _ => (None, None),
@@ -99,6 +169,7 @@ impl<'a> Plan<'a> {
             ("--values", asked.values != found.values),
             ("--tokens", asked.tokens != found.tokens),
             ("--ids", asked.ids != found.ids),
+            ("--order", asked.model != found.model),
             ("--shards", self.shards != table.shards()),
             ("--layout", differs(flags.layout.as_deref(), Some(layout))),
             ("--bits", differs(flags.bits, bits.map(Bits::get))),
@@ -127,7 +198,10 @@ impl<'a> Plan<'a> {
             ensure!(!is_hashes, "--shards needs --layout packed");
             *flags = LayoutArgs::packed();
             let keys = shard::keys(self.args.key(), count)?;
-            check_shard_keys(server, &keys, self.args.replace)?;
+            check_shard_keys(server, &keys, self.args.replace || self.args.add)?;
+            if self.args.add {
+                create::refuse_leftovers(server, self.args.key(), count)?;
+            }
         } else if flags.is_sized() || flags.prefix.is_some() {
             flags.layout.get_or_insert("hashes".to_owned());
         }
@@ -155,19 +229,20 @@ pub fn describe(table: &Table) -> String {
         Some(format!("--values {}", table.schema.values.name())),
         tokens.map(|tokens| format!("--tokens {tokens}")),
         (table.schema.ids).map(|ids| format!("--ids {}", ids.get())),
+        (table.schema.model).map(|order| format!("--model --order {}", order.get())),
     ];
     flags.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-/// Refuses to overwrite anything but the shards of an earlier table, and those only on request.
-fn check_shard_keys(server: &mut Server, keys: &[Vec<u8>], replace: bool) -> Result<()> {
+/// Refuses a shard's key that holds anything but a table, or that exists when it may not.
+fn check_shard_keys(server: &mut Server, keys: &[Vec<u8>], may_exist: bool) -> Result<()> {
     let types = (keys.iter()).map(|key| Request::repeatable(&command("TYPE", key)));
     for (key, kind) in keys.iter().zip(server.call_each::<Value>(types)?) {
         let (key, count) = (Text(key), keys.len());
         match parse::<String>(kind)?.as_str() {
             "none" => {}
             "ngram-tab" => ensure!(
-                replace,
+                may_exist,
                 "the shard {key} is left from an earlier table or an interrupted load; use \
                  --replace, or `ngram drop --shards {count}` first"
             ),

@@ -5,10 +5,11 @@ use std::sync::mpsc;
 use std::thread;
 
 use anyhow::Result;
-use ngram_cli::sort::Sorted;
+use indicatif::HumanCount;
 use ngram_store::chunk;
 
-use super::chunks::{self, Destination, Parcel};
+use super::chunks::{Content, Destination, Parcel};
+use crate::output::Entries;
 use crate::server::{Pipeline, Request, Server, command, parse};
 use crate::signals;
 
@@ -20,33 +21,42 @@ const CHUNKS_QUEUED: usize = 48;
 /// What became of the entries that were sent.
 #[derive(Default)]
 pub struct Receipt {
-    /// How many each key acknowledged.
-    pub stored: Vec<u64>,
-    pub new: u64,
+    /// How many the server acknowledged.
+    pub stored: u64,
+    /// How many of those were new to each key.
+    pub new: Vec<u64>,
     /// How many were in chunks whose reply never came.
     pub in_doubt: u64,
 }
 
 impl Receipt {
-    pub fn entries(&self) -> u64 {
-        self.stored.iter().sum()
+    /// How far a write in place got.
+    pub fn so_far(&self, destination: &str) -> String {
+        let stored = Entries(self.stored);
+        match self.in_doubt {
+            0 => format!("{stored} went into {destination}, and the rest did not"),
+            unanswered => format!(
+                "{stored} went into {destination}, another {} may have, and the rest did not",
+                HumanCount(unanswered)
+            ),
+        }
     }
 }
 
 /// Sends every entry. The receipt is exact even after a failure.
-pub fn send(server: &mut Server, to: &Destination, sorted: &mut Sorted) -> (Receipt, Result<()>) {
+pub fn send(server: &mut Server, to: &Destination, content: Content) -> (Receipt, Result<()>) {
     let mut sender = Sender {
         to,
         pipeline: Pipeline::new(server),
         weight_in_flight: 0,
         receipt: Receipt {
-            stored: vec![0; to.keys.len()],
+            new: vec![0; to.keys.len()],
             ..Receipt::default()
         },
     };
     let mut outcome = thread::scope(|scope| {
         let (queue, parcels) = mpsc::sync_channel(CHUNKS_QUEUED);
-        let cutter = scope.spawn(|| chunks::cut(to, sorted, queue));
+        let cutter = scope.spawn(|| content.cut(to, queue));
         let sent = parcels
             .into_iter()
             .try_for_each(|parcel| sender.send(parcel));
@@ -108,8 +118,8 @@ impl Sender<'_> {
         if reply.as_ref().is_err_and(|failure| failure.may_have_run()) {
             self.receipt.in_doubt += batch.entries;
         }
-        self.receipt.new += parse::<u64>(reply?)?;
-        self.receipt.stored[batch.part] += batch.entries;
+        self.receipt.new[batch.part] += parse::<u64>(reply?)?;
+        self.receipt.stored += batch.entries;
         Ok(())
     }
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use ngram_store::chunk::ChunkWriter;
 use ngram_store::{Schema, shard};
-use redis::{Cmd, Value};
+use redis::{Cmd, Value, cmd};
 
-use crate::output::Text;
-use crate::server::{Pipeline, Request, Server, command, parse};
-use crate::table::Table;
+use crate::output::{Text, note};
+use crate::server::{Pipeline, Request, Server, Walk, command, parse};
+use crate::table::{Layout, Table, bucket_pattern};
 
 const TTL_SECONDS: u64 = 60;
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
@@ -21,6 +21,8 @@ const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
 /// Whatever has not been swapped in is removed when this is dropped.
 pub struct Staging {
     pub keys: Vec<Vec<u8>>,
+    /// The staging table, if it has the hashes layout.
+    hashes: Option<Table>,
     janitor: Server,
     /// The renewing thread runs until this hangs up.
     _alive: mpsc::Sender<()>,
@@ -41,8 +43,9 @@ impl Staging {
                 try_each(&mut renewer, renewed.iter().map(|key| expire(key)));
             }
         });
-        let staging = Self {
+        let mut staging = Self {
             keys,
+            hashes: None,
             janitor: server.twin(CHORE_TIMEOUT),
             _alive: alive,
         };
@@ -50,6 +53,9 @@ impl Staging {
             .map(|(index, key)| Request::transaction(key, &[create(index, key), expire(key)]));
         for replies in server.call_each::<Value>(creations)? {
             without_errors(replies)?;
+        }
+        if let [key] = &staging.keys[..] {
+            staging.hashes = Table::find(server, key)?.filter(Table::is_hashes);
         }
         Ok(staging)
     }
@@ -70,10 +76,16 @@ impl Staging {
         Ok(())
     }
 
-    /// Whether a key is known to be gone.
-    pub fn has_lapsed(&mut self) -> bool {
+    /// Whether a key is known to be gone. If so, it removes any buckets that the key has left
+    /// behind, so it must not be called once a swap may have renamed the key.
+    pub fn sweep_if_lapsed(&mut self) -> bool {
         let checks = (self.keys.iter()).map(|key| Request::repeatable(&command("EXISTS", key)));
-        (self.janitor.call_each::<bool>(checks)).is_ok_and(|found| found.contains(&false))
+        let found = self.janitor.call_each::<bool>(checks);
+        let has_lapsed = found.is_ok_and(|found| found.contains(&false));
+        if let Some(table) = self.hashes.as_ref().filter(|_| has_lapsed) {
+            sweep_buckets(&mut self.janitor, table);
+        }
+        has_lapsed
     }
 }
 
@@ -81,6 +93,34 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let drops = self.keys.iter().map(|key| command("NGRAM.DROP", key));
         try_each(&mut self.janitor, drops);
+    }
+}
+
+/// Removes the buckets of a staging table whose key is gone, since nothing else leads to them.
+fn sweep_buckets(server: &mut Server, staging: &Table) {
+    let Layout::Hashes {
+        bits,
+        prefix,
+        owns_buckets: true,
+    } = &staging.layout
+    else {
+        return;
+    };
+    let filters = ("MATCH", bucket_pattern(prefix, *bits), "COUNT", 500);
+    let scan = |at: &[u8]| Request::repeatable(cmd("SCAN").arg(at).arg(&filters));
+    let mut sweep = || {
+        let mut walk = Walk::unordered();
+        while let Some(keys) = walk.next_page::<Vec<Vec<u8>>>(server, scan)? {
+            let unlinks = (keys.iter()).map(|key| Request::repeatable(&command("UNLINK", key)));
+            server.call_each::<()>(unlinks)?;
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = sweep() {
+        note(format_args!(
+            "ngram: hashes whose keys start with {} may be left over, and can be deleted: {error:#}",
+            Text(prefix)
+        ));
     }
 }
 

@@ -11,7 +11,7 @@ use super::plan::{Plan, describe};
 use super::send::Receipt;
 use crate::output::{Entries, Text};
 use crate::server::Server;
-use crate::table::{Table, Tally};
+use crate::table::{Table, Tally, warn_if_immovable};
 
 pub struct Summary {
     key: Vec<u8>,
@@ -25,11 +25,16 @@ pub struct Summary {
 
 impl Summary {
     pub(super) fn new(plan: &Plan, receipt: &Receipt) -> Self {
+        let new = receipt.new.iter().sum();
         Self {
             key: plan.args.key().to_vec(),
             was_added: plan.args.add,
-            entries: receipt.entries(),
-            new: receipt.new,
+            // A model that is the sum of several is sent a gram once for each.
+            entries: match plan.schema.model {
+                Some(_) if !plan.args.add => new,
+                _ => receipt.stored,
+            },
+            new,
             settings: None,
             tally: None,
         }
@@ -39,6 +44,9 @@ impl Summary {
         let table = Table::open(server, &self.key)?;
         self.settings = Some(describe(&table));
         self.tally = table.tally(server)?;
+        if let Some(tally) = &self.tally {
+            warn_if_immovable(server, &table, tally.largest_part);
+        }
         Ok(())
     }
 

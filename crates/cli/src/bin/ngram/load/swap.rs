@@ -1,8 +1,9 @@
 //! Putting finished tables in place.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use redis::{Cmd, Value};
 
+use super::audit;
 use super::plan::Plan;
 use super::staging::{Staging, beside, expire, try_each};
 use crate::output::{Text, note};
@@ -10,11 +11,6 @@ use crate::server::{Failure, Request, Server, command, failure};
 
 pub const LAPSED: &str = "its staging key lapsed or was deleted, as happens if the loader is \
     suspended for a minute or the server evicts keys";
-
-/// Another client created the table after the load began.
-#[derive(Debug, thiserror::Error)]
-#[error("the key {0} was created during the load; use --replace or --add")]
-pub struct Taken(String);
 
 /// Swaps in each staging table, and then the descriptor of a sharded table that lacks one. The
 /// error says what that leaves.
@@ -38,7 +34,7 @@ pub fn swap_in(
     });
     staging.keys.drain(..swapped);
     if let Some(count) = plan.shards.filter(|_| outcome.is_ok() && !is_visible) {
-        let mut create = plan.layout.create_command(plan.args.key(), plan.schema);
+        let mut create = plan.create_command(plan.args.key());
         outcome = swap.describe(plan.args.key(), create.arg("SHARDS").arg(count));
     }
     swap.free_displaced();
@@ -64,10 +60,10 @@ pub fn swap_in(
     // No descriptor leads to these shards, so nobody has seen them.
     let orphans = destinations[..swapped + usize::from(in_doubt)].iter();
     try_each(server, orphans.map(|key| command("NGRAM.DROP", key)));
-    match error.is::<Taken>() {
-        true => Err(error),
-        false => Err(anyhow!("{error:#}; {name} is unchanged")),
+    if swapped == 0 && !in_doubt {
+        staging.sweep_if_lapsed();
     }
+    bail!("{error:#}; {}", audit::untouched(server, plan))
 }
 
 struct Swap<'s> {
@@ -87,7 +83,10 @@ impl Swap<'_> {
         ];
         match &self.run(key, &steps)?[1] {
             Value::Int(1) => Ok(()),
-            Value::Int(_) => bail!(Taken(Text(key).to_string())),
+            Value::Int(_) => bail!(
+                "the key {} was created during the load; use --replace or --add",
+                Text(key)
+            ),
             _ => bail!("the new table is gone: {LAPSED}"),
         }
     }

@@ -5,19 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use redis::{Cmd, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, Value, cmd};
+use anyhow::{Result, ensure};
+use redis::{Cmd, Value, cmd};
 use rustls::ClientConfig;
 
 use super::Failure;
 use super::connection::{Address, Connection};
 use super::tls::TlsArgs;
+use super::url::ServerUrl;
 
 const PASSWORD_VARIABLES: [&str; 3] = ["NGRAM_PASSWORD", "REDISCLI_AUTH", "VALKEYCLI_AUTH"];
-/// It leaves the URL out, since that may hold a password.
-const BAD_URL: &str = "the server's URL must look like redis://[USER:PASSWORD@]HOST[:PORT][/DB], \
-    rediss://... for TLS, or unix:///PATH[?db=N]; percent-encode any of / # ? @ in a password, or \
-    put it in NGRAM_PASSWORD";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -46,46 +43,36 @@ pub struct Endpoint {
     pub address: Address,
     tls: Option<Arc<ClientConfig>>,
     pub timeout: Duration,
-    /// The arguments of AUTH, if any.
-    credentials: Vec<Vec<u8>>,
+    credentials: Option<Credentials>,
     db: i64,
 }
 
+#[derive(Clone)]
+struct Credentials {
+    user: Option<Vec<u8>>,
+    password: Vec<u8>,
+    /// Where the password came from, for messages.
+    origin: &'static str,
+}
+
 impl Endpoint {
-    pub fn new(mut args: ConnectionArgs) -> Result<Self> {
-        let url = redis::parse_redis_url(&args.url).context(BAD_URL)?;
-        // An unencoded # or ? ends the host early, and the password's start would pass for a port.
-        let tail = [url.query(), url.fragment()];
-        let is_cut = url.has_host() && tail.iter().flatten().any(|part| part.contains('@'));
-        ensure!(!is_cut, BAD_URL);
-        let info = url.into_connection_info().ok().context(BAD_URL)?;
-        let (address, is_tls) = match (args.socket, info.addr().clone()) {
-            (Some(path), _) | (None, ConnectionAddr::Unix(path)) => (Address::Unix(path), false),
-            (None, ConnectionAddr::Tcp(host, port)) => (Address::Tcp(host, port), false),
-            (
-                None,
-                ConnectionAddr::TcpTls {
-                    host,
-                    port,
-                    insecure,
-                    ..
-                },
-            ) => {
-                args.tls.insecure |= insecure;
-                (Address::Tcp(host, port), true)
-            }
-            _ => bail!(BAD_URL),
+    pub fn new(args: ConnectionArgs) -> Result<Self> {
+        let url = ServerUrl::parse(&args.url)?;
+        let credentials = credentials(&url, args.user);
+        let (address, tls) = match args.socket {
+            Some(path) => (Address::Unix(path), None),
+            None => (url.address, url.tls),
         };
         ensure!(
-            is_tls || !args.tls.are_given(),
+            tls.is_some() || !args.tls.are_given(),
             "--cacert, --cert and --insecure are for TLS; start the URL with rediss://"
         );
         Ok(Self {
             address,
-            tls: is_tls.then(|| args.tls.config()).transpose()?,
+            tls: tls.map(|url| args.tls.or(url).config()).transpose()?,
             timeout: Duration::from_secs(args.timeout.into()),
-            credentials: credentials(info.redis_settings(), args.user),
-            db: info.redis_settings().db(),
+            credentials,
+            db: url.db,
         })
     }
 
@@ -100,16 +87,22 @@ impl Endpoint {
             Err(cause) => Err(unreachable(cause)),
         };
         // The server's words for a refused AUTH can quote the password, so they are never shown.
-        let mut is_signed_in = true;
-        if !self.credentials.is_empty() {
-            is_signed_in = refusal(cmd("AUTH").arg(&self.credentials))?.is_none();
+        if let Some(credentials) = &self.credentials {
+            let auth = (&credentials.user, &credentials.password);
+            if let Some(error) = refusal(cmd("AUTH").arg(auth))? {
+                let (address, origin) = (address.to_string(), credentials.origin);
+                let said = error.details().unwrap_or_default();
+                return Err(match said.contains("without any password configured") {
+                    true => Failure::NeedlessPassword { address, origin },
+                    false => Failure::WrongPassword { address, origin },
+                });
+            }
         }
         let greeting = match self.db {
             0 => cmd("PING"),
             db => cmd("SELECT").arg(db).clone(),
         };
         match refusal(&greeting)? {
-            _ if !is_signed_in => Err(Failure::WrongPassword(address.to_string())),
             Some(error) if self.db != 0 || error.code() != "NOPERM" => {
                 Err(Failure::refused(address, &error))
             }
@@ -118,16 +111,24 @@ impl Endpoint {
     }
 }
 
-fn credentials(url: &RedisConnectionInfo, user: Option<String>) -> Vec<Vec<u8>> {
-    let from_environment = (PASSWORD_VARIABLES.into_iter().filter_map(env::var_os))
-        .find(|password| !password.is_empty())
-        .map(|password| password.into_encoded_bytes());
-    let password = url.password().map(Vec::from).or(from_environment);
-    match (user, url.username(), password) {
-        (Some(user), _, password) => vec![user.into(), password.unwrap_or_default()],
-        (None, Some(user), Some(password)) => vec![user.into(), password],
+/// The user of the flag comes before the URL's, and the URL's password before the environment's.
+fn credentials(url: &ServerUrl, flag: Option<String>) -> Option<Credentials> {
+    let from_url = url.password.clone().map(|password| (password, "the URL"));
+    let from_environment = PASSWORD_VARIABLES.into_iter().find_map(|name| {
+        let password = env::var_os(name).filter(|password| !password.is_empty())?;
+        Some((password.into_encoded_bytes(), name))
+    });
+    let (flag, word) = (flag.map(Vec::from), url.leading_user.clone());
+    let named = flag.clone().or(url.user.clone());
+    let (user, (password, origin)) = match from_url.or(from_environment) {
+        Some(password) => (flag.or(word).or(named), password),
+        None if named.is_some() => (named, (Vec::new(), "NGRAM_PASSWORD")),
         // To redis-cli, the lone word of redis://WORD@HOST is a password.
-        (None, Some(word), None) => vec![word.into()],
-        (None, None, password) => password.into_iter().collect(),
-    }
+        None => (None, (word?, "the URL")),
+    };
+    Some(Credentials {
+        user,
+        password,
+        origin,
+    })
 }

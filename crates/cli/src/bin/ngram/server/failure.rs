@@ -3,6 +3,7 @@
 use redis::{RedisError, ServerError};
 
 use super::connection::Address;
+use super::tls;
 use crate::output::Text;
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -14,8 +15,19 @@ pub enum Failure {
         cause: String,
         advice: &'static str,
     },
-    #[error("{0} refused the user or password; check those in the URL, --user or NGRAM_PASSWORD")]
-    WrongPassword(String),
+    #[error(
+        "{address} refused the user or password; check the password in {origin}, and the user in \
+         the URL or --user"
+    )]
+    WrongPassword {
+        address: String,
+        origin: &'static str,
+    },
+    #[error("{address} has no password, but {origin} gives one; remove it, or check the address")]
+    NeedlessPassword {
+        address: String,
+        origin: &'static str,
+    },
     /// The request was sent, and may or may not have run.
     #[error("lost the connection to {address} ({cause})")]
     Lost { address: String, cause: String },
@@ -33,9 +45,7 @@ impl Failure {
         let advice = match address {
             Address::Unix(_) => "check that the server runs, and has this unixsocket",
             _ if error.is_connection_refusal() => "start the server, or give its URL with -u",
-            _ if is_tls => {
-                "check that the port speaks TLS, and the files given to --cacert, --cert and --key"
-            }
+            _ if is_tls => tls::advice(&error.to_string()),
             _ => "check the URL given with -u, which starts with rediss:// if the port speaks TLS",
         };
         Self::Unreachable {

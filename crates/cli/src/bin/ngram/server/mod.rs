@@ -6,13 +6,17 @@ mod failure;
 mod node;
 mod pipeline;
 mod request;
+mod status;
 mod tls;
+mod url;
 mod walk;
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use ngram_store::shard::SLOTS;
+use anyhow::{Context, Result, ensure};
+use ngram_store::shard::{self, SLOTS};
 use redis::{FromRedisValue, Value, cmd};
 
 use connection::Address;
@@ -22,6 +26,7 @@ pub use failure::Failure;
 use node::Node;
 pub use pipeline::Pipeline;
 pub use request::{Request, command};
+pub use status::Status;
 pub use walk::Walk;
 
 /// How many small requests [`Server::call_each`] keeps in flight.
@@ -39,6 +44,8 @@ pub struct Server {
     /// Who serves each slot, as far as is known. Redirects correct it.
     owners: Vec<NodeId>,
     is_cluster: bool,
+    /// Whether the server has said that it is no cluster. It may refuse to say either.
+    is_standalone: bool,
     /// The node and session of the latest reply.
     last_answered: (NodeId, u64),
 }
@@ -51,13 +58,54 @@ impl Server {
             endpoint,
             owners: vec![SEED; SLOTS],
             is_cluster: false,
+            is_standalone: false,
             last_answered: (SEED, 0),
         };
         match server.learn_slots() {
             // A single server refuses. So may an ACL, and then redirects are enough to go on.
-            Err(error) if !is_refusal(&error) => Err(error),
-            _ => Ok(server),
+            Err(error) if is_refusal(&error) => server.learn_mode(&error)?,
+            learnt => learnt?,
         }
+        Ok(server)
+    }
+
+    /// Finds out what kind of server has refused `CLUSTER SLOTS`. No ACL can forbid `HELLO`.
+    fn learn_mode(&mut self, refusal: &anyhow::Error) -> Result<()> {
+        if refusal.to_string().contains("cluster support disabled") {
+            self.is_standalone = true;
+            return Ok(());
+        }
+        let hello = Request::repeatable(cmd("HELLO").arg(2)).on_node(SEED);
+        let mode: String = match self.call::<HashMap<String, Value>>(hello) {
+            Ok(mut fields) => parse(fields.remove("mode").unwrap_or_default())?,
+            Err(error) if is_refusal(&error) => return Ok(()),
+            Err(error) => return Err(error),
+        };
+        ensure!(
+            mode != "sentinel",
+            "{} is a Sentinel; give the URL of the primary, which `SENTINEL \
+             GET-MASTER-ADDR-BY-NAME` names",
+            self.address(SEED)
+        );
+        (self.is_cluster, self.is_standalone) = (mode == "cluster", mode == "standalone");
+        Ok(())
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.is_cluster
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.endpoint.timeout
+    }
+
+    /// The node that serves a key, as far as is known.
+    pub fn owner(&self, key: &[u8]) -> NodeId {
+        self.owners[usize::from(shard::slot(key))]
+    }
+
+    pub fn address(&self, node: NodeId) -> impl Display {
+        &self.nodes[node.0].address
     }
 
     /// A client of the same nodes with connections of its own, and at most this much patience.
@@ -96,16 +144,13 @@ impl Server {
         }
     }
 
-    /// Every node that holds keys of its own.
-    pub fn primaries(&mut self) -> Result<Vec<NodeId>> {
-        match self.learn_slots() {
-            Err(error) if self.is_cluster || !is_refusal(&error) => return Err(error),
-            _ => {}
+    /// Who serves each slot now. A scan of all keys needs this, since no redirect leads it to the
+    /// other nodes.
+    pub fn slot_owners(&mut self) -> Result<Vec<NodeId>> {
+        if !self.is_standalone {
+            (self.learn_slots()).context("finding every node of a cluster needs CLUSTER SLOTS")?;
         }
-        let mut primaries = self.owners.clone();
-        primaries.sort_unstable();
-        primaries.dedup();
-        Ok(primaries)
+        Ok(self.owners.clone())
     }
 
     fn learn_slots(&mut self) -> Result<()> {
@@ -175,6 +220,6 @@ pub fn failure(error: &anyhow::Error) -> Option<&Failure> {
 }
 
 /// Whether the server answered, with an error.
-fn is_refusal(error: &anyhow::Error) -> bool {
+pub fn is_refusal(error: &anyhow::Error) -> bool {
     failure(error).and_then(Failure::code).is_some()
 }

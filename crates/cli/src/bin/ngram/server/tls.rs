@@ -5,21 +5,25 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore, SignatureScheme,
+};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct TlsArgs {
     /// The authority to trust for TLS, as PEM [default: the system's]
     #[arg(long, global = true, value_name = "FILE")]
-    cacert: Option<PathBuf>,
+    pub cacert: Option<PathBuf>,
     /// A client certificate for TLS, as PEM
     #[arg(long, global = true, value_name = "FILE", requires = "key")]
-    cert: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
     /// The client certificate's private key, as PEM
     #[arg(long, global = true, value_name = "FILE", requires = "cert")]
-    key: Option<PathBuf>,
+    pub key: Option<PathBuf>,
     /// Do not verify the server's TLS certificate
     #[arg(long, global = true)]
     pub insecure: bool,
@@ -28,6 +32,16 @@ pub struct TlsArgs {
 impl TlsArgs {
     pub fn are_given(&self) -> bool {
         self.cacert.is_some() || self.cert.is_some() || self.insecure
+    }
+
+    /// These settings, and those of `other` where these have none.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            cacert: self.cacert.or(other.cacert),
+            cert: self.cert.or(other.cert),
+            key: self.key.or(other.key),
+            insecure: self.insecure || other.insecure,
+        }
     }
 
     pub fn config(&self) -> Result<Arc<ClientConfig>> {
@@ -44,14 +58,14 @@ impl TlsArgs {
         let builder = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);
-        let mut config = match (&self.cert, &self.key) {
-            (Some(cert), Some(key)) => {
-                let private = PrivateKeyDer::from_pem_file(key)
-                    .with_context(|| format!("cannot read a PEM key from {}", key.display()))?;
-                (builder.with_client_auth_cert(certificates(cert)?, private))
-                    .context("cannot use --cert with --key")?
+        let mut config = match &self.cert {
+            Some(cert) => {
+                // A URL may name one file that holds both.
+                let key = self.key.as_ref().unwrap_or(cert);
+                let identity = identity(cert, key, builder.crypto_provider())?;
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
-            _ => builder.with_no_client_auth(),
+            None => builder.with_no_client_auth(),
         };
         if self.insecure {
             let algorithms = config.crypto_provider().signature_verification_algorithms;
@@ -59,6 +73,41 @@ impl TlsArgs {
             (config.dangerous()).set_certificate_verifier(Arc::new(verifier));
         }
         Ok(Arc::new(config))
+    }
+}
+
+/// The client's certificate is for the server to judge, so one that `rustls` cannot parse, such as
+/// one of version 1, is sent as it is.
+fn identity(cert: &Path, key: &Path, provider: &CryptoProvider) -> Result<CertifiedKey> {
+    let unreadable = || format!("cannot read a PEM key from {}", key.display());
+    let private = PrivateKeyDer::from_pem_file(key).with_context(unreadable)?;
+    let private = (provider.key_provider.load_private_key(private)).with_context(unreadable)?;
+    let identity = CertifiedKey::new(certificates(cert)?, private);
+    ensure!(
+        identity.keys_match() != Err(InconsistentKeys::KeyMismatch.into()),
+        "--key is not the key of --cert"
+    );
+    Ok(identity)
+}
+
+/// What to do about a failed handshake. The first three are certificates that redis-cli accepts.
+/// Their causes reach us only as text, inside the `redis` crate's error.
+pub fn advice(cause: &str) -> &'static str {
+    if cause.contains("UnsupportedCertVersion") {
+        "the server's certificate is of X.509 version 1, which cannot be verified: issue it again \
+         with a subjectAltName (openssl x509 -req -extfile), or skip the check with --insecure"
+    } else if cause.contains("CaUsedAsEndEntity") {
+        "the server's certificate is self-signed and marked as an authority: issue it again with \
+         `-addext basicConstraints=CA:FALSE` and a subjectAltName and give it to --cacert, or skip \
+         the check with --insecure"
+    } else if cause.contains("not valid for name") || cause.contains("NotValidForName") {
+        "the server's certificate must have the URL's host as a subjectAltName: use a name that it \
+         has, issue it again, or skip the check with --insecure"
+    } else if cause.contains("UnknownIssuer") {
+        "give --cacert the authority that signed the server's certificate, or that certificate \
+         itself if it is self-signed"
+    } else {
+        "check that the port speaks TLS, and the files given to --cacert, --cert and --key"
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail};
 use ngram_store::ids::{Bits, Digits};
-use ngram_store::{Schema, Tokens, ValueKind};
+use ngram_store::{ModelOrder, Schema, Tokens, ValueKind};
 use redis::{FromRedisValue, Value};
 
 use crate::server::parse;
@@ -54,13 +54,18 @@ pub struct Tally {
     pub total: i128,
     /// Entries and their total, by order.
     pub orders: BTreeMap<usize, (u64, i128)>,
+    /// The index and the bytes of the largest of them.
+    pub largest_part: (usize, u64),
 }
 
 impl Tally {
-    pub fn add(&mut self, fields: &Fields) -> Result<()> {
+    pub fn add(&mut self, part: usize, fields: &Fields) -> Result<()> {
         let count = |name| field::<u64>(fields, name);
         self.entries += count("entries")?;
         self.bytes += count("bytes")?;
+        if count("bytes")? > self.largest_part.1 {
+            self.largest_part = (part, count("bytes")?);
+        }
         self.buckets += count("buckets")?;
         self.expiring += count("expiring")?;
         self.total += field::<Option<i128>>(fields, "total")?.unwrap_or(0);
@@ -77,12 +82,13 @@ pub fn schema(fields: &Fields) -> Result<Schema> {
     let values: Vec<u8> = field(fields, "values")?;
     let tokens: Option<Vec<u8>> = field(fields, "tokens")?;
     let ids: Option<i64> = field(fields, "ids")?;
+    let model: Option<i64> = field(fields, "model")?;
     let unknown = "the table has settings that this version does not know; upgrade ngram";
     Ok(Schema {
         values: ValueKind::from_name(&values).context(unknown)?,
         tokens: (tokens.map(|name| Tokens::from_name(&name).context(unknown))).transpose()?,
         ids: ids.map(Digits::new).transpose()?,
-        model: None,
+        model: model.map(ModelOrder::new).transpose()?,
     })
 }
 

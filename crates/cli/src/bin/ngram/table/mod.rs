@@ -1,19 +1,22 @@
 //! A table as the server describes it. Sharded or not, it is a list of parts that grams route to.
 
+mod dump;
 mod info;
+mod movability;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
-use ngram_store::chunk::Chunk;
-use ngram_store::{Error, Schema, Tokens, ValueKind, limits, shard};
+use ngram_store::ids::Bits;
+use ngram_store::{Schema, Tokens, ValueKind, limits, shard};
 use redis::FromRedisValue;
 
 pub use info::{Fields, Layout, Tally};
+pub use movability::warn_if_immovable;
 
 use crate::output::Text;
-use crate::server::{Failure, Request, Server, Walk, command, failure, parse};
+use crate::server::{Failure, Request, Server, command, failure, parse};
 
 /// Short enough not to hold the server up.
 const GRAMS_PER_LOOKUP: usize = 500;
@@ -69,11 +72,41 @@ impl Table {
         }
     }
 
-    /// Refuses a table that the language commands do not work on.
+    pub fn is_hashes(&self) -> bool {
+        matches!(self.layout, Layout::Hashes { .. })
+    }
+
+    /// Refuses a table that is not packed, or that holds bytes.
+    pub fn check_has_numbers(&self, action: &str) -> Result<()> {
+        ensure!(
+            self.schema.values != ValueKind::Bytes,
+            "{action} needs a table of numbers, and {self} holds bytes"
+        );
+        ensure!(
+            !self.is_hashes(),
+            "{action} needs a packed table, and {self} has the hashes layout; make a packed copy \
+             with `ngram merge COPY {self} --tokens chars|words`"
+        );
+        Ok(())
+    }
+
     pub fn tokens(&self) -> Result<Tokens> {
-        let is_packed = !matches!(self.layout, Layout::Hashes { .. });
-        let has_counts = is_packed && self.schema.values == ValueKind::Int;
-        Ok((self.schema.tokens.filter(|_| has_counts)).ok_or(Error::NeedsTokens)?)
+        self.schema.tokens.with_context(|| {
+            format!(
+                "{self} has no tokens; load it with --tokens chars or --tokens words, or set them \
+                 with `ngram merge {self} {self} --replace --tokens chars|words`"
+            )
+        })
+    }
+
+    /// The tokens of a packed table of counts. Any other table is refused.
+    pub fn tokens_of_counts(&self, action: &str) -> Result<Tokens> {
+        self.check_has_numbers(action)?;
+        ensure!(
+            self.schema.values == ValueKind::Int,
+            "{action} needs whole counts, and {self} has --values float"
+        );
+        self.tokens()
     }
 
     /// The part that holds a gram, given as a user would.
@@ -92,8 +125,8 @@ impl Table {
         let parts: BTreeSet<usize> = parts.into_iter().collect();
         let keys = parts.iter().map(|&part| &self.parts()[part]);
         let replies: Vec<Fields> = server.call_each(keys.map(|key| info_request(key)))?;
-        if let Some(count) = self.shards() {
-            for (&part, fields) in parts.iter().zip(&replies) {
+        for (&part, fields) in parts.iter().zip(&replies) {
+            if let Some(count) = self.shards() {
                 let index = part as u16;
                 ensure!(
                     info::layout(fields)? == Layout::Shard { index, count },
@@ -106,17 +139,34 @@ impl Table {
         Ok(replies)
     }
 
+    /// Refuses the answers that some parts have just given, if one of those is gone. The check
+    /// comes after the read, since a key could go between an earlier check and the read.
+    pub fn check_present(
+        &self,
+        server: &mut Server,
+        parts: impl IntoIterator<Item = usize>,
+    ) -> Result<()> {
+        if self.shards().is_some() {
+            return self.inspect(server, parts).map(drop);
+        }
+        let exists: bool = server.call(Request::repeatable(&command("EXISTS", &self.key)))?;
+        ensure!(exists, "{self} went away while it was being read");
+        Ok(())
+    }
+
     pub fn inspect_all(&self, server: &mut Server) -> Result<Vec<Fields>> {
         self.inspect(server, 0..self.parts().len())
     }
 
     /// `None` for the hashes layout, which keeps no tallies.
     pub fn tally(&self, server: &mut Server) -> Result<Option<Tally>> {
-        if matches!(self.layout, Layout::Hashes { .. }) {
+        if self.is_hashes() {
             return Ok(None);
         }
         let mut tally = Tally::default();
-        (self.inspect_all(server)?.iter()).try_for_each(|fields| tally.add(fields))?;
+        for (part, fields) in self.inspect_all(server)?.iter().enumerate() {
+            tally.add(part, fields)?;
+        }
         Ok(Some(tally))
     }
 
@@ -139,36 +189,12 @@ impl Table {
             }
             Request::repeatable(&lookup)
         }))?;
+        self.check_present(server, routed.iter().map(|&(part, _)| part))?;
         let mut values: Vec<_> = grams.iter().map(|_| None).collect();
         for (&(_, position), reply) in routed.iter().zip(replies.into_iter().flatten()) {
             values[position] = parse(reply)?;
         }
         Ok(values)
-    }
-
-    /// Hands over every chunk, and whether it is the first of its part. Under the hashes layout a
-    /// gram can come twice, and the walk can start over.
-    pub fn dump(
-        &self,
-        server: &mut Server,
-        mut each: impl FnMut(&Chunk, bool) -> Result<()>,
-    ) -> Result<()> {
-        for key in self.parts() {
-            let mut walk = match self.layout {
-                Layout::Hashes { .. } => Walk::unordered(),
-                _ => Walk::ordered(),
-            };
-            let dump = |at: &[u8]| Request::repeatable(command("NGRAM.SCANDUMP", key).arg(at));
-            while let Some(bytes) = walk.next_page::<Vec<u8>>(server, dump)? {
-                let chunk = Chunk::parse(&bytes)?;
-                let is_same = self.schema.check_accepts(&chunk.schema()).is_ok();
-                ensure!(is_same, "{self} was replaced while it was being read");
-                each(&chunk, walk.has_just_started())?;
-            }
-            let exists: bool = server.call(Request::repeatable(&command("EXISTS", key)))?;
-            ensure!(exists, "{} went away while it was being read", Text(key));
-        }
-        Ok(())
     }
 }
 
@@ -177,6 +203,13 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         Text(&self.key).fmt(f)
     }
+}
+
+/// The `SCAN` pattern of the keys that can be buckets under a prefix.
+pub fn bucket_pattern(prefix: &[u8], bits: Bits) -> Vec<u8> {
+    let mut pattern: Vec<u8> = prefix.iter().flat_map(|&byte| [b'\\', byte]).collect();
+    pattern.resize(pattern.len() + bits.id_len(), b'?');
+    pattern
 }
 
 fn info_request(key: &[u8]) -> Request {

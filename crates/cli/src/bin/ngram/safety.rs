@@ -1,0 +1,164 @@
+//! Two ways in which a server can lose a write that it has acknowledged: it evicts the key, or a
+//! replica that never got the write takes over.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use redis::cmd;
+
+use crate::output::note;
+use crate::server::{NodeId, Request, Server, Status, is_refusal};
+use crate::signals;
+
+/// One `WAIT`. Between two of them the tool can be interrupted.
+const WAIT_MILLISECONDS: u64 = 50;
+const ALL_REPLICAS: usize = 1 << 16;
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// The primary has the write, and its replicas may not. This has an exit status of its own, since
+/// a script must not simply repeat a write that adds or multiplies.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{cause:#}; {done}, but a failover would undo that: check the table on the current primary \
+     before repeating anything"
+)]
+pub struct Unconfirmed {
+    cause: anyhow::Error,
+    done: String,
+}
+
+/// The nodes that hold some keys, as they were before a write to those keys.
+#[derive(Default)]
+pub struct Baseline {
+    keys: Vec<Vec<u8>>,
+    nodes: BTreeMap<NodeId, Before>,
+}
+
+struct Before {
+    status: Option<Status>,
+    /// `None` if this user may run neither `INFO` nor `WAIT`.
+    replicas: Option<usize>,
+}
+
+/// Whether any of the nodes has evicted keys since the baseline.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evictions {
+    None,
+    /// This many, under a policy that takes any key, and so the buckets of a hashes table.
+    OfAnyKey(u64),
+    Unknown,
+}
+
+impl Baseline {
+    pub fn take(server: &mut Server, keys: &[Vec<u8>]) -> Result<Self> {
+        let mut nodes = BTreeMap::new();
+        for node in owners(server, keys) {
+            let status = Status::ask(server, node)?;
+            let replicas = match &status {
+                Some(status) => Some(status.replica_offsets.len()),
+                // A new connection has written nothing, so when a WAIT for more replicas than there
+                // are runs out, it replies how many are attached.
+                None => wait(&mut server.twin(server.timeout()), node, ALL_REPLICAS)?,
+            };
+            nodes.insert(node, Before { status, replicas });
+        }
+        let keys = keys.to_vec();
+        Ok(Self { keys, nodes })
+    }
+
+    pub fn warn_of_eviction(&self, server: &Server) {
+        let evicting = self.nodes.iter().find_map(|(&node, before)| {
+            Some((node, before.status.as_ref()?.eviction_policy.as_ref()?))
+        });
+        if let Some((node, policy)) = evicting {
+            note(format_args!(
+                "ngram: warning: {} has maxmemory-policy {policy}, so when memory runs short it \
+                 may evict tables, or parts of them, without notice; use noeviction",
+                server.address(node)
+            ));
+        }
+    }
+
+    pub fn evictions(&self, server: &mut Server) -> Evictions {
+        let mut evicted = 0;
+        for (&node, before) in &self.nodes {
+            let (Some(before), Ok(Some(now))) = (&before.status, Status::ask(server, node)) else {
+                return Evictions::Unknown;
+            };
+            let policies = [&before.eviction_policy, &now.eviction_policy];
+            if (policies.into_iter().flatten()).any(|policy| policy.starts_with("allkeys")) {
+                evicted += now.evicted_keys.abs_diff(before.evicted_keys);
+            }
+        }
+        match evicted {
+            0 => Evictions::None,
+            _ => Evictions::OfAnyKey(evicted),
+        }
+    }
+
+    /// Waits until the replicas have all that was written. `done` says what that was.
+    pub fn confirm(&self, server: &mut Server, done: String) -> Result<(), Unconfirmed> {
+        let deadline = Instant::now() + server.timeout();
+        let confirmed = owners(server, &self.keys).into_iter().try_for_each(|node| {
+            let attached = self.nodes.get(&node).and_then(|before| before.replicas);
+            await_replicas(server, node, attached.unwrap_or(0), deadline)
+        });
+        if self.nodes.values().any(|before| before.replicas.is_none()) {
+            note(
+                "ngram: this user may run neither INFO nor WAIT, so any replicas were not waited for",
+            );
+        }
+        confirmed.map_err(|cause| Unconfirmed { cause, done })
+    }
+}
+
+fn owners(server: &Server, keys: &[Vec<u8>]) -> BTreeSet<NodeId> {
+    keys.iter().map(|key| server.owner(key)).collect()
+}
+
+/// A replica that Sentinel promotes leaves its primary, which goes on taking writes for some
+/// seconds. So the replicas that were `attached` at the start must confirm, not only those left.
+fn await_replicas(
+    server: &mut Server,
+    node: NodeId,
+    attached: usize,
+    deadline: Instant,
+) -> Result<()> {
+    let written = Status::ask(server, node)?;
+    let expected = attached.max(written.as_ref().map_or(0, |s| s.replica_offsets.len()));
+    if expected == 0 && written.as_ref().is_none_or(|status| status.is_primary) {
+        return Ok(());
+    }
+    loop {
+        // WAIT makes the replicas report at once. But it knows only of writes on this connection,
+        // which may be a new one, so the offsets in INFO decide wherever they can be had.
+        let mut confirmed = wait(server, node, expected)?.unwrap_or(0);
+        let now = Status::ask(server, node)?;
+        let address = server.address(node);
+        if let (Some(written), Some(now)) = (&written, now) {
+            if !now.is_primary {
+                bail!("{address} is no longer a primary");
+            }
+            let offsets = now.replica_offsets.iter();
+            confirmed = offsets.filter(|&&offset| offset >= written.offset).count();
+        }
+        if confirmed >= expected {
+            return Ok(());
+        }
+        if Instant::now() >= deadline || signals::check().is_err() {
+            bail!("only {confirmed} of the {expected} replicas of {address} confirmed the write");
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// How many replicas have this connection's writes, or `None` if the node refuses to say.
+fn wait(server: &mut Server, node: NodeId, replicas: usize) -> Result<Option<usize>> {
+    let wait = Request::repeatable(cmd("WAIT").arg(replicas).arg(WAIT_MILLISECONDS));
+    match server.call(wait.on_node(node)) {
+        Err(error) if is_refusal(&error) => Ok(None),
+        reply => reply.map(Some),
+    }
+}

@@ -1,0 +1,78 @@
+//! Reading a whole table, as chunks.
+
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
+
+use anyhow::{Result, ensure};
+use ngram_store::Value;
+use ngram_store::chunk::Chunk;
+
+use super::{Table, Tally};
+use crate::progress::Progress;
+use crate::server::{Request, Server, Walk, command};
+
+/// The server makes the next chunks while the caller works on one, or stops to sort a batch.
+const CHUNKS_AHEAD: usize = 8;
+
+impl Table {
+    /// Hands over every chunk, and whether it is the first of its part. Under the hashes layout a
+    /// gram can come twice, and the walk can start over.
+    pub fn dump(
+        &self,
+        server: &mut Server,
+        mut each: impl FnMut(&Chunk, bool) -> Result<()>,
+    ) -> Result<()> {
+        thread::scope(|scope| {
+            let (queue, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
+            let fetcher = scope.spawn(|| self.fetch(server, queue));
+            let taken = chunks.into_iter().try_for_each(|(bytes, is_first)| {
+                let chunk = Chunk::parse(&bytes)?;
+                let is_same = self.schema.check_accepts(&chunk.schema()).is_ok();
+                ensure!(
+                    is_same,
+                    "{self} was removed or replaced while it was being read"
+                );
+                each(&chunk, is_first)
+            });
+            taken.and(fetcher.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
+    }
+
+    /// Fails as soon as nobody takes from `queue`.
+    fn fetch(&self, server: &mut Server, queue: SyncSender<(Vec<u8>, bool)>) -> Result<()> {
+        for (part, key) in self.parts().iter().enumerate() {
+            let mut walk = match self.is_hashes() {
+                true => Walk::unordered(),
+                false => Walk::ordered(),
+            };
+            let dump = |at: &[u8]| Request::repeatable(command("NGRAM.SCANDUMP", key).arg(at));
+            while let Some(bytes) = walk.next_page(server, dump)? {
+                queue.send((bytes, walk.has_just_started()))?;
+            }
+            self.check_present(server, [part])?;
+        }
+        Ok(())
+    }
+
+    /// For the hashes layout, which keeps no tallies.
+    pub fn count_by_scanning(&self, server: &mut Server) -> Result<Tally> {
+        let progress = Progress::entries("scanning", None);
+        let mut tally = Tally::default();
+        self.dump(server, |chunk, is_first| {
+            if is_first {
+                tally = Tally::default();
+            }
+            for entry in chunk.entries() {
+                tally.entries += 1;
+                tally.expiring += u64::from(entry.deadline.is_some());
+                if let Value::Int(count) = entry.value {
+                    tally.total += i128::from(count);
+                }
+            }
+            progress.advance(chunk.len() as u64);
+            Ok(())
+        })?;
+        Ok(tally)
+    }
+}
