@@ -1,8 +1,10 @@
 """Getting entries out to a file, and in from plain hashes."""
 
+import gzip
 import hashlib
 import random
 
+import pandas
 import pytest
 
 from cli.helpers import Proxy, as_json, contents, keys, lines, recipe_bucket, refusal, running, sample, settings
@@ -60,9 +62,65 @@ def test_export_destinations(server, tmp_path):
     assert "cannot write" in refusal(server, "export", "t", tmp_path / "no" / "such")
 
 
-def test_a_closed_pipe_ends_an_export_quietly(server):
+@pytest.mark.once
+def test_an_export_follows_its_name(server, tmp_path):
     server.tool("load", "t", "-", stdin=lines(COUNTS))
-    with running("export", "t", url=server.url) as process:
+    tabs, csv = server.tool("export", "t").raw, server.tool("export", "t", "--format", "csv").raw
+    assert csv.startswith(b'"gram","count"\n"w0 v0",')
+
+    def exported(name, *flags):
+        server.tool("export", "t", tmp_path / name, *flags)
+        server.tool("load", "copy", tmp_path / name, "--replace")
+        assert contents(server, "copy") == COUNTS
+        return (tmp_path / name).read_bytes()
+
+    assert exported("out.counts") == exported("csv") == exported("tabs.csv", "--format", "tab") == tabs
+    assert gzip.decompress(exported("out.tsv.gz")) == tabs
+    assert exported("OUT.CSV") == gzip.decompress(exported("out.csv.gz")) == csv
+    assert exported("out.zst").startswith(b"\x28\xb5\x2f\xfd")
+    for name in "out.parquet", "out.xlsx", "out.tsv.xz", "out.json.gz":
+        assert "does not write" in refusal(server, "export", "t", tmp_path / name)
+        assert not (tmp_path / name).exists()
+
+
+TRICKY = ["null", "NA", "nan", "None", "", " ", " a", "a ", '"', '"a" b', "a,b", "a\nb", "a\r\nb", "\r", "\t", "#", "\\"]
+TRICKY += ["007", "1e5", "1.0", "=1+1", "True", "gram", "\ufeffa", "水獭\u3000"]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("grams", [TRICKY, ["007", "1.50", "12"]])
+@pytest.mark.parametrize(
+    ("kind", "values"), [("int", VALUES["int"]), ("float", [*VALUES["float"], 0.1 + 0.2]), ("bytes", TRICKY)]
+)
+def test_a_csv_export_reads_back_whole(server, tmp_path, grams, kind, values):
+    entries = {gram: values[row % len(values)] for row, gram in enumerate(grams)}
+    server("NGRAM.CREATE", "t", "VALUES", kind)
+    server("NGRAM.MSET", "t", *[word for entry in entries.items() for word in entry])
+    path = tmp_path / "out.csv"
+    notes = server.tool("export", "t", path).stderr
+    advice = notes.split("In pandas: ")[1].splitlines()[0]
+    frame = eval(advice, {"read_csv": pandas.read_csv, "FILE": path})
+    assert list(frame["gram"]) == sorted(entries)
+    expected = [entries[gram] for gram in sorted(entries)]
+    # Some releases of pandas misread a float's last digit.
+    assert list(frame.iloc[:, 1]) == (pytest.approx(expected, rel=1e-15) if kind == "float" else expected)
+    assert ("spreadsheet" in notes) == (grams is TRICKY)
+    server.tool("load", "copy", path, "--values", kind)
+    assert contents(server, "copy") == contents(server, "t")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("gram", [b"\xff", b"a\0b"])
+def test_csv_refuses_what_is_not_text(server, tmp_path, gram):
+    server("NGRAM.SET", "t", gram, 1)
+    assert ".tsv" in refusal(server, "export", "t", tmp_path / "out.csv")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--format", "csv"]])
+def test_a_closed_pipe_ends_an_export_quietly(server, flags):
+    server.tool("load", "t", "-", stdin=lines(COUNTS))
+    with running("export", "t", *flags, url=server.url) as process:
         process.stdout.readline()
         process.stdout.close()
         assert (process.wait(30), process.stderr.read()) == (0, b"")

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import resource
 
 import pytest
@@ -49,6 +50,35 @@ def test_skipped_lines_are_reported(server):
     outcome = server.tool(*LOAD, "--skip-bad-lines", stdin="otter 1\nmink many\n" * 8 + "otter 1\n")
     assert "skipped 8 bad lines" in outcome.stderr and 'line 2: "many" is not a number' in outcome.stderr
     assert contents(server, "t") == {b"otter": 9}
+
+
+def test_all_that_is_passed_over_or_changed_is_counted(server):
+    file = "River words\n\nword,count\notter ,5\nmink,\nstoat,many\nvole,2\n"
+    summary = as_json(server, *LOAD, "--skip-lines", 2, "--default-count", 1, "--skip-bad-lines", stdin=file)
+    assert contents(server, "t") == {b"otter": 5, b"mink": 1, b"vole": 2}
+    figures = {"rows": 3, "skipped": 1, "heading-lines": 3, "trimmed": 1, "defaulted": 1}
+    assert summary.items() >= figures.items()
+    assert 'standard input: took line 3 for a heading: "word,count"' in summary["notes"]
+
+
+def test_json_as_python_writes_it(server):
+    counts = {"水獭": 12, 'say "hi"': 3}
+    server.tool(*LOAD, stdin=json.dumps(counts, indent=2))
+    assert contents(server, "t") == {gram.encode(): count for gram, count in counts.items()}
+    count = ["count", "u", "-", "--order", 1, "--tokens", "chars"]
+    line = json.dumps({"text": "水獭"})
+    assert "--field" in refusal(server, *count, stdin=line)
+    server.tool(*count, "--field", "text", stdin=line)
+    assert contents(server, "u") == {"水".encode(): 1, "獭".encode(): 1}
+
+
+@pytest.mark.parametrize(
+    ("command", "text"), [(LOAD, "水 獭\t3\n"), (["count", "t", "-", "--order", 3], "水 獭 游 泳\n" * 3)]
+)
+def test_characters_parted_by_spaces(server, command, text):
+    assert "--ignore-spaces" in server.tool(*command, "--tokens", "chars", stdin=text).stderr
+    server.tool(*command, "--tokens", "chars", "--ignore-spaces", "--replace", stdin=text)
+    assert server.tool("next", "t", "水").stdout == "獭\t3\n"
 
 
 def test_an_export_brings_its_settings_through_a_pipe(server):

@@ -4,9 +4,12 @@
 pub mod count;
 pub mod discover;
 mod error;
+pub mod export;
 pub mod input;
 pub mod model;
+mod signature;
 pub mod sort;
+mod totals;
 mod watch;
 
 pub use error::{BadLine, Error, Result};

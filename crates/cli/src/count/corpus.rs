@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::clean::{self, Object, TextArgs};
 use crate::input::blocks::Blocks;
-use crate::input::lines::{self, SAMPLE_BYTES};
+use crate::input::lines;
 use crate::input::report::{Findings, Ledger, OddSpace, undecodable};
 use crate::input::{Inputs, Report};
 use crate::sort::{Batch, Sorter};
@@ -53,17 +53,6 @@ impl<'a> Corpus<'a> {
     pub(super) fn noting_spaces(mut self, notes_spaces: bool) -> Self {
         self.notes_spaces = notes_spaces;
         self
-    }
-
-    /// Gives `take` every sentence, in order.
-    pub fn for_each_sentence(self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<Report> {
-        let (args, tokens, watch) = (self.args, self.tokens, self.watch);
-        self.each_file(4 * SAMPLE_BYTES, MAX_WHOLE_LINE_BYTES, |blocks, ledger| {
-            while let Some(block) = blocks.wait_whole(watch)? {
-                ledger.add(read(&block.text, blocks.encoding, args, tokens, &mut take)?)?;
-            }
-            Ok(())
-        })
     }
 
     /// Has `take` turn every sentence into entries of the sorter, on every core. The sentences

@@ -76,10 +76,7 @@ fn count_grams(corpus: Corpus, args: &CountArgs, sort: &SortArgs) -> Result<(Sor
     let reader = GramReader {
         tokens,
         order,
-        markers: args.markers.then_some(match tokens {
-            Tokens::Words => [b"<s>", b"</s>"],
-            Tokens::Chars => [b"\x02", b"\x03"],
-        }),
+        markers: (args.markers).then(|| [tokens.start_marker(), tokens.end_marker()]),
     };
     let mut sorter = Sorter::new(ValueKind::Int, sort);
     let corpus = corpus.noting_spaces(tokens == Tokens::Chars && order > 1);

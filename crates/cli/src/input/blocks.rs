@@ -65,6 +65,12 @@ impl Blocks {
         Ok(self.peeked.as_ref().map_or(&[], |block| &block.text))
     }
 
+    /// Makes a block the next one again.
+    pub fn put_back(&mut self, block: Block) {
+        self.in_long_line = false;
+        self.peeked = Some(block);
+    }
+
     /// Waits for the next block, however long it takes.
     pub fn wait(&mut self, watch: Watch) -> Result<Option<Block>> {
         loop {

@@ -1,258 +1,249 @@
-//! Reads one count file into a sorter: settles its layout, then has its blocks read.
+//! Reads count files into a sorter: settles each one's dialect, then has its blocks read.
 
-use std::collections::BTreeMap;
 use std::mem;
 
-use ngram_store::{Schema, ValueKind};
+use ngram_store::{Schema, Value, ValueKind};
 
+use super::args::ReadArgs;
 use super::blocks::{Block, Blocks};
-use super::detect::{self, Layout, Unsettled};
+use super::dialect::Dialect;
 use super::fields::{self, Quoting};
 use super::lines::{self, MAX_LINE_BYTES};
+use super::padding::Padding;
 use super::report::{Findings, Ledger, Report, several, undecodable};
-use super::rows::{self, Oddity, Outcome, RowReader};
-use super::shape::Shape;
-use super::{ReadArgs, totals};
-use crate::error::quote;
-use crate::sort::{Next, Sorter};
-use crate::{Error, Result, Watch};
+use super::rows::{self, Oddity, RowReader};
+use super::shape::{Format, Shape};
+use super::summary::Summary;
+use super::{detect, json};
+use crate::sort::{Next, SortArgs, Sorted, Sorter};
+use crate::{Error, Result, Watch, signature};
 
-pub fn read(
-    blocks: Blocks,
+/// The count files of one command, as far as they have been read.
+pub struct Loader<'a> {
     schema: Schema,
-    args: &ReadArgs,
-    sorter: &mut Sorter,
-    report: &mut Report,
-    watch: Watch,
-) -> Result<()> {
-    let skip_bad_lines = args.decode.skip_bad_lines;
-    let mut ledger = Ledger::new(&blocks.name, skip_bad_lines);
-    let mut rows = WholeRows {
-        blocks,
-        in_long_line: false,
-        held: Vec::new(),
-    };
-    let Some((layout, first)) = settle(&mut rows, schema.values, args, &mut ledger, watch)? else {
-        return ledger.close(String::new(), report);
-    };
-    if let Some(digits) = layout.declared.and_then(|declared| declared.ids)
-        && schema.ids != Some(digits)
-    {
-        let digits = digits.get();
-        let cause =
-            format!("this export holds ids, so it only loads into a table with --ids {digits}");
-        return Err(Error::file(&rows.blocks.name, cause));
-    }
-    let reader = RowReader {
-        layout: &layout,
-        schema,
-        encoding: rows.blocks.encoding,
-        skip_bad_lines,
-    };
-    let mut summary = Summary::new(&layout, ledger.line);
-    let mut first = Some(first);
-    let next = || match first.take() {
-        Some(block) => Ok(Next::Ready((
-            rows.complete(block, &layout.shape, layout.start),
-            layout.start,
-        ))),
-        None => Ok(rows.next(&layout.shape, watch)?.map(|text| (text, 0))),
-    };
-    sorter.feed(
-        watch,
-        next,
-        |(text, start), batch| reader.read(&text, start, batch),
-        |outcome| summary.add(outcome, &mut ledger),
-    )?;
-    summary.refuse_totals(&ledger)?;
-    let (shape, notes) = summary.describe(ledger.rows, schema.values);
-    ledger.notes = notes;
-    ledger.close(shape, report)
+    args: &'a ReadArgs,
+    default_count: Option<Value<'a>>,
+    watch: Watch<'a>,
+    sorter: Sorter,
+    padding: Padding,
+    report: Report,
 }
 
-/// The layout and the first block with rows, unless the file has none.
-fn settle(
-    rows: &mut WholeRows,
-    kind: ValueKind,
-    args: &ReadArgs,
-    ledger: &mut Ledger,
-    watch: Watch,
-) -> Result<Option<(Layout, Block)>> {
-    loop {
-        let mut block = match rows.next_block(watch)? {
-            Next::Ready(block) => block,
-            Next::Idle => continue,
-            Next::End => return Ok(None),
-        };
-        pass_empty_lines(&mut block.text, ledger)?;
-        let (line, cause) = match detect::settle(&block.text, kind, args) {
-            Ok(layout) => return Ok(Some((layout, block))),
-            Err(Unsettled::Blank) => continue,
-            Err(Unsettled::Undecodable(line)) => (line, undecodable(rows.blocks.encoding)),
-            Err(Unsettled::Refused(line, cause)) => (line, cause),
-        };
-        return Err(ledger.refuse(ledger.line + line as u64, cause));
+impl<'a> Loader<'a> {
+    pub fn new(
+        schema: Schema,
+        args: &'a ReadArgs,
+        sort: &SortArgs,
+        watch: Watch<'a>,
+    ) -> Result<Self> {
+        let default_count = args.default_count.as_ref().map(|count| {
+            let count = schema.values.parse(count.as_bytes()).ok();
+            (count.filter(|_| schema.values != ValueKind::Bytes)).ok_or(Error::Flags(
+                "--default-count needs a whole number, or any number with --values float",
+            ))
+        });
+        let sorter = Sorter::new(schema.values, sort);
+        Ok(Self {
+            schema,
+            args,
+            default_count: default_count.transpose()?,
+            watch,
+            padding: Padding::new(&sorter, schema),
+            sorter,
+            report: Report::default(),
+        })
     }
-}
 
-/// Removes leading lines that say nothing of the shape, being blank or too long.
-fn pass_empty_lines(text: &mut Vec<u8>, ledger: &mut Ledger) -> Result<()> {
-    let (mut findings, mut at) = (Findings::default(), 0);
-    while at < text.len() {
-        let end = lines::end(text, at);
-        if end - at > MAX_LINE_BYTES {
-            findings.refuse_line(rows::too_long());
-        } else if !text[at..end].trim_ascii().is_empty() {
-            break;
+    pub fn read(&mut self, mut blocks: Blocks) -> Result<()> {
+        let (args, watch) = (self.args, self.watch);
+        let mut ledger = Ledger::new(&blocks.name, args.decode.skip_bad_lines);
+        skip_lines(
+            &mut blocks,
+            args.skip_lines.unwrap_or(0),
+            &mut ledger,
+            watch,
+        )?;
+        let is_json = match args.format {
+            None => args.columns.is_empty() && signature::is_json(blocks.peek(watch)?),
+            Some(format) => format == Format::Json,
+        };
+        let shape = if is_json {
+            json::read(
+                blocks,
+                self.schema,
+                args,
+                &mut self.sorter,
+                &mut ledger,
+                watch,
+            )?;
+            "JSON".to_owned()
+        } else if let Some(first) = first_rows(&mut blocks, &mut ledger, watch)? {
+            let dialect = self.settle(&first.text, &blocks, &ledger)?;
+            blocks.put_back(first);
+            self.read_rows(blocks, &dialect, &mut ledger)?;
+            match self.schema.values {
+                ValueKind::Int => dialect.shape.to_string(),
+                _ => dialect.shape.to_string().replace("count", "value"),
+            }
+        } else {
+            String::new()
+        };
+        ledger.close(shape, &mut self.report)
+    }
+
+    pub fn finish(mut self) -> Result<(Sorted, Report)> {
+        let sorted = self
+            .padding
+            .finish(self.sorter, &mut self.report, self.watch)?;
+        Ok((sorted, self.report))
+    }
+
+    fn settle(&self, text: &[u8], blocks: &Blocks, ledger: &Ledger) -> Result<Dialect> {
+        let dialect = detect::settle(text, self.schema.values, self.args).map_err(|refusal| {
+            // Whatever seems wrong with text in another encoding, that is the cause to name.
+            let undecoded = lines::sample(text).position(|(_, line)| str::from_utf8(line).is_err());
+            let undecoded = undecoded.filter(|_| !self.args.decode.skip_bad_lines);
+            let (line, cause) =
+                undecoded.map_or(refusal, |line| (line, undecodable(blocks.encoding)));
+            ledger.refuse(ledger.line + line as u64, cause)
+        })?;
+        if let Some(digits) = dialect.declared.and_then(|declared| declared.ids)
+            && self.schema.ids != Some(digits)
+        {
+            let digits = digits.get();
+            let cause =
+                format!("this export holds ids, so it only loads into a table with --ids {digits}");
+            return Err(Error::file(&blocks.name, cause));
         }
-        findings.line += u64::from(end < text.len());
-        at = lines::after(text, end);
+        Ok(dialect)
     }
-    text.drain(..at);
-    ledger.add(findings)
+
+    fn read_rows(&mut self, blocks: Blocks, dialect: &Dialect, ledger: &mut Ledger) -> Result<()> {
+        let reader = RowReader {
+            dialect,
+            schema: self.schema,
+            encoding: blocks.encoding,
+            args: self.args,
+            default_count: self.default_count,
+        };
+        let mut rows = WholeRows {
+            blocks,
+            start: dialect.start,
+            held: Vec::new(),
+        };
+        let (mut summary, mut set_aside) =
+            (Summary::new(dialect, ledger.line), self.sorter.small());
+        let watch = self.watch;
+        self.sorter.feed(
+            watch,
+            || rows.next(&dialect.shape, watch),
+            |(text, start), batch| reader.read(&text, start, batch),
+            |mut outcome| {
+                if let Some(batch) = outcome.set_aside.take() {
+                    set_aside.add(batch, watch)?;
+                }
+                summary.add(outcome, ledger)
+            },
+        )?;
+        if let Some(padded) = summary.take(Oddity::Undecided) {
+            let sorted = set_aside.finish_watched(watch)?;
+            self.padding.add(
+                sorted,
+                padded,
+                (self.report.files.len(), ledger.rows),
+                &mut self.sorter,
+                watch,
+            )?;
+        }
+        summary.close(ledger, &mut self.report)
+    }
 }
 
-/// Blocks that no row reaches across.
+/// Carries out `--skip-lines`.
+fn skip_lines(blocks: &mut Blocks, count: u64, ledger: &mut Ledger, watch: Watch) -> Result<()> {
+    while ledger.heading_lines < count
+        && let Some(mut block) = blocks.wait(watch)?
+    {
+        let mut at = 0;
+        while ledger.heading_lines < count && at < block.text.len() {
+            let end = lines::end(&block.text, at);
+            ledger.heading_lines += u64::from(end < block.text.len() || !block.unfinished);
+            at = lines::after(&block.text, end);
+        }
+        block.text.drain(..at);
+        if ledger.heading_lines == count {
+            // The shape is settled from one block, so the rest of this one joins the next.
+            if let Some(next) = blocks.wait(watch)? {
+                block.text.extend(next.text);
+                block.unfinished = next.unfinished;
+            }
+            blocks.put_back(block);
+        }
+    }
+    if ledger.heading_lines > 0 {
+        ledger.line += ledger.heading_lines;
+        let lines = several(ledger.heading_lines, "line");
+        ledger
+            .notes
+            .push(format!("passed over {lines} for --skip-lines"));
+    }
+    Ok(())
+}
+
+/// The first block with anything to tell the shape from, less the blank or overlong lines above.
+fn first_rows(blocks: &mut Blocks, ledger: &mut Ledger, watch: Watch) -> Result<Option<Block>> {
+    while let Some(mut block) = blocks.wait_whole(watch)? {
+        let (mut findings, mut first) = (Findings::default(), None);
+        for (start, line) in lines::split(&block.text) {
+            if line.len() > MAX_LINE_BYTES {
+                findings.refuse_line(rows::too_long());
+            } else if !line.trim_ascii().is_empty() {
+                first = Some(start);
+                break;
+            }
+            findings.line += u64::from(start + line.len() < block.text.len());
+        }
+        ledger.add(findings)?;
+        if let Some(first) = first {
+            block.text.drain(..first);
+            return Ok(Some(block));
+        }
+    }
+    Ok(None)
+}
+
+/// Blocks that no row reaches across, each with the place where its rows start.
 struct WholeRows {
     blocks: Blocks,
-    /// Whether the last block ended inside a line, which it refused.
-    in_long_line: bool,
-    /// The start of a row with a line break in quotes.
+    start: usize,
+    /// The start of a row with a line break in quotes, held back for the next block.
     held: Vec<u8>,
 }
 
 impl WholeRows {
-    fn next_block(&mut self, watch: Watch) -> Result<Next<Block>> {
-        Ok(self.blocks.next(watch)?.map(|mut block| {
-            if mem::replace(&mut self.in_long_line, block.unfinished) {
-                block.text.drain(..lines::end(&block.text, 0));
-            }
-            block
-        }))
-    }
-
-    fn next(&mut self, shape: &Shape, watch: Watch) -> Result<Next<Vec<u8>>> {
-        Ok(match self.next_block(watch)? {
-            Next::End if !self.held.is_empty() => Next::Ready(mem::take(&mut self.held)),
-            next => next.map(|block| self.complete(block, shape, 0)),
-        })
-    }
-
-    /// Adds what was held back from the last block, and holds back this one's unfinished row.
-    fn complete(&mut self, block: Block, shape: &Shape, start: usize) -> Vec<u8> {
-        let mut text = block.text;
-        if let Shape::Table(table) = shape
-            && table.quoting == Quoting::Csv
-        {
-            text.splice(..0, self.held.drain(..));
-            if !block.unfinished {
-                self.held =
-                    text.split_off(start + fields::whole_rows(&text[start..], table.separator));
-            }
+    fn next(&mut self, shape: &Shape, watch: Watch) -> Result<Next<(Vec<u8>, usize)>> {
+        let next = self.blocks.next_whole(watch)?;
+        if matches!(next, Next::End) && !self.held.is_empty() {
+            return Ok(Next::Ready((mem::take(&mut self.held), 0)));
         }
-        text
-    }
-}
-
-/// What the blocks held, beyond what the ledger keeps.
-struct Summary<'a> {
-    layout: &'a Layout,
-    /// The number of the line that the layout's are counted from.
-    first_line: u64,
-    /// The first line with each, and how many rows have it.
-    oddities: BTreeMap<Oddity, (u64, u64)>,
-    sum: f64,
-    last_row: Option<(u64, Vec<u8>, f64)>,
-}
-
-impl<'a> Summary<'a> {
-    fn new(layout: &'a Layout, first_line: u64) -> Self {
-        Self {
-            layout,
-            first_line,
-            oddities: BTreeMap::new(),
-            sum: 0.0,
-            last_row: None,
-        }
-    }
-
-    fn add(&mut self, outcome: Outcome, ledger: &mut Ledger) -> Result<()> {
-        for (oddity, line, rows) in outcome.oddities {
-            self.oddities
-                .entry(oddity)
-                .or_insert((ledger.line + line, 0))
-                .1 += rows;
-        }
-        self.sum += outcome.sum;
-        if outcome.findings.rows > 0 {
-            self.last_row =
-                (outcome.last_row).map(|(line, gram, amount)| (ledger.line + line, gram, amount));
-        }
-        ledger.add(outcome.findings)
-    }
-
-    fn refuse_totals(&self, ledger: &Ledger) -> Result<()> {
-        match &self.last_row {
-            Some((line, gram, amount))
-                if !self.layout.certain
-                    && totals::is_total(gram, *amount, self.sum - amount, ledger.rows - 1) =>
-            {
-                let cause = format!(
-                    "{} holds the sum of the rows above it, so it looks like a row of totals; \
-                     remove it, or pass {} to load it as a gram",
-                    quote(gram),
-                    self.layout.shape.format()
-                );
-                Err(ledger.refuse(*line, cause))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// The shape in words, and the notes.
-    fn describe(&self, rows: u64, kind: ValueKind) -> (String, Vec<String>) {
-        let Layout { shape, heading, .. } = self.layout;
-        let mut notes = Vec::new();
-        match (self.layout.announced_rows(), &heading[..]) {
-            (Some(announced), _) if announced == rows => {}
-            (Some(announced), _) => {
-                notes.push(format!(
-                    "its first line announces {announced} rows, but it has {rows}"
-                ));
-            }
-            (None, []) => {}
-            (None, [(line, text)]) => {
-                let (line, text) = (self.first_line + *line as u64, quote(text));
-                notes.push(format!("took line {line} for a heading: {text}"));
-            }
-            (None, [.., (line, text)]) => {
-                let (line, text) = (self.first_line + *line as u64, quote(text));
-                notes.push(format!(
-                    "took all up to line {line} for a heading, the last being {text}"
-                ));
-            }
-        }
-        for (oddity, (line, rows)) in &self.oddities {
-            let (verb, what) = match oddity {
-                Oddity::Trimmed => ("trimmed", "with spaces at either end"),
-                Oddity::Padded => ("kept", "with spaces at either end as written"),
-                Oddity::Empty => ("kept", "of no bytes at all"),
-                Oddity::LineBreak => ("kept", "with a line break in quotes"),
-                Oddity::Control => ("kept", "with a control character at either end"),
-                Oddity::Quoted => (
-                    "kept",
-                    "with quotes as written (if they are CSV's, pass --format csv)",
-                ),
-            };
-            notes.push(format!(
-                "{verb} {} {what}, first on line {line}",
-                several(*rows, "gram")
-            ));
-        }
-        let shape = match kind {
-            ValueKind::Int => shape.to_string(),
-            _ => shape.to_string().replace("count", "value"),
-        };
-        (shape, notes)
+        Ok(next.map(
+            |Block {
+                 mut text,
+                 unfinished,
+             }| {
+                let start = mem::take(&mut self.start);
+                if let Shape::Columns(columns) = shape
+                    && columns.quoting == Quoting::Csv
+                {
+                    text.splice(..0, self.held.drain(..));
+                    if !unfinished {
+                        self.held = text.split_off(
+                            start + fields::whole_rows(&text[start..], columns.separator),
+                        );
+                    }
+                }
+                (text, start)
+            },
+        ))
     }
 }

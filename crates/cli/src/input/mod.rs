@@ -1,84 +1,39 @@
 //! Count files, as people have them, to entries.
 //!
 //! `source` opens, decompresses and decodes a file, and `blocks` cuts it up. `detect` settles its
-//! layout from the first block, and `rows` reads each block by that layout, on every core.
+//! dialect from the first block, and `rows` reads each block in that dialect, on every core.
 
+mod args;
 pub(crate) mod blocks;
 mod detect;
-mod export;
+mod dialect;
 mod fields;
 mod file;
+mod json;
 pub(crate) mod lines;
 mod number;
+mod padding;
 pub(crate) mod report;
 mod rows;
 mod shape;
 mod source;
-mod totals;
+mod summary;
 
 use std::path::PathBuf;
 
-use encoding_rs::Encoding;
-use ngram_store::Schema;
+use ngram_store::{Schema, Tokens};
 
+pub use self::args::{DecodeArgs, ReadArgs};
 use self::blocks::Blocks;
-pub use self::export::ExportWriter;
+use self::file::Loader;
 use self::lines::MAX_LINE_BYTES;
 pub use self::report::{FileReport, Report};
 use self::report::{Findings, Ledger, undecodable};
 pub use self::shape::Format;
 use self::source::Source;
-use crate::sort::{Budget, SortArgs, Sorted, Sorter};
+use crate::export::marks;
+use crate::sort::{Budget, SortArgs, Sorted};
 use crate::{Error, Result, Watch};
-
-/// How any file is read, whatever its lines hold.
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct DecodeArgs {
-    /// The files' encoding, such as gbk [default: UTF-8, or what a byte order mark says]
-    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
-    pub encoding: Option<&'static Encoding>,
-    /// Go on past lines that cannot be read, and report them at the end
-    #[arg(long)]
-    pub skip_bad_lines: bool,
-}
-
-fn parse_encoding(name: &str) -> std::result::Result<&'static Encoding, &'static str> {
-    // Python's and Windows's spellings of the same encodings.
-    let name = name.to_lowercase();
-    let label = match &name[..] {
-        "utf-8-sig" => "utf-8",
-        "latin-1" => "latin1",
-        "cp936" => "gbk",
-        "cp950" => "big5",
-        "cp932" => "shift_jis",
-        "cp949" => "euc-kr",
-        label => label,
-    };
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or(
-        "unknown encoding; try utf-8, utf-16le, gbk, gb18030, big5, shift_jis, euc-kr or windows-1252",
-    )
-}
-
-/// How count files are read.
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct ReadArgs {
-    /// The shape of the rows [default: settled from each file's first lines]
-    #[arg(long, value_enum, ignore_case = true)]
-    pub format: Option<Format>,
-    /// A table's columns, by name or number: the gram's (several are joined), then the count's
-    #[arg(long, value_name = "GRAM,COUNT", value_parser = parse_columns, default_value = "", hide_default_value = true)]
-    pub columns: ::std::vec::Vec<String>,
-    #[command(flatten)]
-    pub decode: DecodeArgs,
-}
-
-fn parse_columns(list: &str) -> std::result::Result<Vec<String>, &'static str> {
-    match list {
-        "" => Ok(Vec::new()),
-        _ if list.contains(',') => Ok(list.split(',').map(str::to_owned).collect()),
-        _ => Err("give the gram's column and the count's, such as word,count or 2,3"),
-    }
-}
 
 /// The files of one command. `-` is standard input.
 pub struct Inputs {
@@ -135,7 +90,7 @@ impl Inputs {
         };
         let head = source.head();
         let head = head.trim_ascii_start().as_bytes();
-        export::declaration(&head[..lines::end(head, 0)])
+        marks::declaration(&head[..lines::end(head, 0)])
             .map_err(|cause| Error::file(&source.name, cause))
     }
 
@@ -147,11 +102,16 @@ impl Inputs {
         sort: &SortArgs,
         watch: Watch,
     ) -> Result<(Sorted, Report)> {
-        let (mut sorter, mut report) = (Sorter::new(schema.values, sort), Report::default());
-        for blocks in self.files(&read.decode, Budget::new(sort).block_bytes, MAX_LINE_BYTES) {
-            file::read(blocks?, schema, read, &mut sorter, &mut report, watch)?;
+        if read.ignore_spaces && schema.tokens != Some(Tokens::Chars) {
+            return Err(Error::Flags(
+                "--ignore-spaces needs a table with --tokens chars",
+            ));
         }
-        Ok((sorter.finish_watched(watch)?, report))
+        let mut loader = Loader::new(schema, read, sort, watch)?;
+        for blocks in self.files(&read.decode, Budget::new(sort).block_bytes, MAX_LINE_BYTES) {
+            loader.read(blocks?)?;
+        }
+        loader.finish()
     }
 
     /// Gives `take` every line of some small files, such as lists of words, without its line end.

@@ -17,6 +17,14 @@ pub enum DecimalMark {
 }
 
 impl DecimalMark {
+    /// What a file's separator suggests, where no number shows the mark.
+    pub fn beside(separator: u8) -> Self {
+        match separator {
+            b';' => Self::Doubtful,
+            _ => Self::Unknown,
+        }
+    }
+
     /// The mark that a number shows, if only one fits it.
     pub fn shown_by(text: &[u8]) -> Option<Self> {
         match (Decimal::split(text, '.'), Decimal::split(text, ',')) {
@@ -32,6 +40,27 @@ pub fn is_number(text: &[u8]) -> bool {
     ['.', ',']
         .into_iter()
         .any(|mark| Decimal::split(text, mark).is_some())
+}
+
+/// Whether the text may be a damaged number, such as `12x`. A date or a time is none.
+pub fn starts_like_number(text: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(text.trim_ascii());
+    let is_date = text.matches(['-', '/', ':']).count() >= 2;
+    !is_date
+        && text
+            .strip_prefix('-')
+            .unwrap_or(&text)
+            .starts_with(char::is_numeric)
+}
+
+/// Whether the texts are row numbers: 0 or 1, and then each one more than the last.
+pub fn counts_up<'a>(texts: impl Iterator<Item = &'a [u8]>) -> bool {
+    let numbers = texts.map(|text| parse_integer(text.trim_ascii()));
+    let mut offsets = numbers
+        .zip(0..)
+        .map(|(number, row)| number?.checked_sub(row));
+    let first = offsets.next().flatten();
+    matches!(first, Some(0 | 1)) && offsets.all(|offset| offset == first)
 }
 
 /// Reads a value, or says what is wrong with it.

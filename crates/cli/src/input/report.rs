@@ -40,6 +40,17 @@ pub struct Report {
     pub defaulted: u64,
 }
 
+impl Report {
+    /// Every file's notes, each with the file's name.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        (self.files.iter()).flat_map(|file| {
+            file.notes
+                .iter()
+                .map(|note| format!("{}: {note}", file.file))
+        })
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         for FileReport {
@@ -110,6 +121,7 @@ pub struct Findings {
     /// Line ends passed, which is the number of the current line.
     pub line: u64,
     pub rows: u64,
+    pub heading_lines: u64,
     bad: u64,
     first_bad: Vec<(u64, String)>,
     last_bad: Option<u64>,
@@ -143,6 +155,7 @@ pub struct Ledger {
     /// The number, from 1, of the line that the next block starts in.
     pub line: u64,
     pub rows: u64,
+    pub heading_lines: u64,
     skipped: u64,
     first_skipped: Vec<BadLine>,
     last_bad: Option<u64>,
@@ -157,6 +170,7 @@ impl Ledger {
             skip_bad_lines,
             line: 1,
             rows: 0,
+            heading_lines: 0,
             skipped: 0,
             first_skipped: Vec::new(),
             last_bad: None,
@@ -195,6 +209,7 @@ impl Ledger {
         }
         self.line += findings.line;
         self.rows += findings.rows;
+        self.heading_lines += findings.heading_lines;
         Ok(())
     }
 
@@ -209,6 +224,7 @@ impl Ledger {
             self.notes.extend(line.map(|line| kind.note(line)));
         }
         report.rows += self.rows;
+        report.heading_lines += self.heading_lines;
         report.skipped += self.skipped;
         report.first_skipped.append(&mut self.first_skipped);
         report.first_skipped.truncate(SKIPPED_LINES_SHOWN);

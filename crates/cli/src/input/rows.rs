@@ -1,29 +1,37 @@
 //! Turns one block of a count file into entries.
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 use memchr::memchr3;
 use ngram_store::limits::{MAX_GRAM_BYTES, check_gram};
-use ngram_store::{Schema, Value, ValueKind};
+use ngram_store::{Schema, Tokens, Value, ValueKind};
 
-use super::detect::Layout;
+use super::args::ReadArgs;
+use super::dialect::{Dialect, EdgeSpaces};
 use super::fields::Quoting;
 use super::lines::{self, BOM, MAX_LINE_BYTES, Utf8Check};
+use super::number::{self, is_number};
 use super::report::{Findings, OddSpace, undecodable};
 use super::shape::{Scratch, Shape};
-use super::{export, number, totals};
-use crate::Result;
 use crate::error::quote;
+use crate::export::marks;
 use crate::sort::Batch;
+use crate::{Result, totals};
 
 /// Something about a gram that is allowed, but worth a note.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Oddity {
     Trimmed,
+    /// It has spaces at either end, and has been set aside.
+    Undecided,
     Padded,
     Empty,
     LineBreak,
     Control,
     Quoted,
+    /// It has spaces between its characters, in a table of characters.
+    Spaced,
 }
 
 /// What a block held. Lines are numbered as in its findings.
@@ -32,6 +40,10 @@ pub struct Outcome {
     pub findings: Findings,
     /// Each kind with its first line, and how many rows have it.
     pub oddities: Vec<(Oddity, u64, u64)>,
+    /// The rows that are [`Oddity::Undecided`], with their grams as written.
+    pub set_aside: Option<Batch>,
+    /// How many rows took the default count.
+    pub defaulted: u64,
     pub sum: f64,
     /// The line, gram and amount of the last row, unless that was escaped.
     pub last_row: Option<(u64, Vec<u8>, f64)>,
@@ -39,10 +51,11 @@ pub struct Outcome {
 
 /// Reads the blocks of one file.
 pub struct RowReader<'a> {
-    pub layout: &'a Layout,
+    pub dialect: &'a Dialect,
     pub schema: Schema,
     pub encoding: &'static Encoding,
-    pub skip_bad_lines: bool,
+    pub args: &'a ReadArgs,
+    pub default_count: Option<Value<'a>>,
 }
 
 /// A shape whose usual rows, a gram and plain digits, are read without the general rules.
@@ -53,7 +66,8 @@ enum Shortcut {
 }
 
 struct Parsed<'a> {
-    gram: &'a [u8],
+    gram: Cow<'a, [u8]>,
+    is_defaulted: bool,
     value: Value<'a>,
     end: usize,
     oddity: Option<Oddity>,
@@ -67,11 +81,13 @@ impl RowReader<'_> {
         let mut utf8 = Utf8Check::new(text, at);
         let mut last_row = None;
         let shortcut = self.shortcut();
+        let minds_spaces = self.schema.tokens == Some(Tokens::Chars) && text.contains(&b' ');
         outcome.findings.line = lines::count_ends(&text[..at]);
         while at < text.len() {
             let rest = &text[at..];
             let end = if let Some((gram, count, end)) = shortcut.and_then(|way| way.read(rest))
                 && utf8.is_valid_until(at + end)
+                && !(minds_spaces && gram.contains(&b' '))
             {
                 self.store(gram, Value::Int(count), batch)?;
                 outcome.findings.rows += 1;
@@ -83,15 +99,27 @@ impl RowReader<'_> {
                 let mut end = lines::end(text, at);
                 match self.parse(rest, end - at, &mut scratch) {
                     Ok(Some(row)) if utf8.is_valid_until(at + row.end) => {
-                        self.store(row.gram, row.value, batch)?;
+                        match row.oddity {
+                            Some(Oddity::Undecided) => {
+                                let aside =
+                                    outcome.set_aside.get_or_insert_with(|| batch.another());
+                                aside.push(&row.gram, row.value)?;
+                            }
+                            _ => self.store(&row.gram, row.value, batch)?,
+                        }
                         outcome.take(&row, &rest[..row.end]);
                         last_row = Some((at, line));
                         end = at + row.end;
                     }
+                    Ok(None) => {}
+                    _ if self.repeats_heading(&text[at..end]) => {
+                        outcome.findings.heading_lines += 1
+                    }
                     other => {
-                        if let Some(cause) = self.fault(other, &text[at..end], utf8.take(end)) {
+                        if let Some(cause) = self.fault(other.err(), &text[at..end], utf8.take(end))
+                        {
                             outcome.findings.refuse_line(cause);
-                            if !self.skip_bad_lines {
+                            if !self.args.decode.skip_bad_lines {
                                 break;
                             }
                         }
@@ -106,21 +134,21 @@ impl RowReader<'_> {
             let (rest, end) = (&text[at..], lines::end(text, at) - at);
             let row = self.parse(rest, end, &mut scratch).ok()??;
             let row = (line, row.gram.to_vec(), totals::amount(row.value));
-            (!export::is_escaped(&rest[..end])).then_some(row)
+            (!marks::is_escaped(&rest[..end])).then_some(row)
         });
         Ok(outcome)
     }
 
     fn has_ids(&self) -> bool {
-        (self.layout.declared).is_some_and(|schema| schema.ids.is_some())
+        (self.dialect.declared).is_some_and(|schema| schema.ids.is_some())
     }
 
     fn shortcut(&self) -> Option<Shortcut> {
-        match &self.layout.shape {
+        match &self.dialect.shape {
             _ if self.schema.values != ValueKind::Int || self.has_ids() => None,
-            Shape::Table(table) if table.is_pair() => Some(Shortcut::Pair {
-                separator: table.separator,
-                quotes: table.quoting != Quoting::None,
+            Shape::Columns(columns) if columns.is_pair() => Some(Shortcut::Pair {
+                separator: columns.separator,
+                quotes: columns.quoting != Quoting::None,
             }),
             Shape::Space => Some(Shortcut::Space),
             _ => None,
@@ -137,12 +165,14 @@ impl RowReader<'_> {
 
     /// The row that `text` starts with, or `None` for a blank line.
     fn parse<'a>(
-        &self,
+        &'a self,
         text: &'a [u8],
         end: usize,
         scratch: &'a mut Scratch,
     ) -> std::result::Result<Option<Parsed<'a>>, String> {
-        let Layout { shape, trim, .. } = self.layout;
+        let Dialect {
+            shape, edge_spaces, ..
+        } = self.dialect;
         if end > MAX_LINE_BYTES {
             return Err(too_long());
         }
@@ -154,15 +184,40 @@ impl RowReader<'_> {
         if shape.is_blank(&text[mark..end]) {
             return Ok(None);
         }
-        let row = shape.row(&text[mark..], end - mark, scratch)?;
-        let value = number::parse(row.value, self.schema.values, self.layout.decimal_mark)?;
+        let (text, line_end) = (&text[mark..], end - mark);
+        let default_count = self.default_count.filter(|_| {
+            !shape
+                .split(text, line_end, scratch)
+                .is_ok_and(|row| is_number(row.value))
+                && shape.split_countless(text, line_end, scratch).is_some()
+                && !self.repeats_heading(&text[..line_end])
+        });
+        let (row, value) = match default_count {
+            Some(count) => (
+                shape
+                    .split_countless(text, line_end, scratch)
+                    .expect("it has just been split"),
+                count,
+            ),
+            None => {
+                let row = shape.split(text, line_end, scratch)?;
+                let value =
+                    number::parse(row.value, self.schema.values, self.dialect.decimal_mark)?;
+                (row, value)
+            }
+        };
         let trimmed = row.gram.trim_ascii();
-        let gram = if *trim && !row.exact {
+        let trims = match edge_spaces {
+            EdgeSpaces::Undecided => row.gram.len() > MAX_GRAM_BYTES,
+            decided => *decided == EdgeSpaces::Trim,
+        };
+        let gram = if trims && !row.exact {
             trimmed
         } else {
             row.gram
         };
-        check_gram(gram).map_err(|error| error.to_string())?;
+        let stored = without_spaces(gram, self.args);
+        check_gram(&stored).map_err(|error| error.to_string())?;
         if self.has_ids() && !(self.schema.ids).is_some_and(|digits| digits.is_id(gram)) {
             let gram = quote(gram);
             return Err(format!(
@@ -171,47 +226,94 @@ impl RowReader<'_> {
         }
         let oddity = match gram {
             _ if mark + row.end > end => Some(Oddity::LineBreak),
-            _ if row.exact || self.layout.declared.is_some() => None,
-            [] => Some(Oddity::Empty),
             _ if gram.len() < row.gram.len() => Some(Oddity::Trimmed),
+            _ if stored.len() < gram.len() || self.dialect.declared.is_some() => None,
+            _ if !row.exact
+                && trimmed.len() < gram.len()
+                && *edge_spaces == EdgeSpaces::Undecided =>
+            {
+                Some(Oddity::Undecided)
+            }
+            _ if is_spaced(gram, self.schema) => Some(Oddity::Spaced),
+            _ if row.exact => None,
+            [] => Some(Oddity::Empty),
             _ if trimmed.len() < gram.len() => Some(Oddity::Padded),
             [..b' ', ..] | [.., ..b' '] => Some(Oddity::Control),
             [b'"', _, .., b'"'] => Some(Oddity::Quoted),
             _ => None,
         };
         Ok(Some(Parsed {
-            gram,
+            gram: stored,
+            is_defaulted: default_count.is_some(),
             value,
             end: mark + row.end,
             oddity,
         }))
     }
 
-    /// What is wrong with a line that gave no row, if anything is.
-    fn fault(
-        &self,
-        parsed: std::result::Result<Option<Parsed>, String>,
-        line: &[u8],
-        is_utf8: bool,
-    ) -> Option<String> {
-        let cause = match parsed {
-            Ok(None) => return None,
-            Err(cause) if is_utf8 || line.len() > MAX_LINE_BYTES => cause,
-            _ => return Some(undecodable(self.encoding)),
+    /// Files that were joined bring their headings with them.
+    fn repeats_heading(&self, line: &[u8]) -> bool {
+        let line = line.strip_prefix(BOM).unwrap_or(line);
+        self.dialect.heading.iter().any(|(_, above)| above == line)
+    }
+
+    /// What is wrong with a line that gave no row, unless it is an export's first line.
+    fn fault(&self, cause: Option<String>, line: &[u8], is_utf8: bool) -> Option<String> {
+        let Some(cause) = cause.filter(|_| is_utf8 || line.len() > MAX_LINE_BYTES) else {
+            return Some(undecodable(self.encoding));
         };
-        // Files that were joined bring their first lines with them.
         let line = line.strip_prefix(BOM).unwrap_or(line);
         let ids = |schema: Option<Schema>| schema.and_then(|schema| schema.ids);
-        match export::declaration(line) {
-            Ok(None) if self.layout.heading.iter().any(|(_, above)| above == line) => None,
-            Ok(None) => Some(cause),
-            Ok(declared) if ids(declared) == ids(self.layout.declared) => None,
+        match marks::declaration(line) {
+            Ok(None) => Some(cause + self.advice(line)),
+            Ok(declared) if ids(declared) == ids(self.dialect.declared) => None,
             Ok(_) => Some(
                 "an export with other ids starts here; give it as a file of its own".to_owned(),
             ),
             Err(cause) => Some(cause),
         }
     }
+
+    /// The flag, if any, under which a bad line would be a row.
+    fn advice(&self, line: &[u8]) -> &'static str {
+        let (shape, mut scratch) = (&self.dialect.shape, Scratch::default());
+        let mut is_row = |shape: &Shape| {
+            shape
+                .split(line, line.len(), &mut scratch)
+                .is_ok_and(|row| is_number(row.value))
+        };
+        if line.len() > MAX_LINE_BYTES || self.schema.values == ValueKind::Bytes || is_row(shape) {
+            ""
+        } else if *shape == Shape::Space && is_row(&Shape::Tagged) {
+            "; if the last word is a tag, pass --format tagged"
+        } else if self.default_count.is_none()
+            && shape
+                .split_countless(line, line.len(), &mut scratch)
+                .is_some()
+        {
+            "; if some rows have no count, pass --default-count N"
+        } else {
+            ""
+        }
+    }
+}
+
+/// A gram under `--ignore-spaces`. One that is nothing but spaces stays as it is.
+pub fn without_spaces<'a>(gram: &'a [u8], args: &ReadArgs) -> Cow<'a, [u8]> {
+    if !args.ignore_spaces {
+        return gram.into();
+    }
+    match str::from_utf8(gram) {
+        Ok(text) if !text.trim().is_empty() => {
+            text.replace(char::is_whitespace, "").into_bytes().into()
+        }
+        _ => gram.into(),
+    }
+}
+
+/// Whether a space stands between a gram's characters, in a table where it is a token itself.
+pub fn is_spaced(gram: &[u8], schema: Schema) -> bool {
+    schema.tokens == Some(Tokens::Chars) && gram.trim_ascii().contains(&b' ')
 }
 
 pub fn too_long() -> String {
@@ -223,6 +325,7 @@ pub fn too_long() -> String {
 impl Outcome {
     fn take(&mut self, row: &Parsed, text: &[u8]) {
         self.findings.rows += 1;
+        self.defaulted += u64::from(row.is_defaulted);
         self.sum += totals::amount(row.value);
         let Some(oddity) = row.oddity else { return };
         match self.oddities.iter_mut().find(|seen| seen.0 == oddity) {

@@ -5,11 +5,11 @@ use std::fmt;
 use memchr::{memchr, memrchr};
 use ngram_store::parse_integer;
 
-use super::export;
 use super::fields::{self, Field, Quoting};
-use super::number::is_number;
+use super::number::{is_number, starts_like_number};
 use super::report::several;
 use crate::error::quote;
+use crate::export::marks;
 
 /// The names that `--format` takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -21,6 +21,8 @@ pub enum Format {
     Space,
     /// word count tag (jieba)
     Tagged,
+    /// word tag count tag count ... (HanLP); the counts add up
+    Hanlp,
     /// count gram (sort | uniq -c)
     Uniq,
     /// gram<TAB>year<TAB>matches<TAB>volumes (Google Books, versions 1 and 2)
@@ -29,13 +31,32 @@ pub enum Format {
     BooksV3,
     /// Columns between commas, semicolons, tabs or spaces, with CSV's quotes
     Csv,
+    /// One JSON object of grams and counts, or an array of [gram, count] pairs
+    Json,
+}
+
+impl Format {
+    /// The shape of row, if the name settles all of it.
+    pub(super) fn shape(self) -> Option<Shape> {
+        Some(match self {
+            Self::Tab => Shape::Columns(Columns::plain()),
+            Self::Space => Shape::Space,
+            Self::Tagged => Shape::Tagged,
+            Self::Hanlp => Shape::Hanlp,
+            Self::Uniq => Shape::Uniq,
+            Self::BooksV2 => Shape::BooksV2,
+            Self::BooksV3 => Shape::BooksV3,
+            Self::Csv | Self::Json => return None,
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Shape {
-    Table(Table),
+    Columns(Columns),
     Space,
     Tagged,
+    Hanlp,
     Uniq,
     BooksV2,
     BooksV3,
@@ -43,7 +64,7 @@ pub enum Shape {
 
 /// Rows of columns, numbered from 0.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Table {
+pub struct Columns {
     pub separator: u8,
     pub quoting: Quoting,
     pub width: usize,
@@ -60,7 +81,8 @@ pub struct Scratch {
     value: Vec<u8>,
 }
 
-pub struct Row<'a> {
+/// A row's gram, and its value still as text.
+pub struct RawEntry<'a> {
     pub gram: &'a [u8],
     pub value: &'a [u8],
     /// Whether the gram was quoted or escaped, so that all of it is meant.
@@ -69,7 +91,7 @@ pub struct Row<'a> {
     pub end: usize,
 }
 
-impl Table {
+impl Columns {
     /// `gram<TAB>value`, and nothing more to it.
     pub fn plain() -> Self {
         Self {
@@ -94,12 +116,12 @@ impl Table {
         }
     }
 
-    fn row<'a>(
+    fn split<'a>(
         &self,
         text: &[u8],
         end: usize,
         scratch: &'a mut Scratch,
-    ) -> Result<Row<'a>, String> {
+    ) -> Result<RawEntry<'a>, String> {
         let Scratch {
             fields,
             gram,
@@ -112,26 +134,54 @@ impl Table {
         let escaped = self.separator == b'\t'
             && self.is_pair()
             && fields.len() == 3
-            && fields[2].raw(text).trim_ascii() == export::ESCAPED;
+            && fields[2].raw(text).trim_ascii() == marks::ESCAPED;
         if escaped {
-            export::unescape(fields[0].raw(text), gram)?;
-            export::unescape(fields[1].raw(text), value)?;
+            marks::unescape(fields[0].raw(text), gram)?;
+            marks::unescape(fields[1].raw(text), value)?;
         } else {
             self.check_width(text, fields)?;
-            for (index, &column) in self.gram.iter().enumerate() {
-                if index > 0 {
-                    gram.push(b' ');
-                }
-                fields[column].append_to(text, gram);
-            }
+            self.join_gram(text, fields, gram);
             fields[self.value].append_to(text, value);
         }
-        Ok(Row {
+        Ok(RawEntry {
             gram,
             value,
             exact: escaped || fields[self.gram[0]].quoted,
             end,
         })
+    }
+
+    fn split_countless<'a>(
+        &self,
+        text: &[u8],
+        end: usize,
+        scratch: &'a mut Scratch,
+    ) -> Option<RawEntry<'a>> {
+        let Scratch { fields, gram, .. } = scratch;
+        let end = fields::split(text, end, self.separator, self.quoting, fields).ok()?;
+        let is_empty = |field: &Field| field.raw(text).trim_ascii().is_empty();
+        let is_countless = self.gram.iter().all(|&column| column < fields.len())
+            && fields.get(self.value).is_none_or(is_empty)
+            && fields.iter().skip(self.width).all(is_empty);
+        is_countless.then(|| {
+            gram.clear();
+            self.join_gram(text, fields, gram);
+            RawEntry {
+                gram,
+                value: b"",
+                exact: fields[self.gram[0]].quoted,
+                end,
+            }
+        })
+    }
+
+    fn join_gram(&self, text: &[u8], fields: &[Field], gram: &mut Vec<u8>) {
+        for (index, &column) in self.gram.iter().enumerate() {
+            if index > 0 {
+                gram.push(b' ');
+            }
+            fields[column].append_to(text, gram);
+        }
     }
 
     fn check_width(&self, text: &[u8], fields: &[Field]) -> Result<(), String> {
@@ -164,54 +214,120 @@ impl Table {
 impl Shape {
     pub fn format(&self) -> Format {
         match self {
-            Self::Table(table) if *table == Table::plain() => Format::Tab,
-            Self::Table(_) => Format::Csv,
+            Self::Columns(columns) if *columns == Columns::plain() => Format::Tab,
+            Self::Columns(_) => Format::Csv,
             Self::Space => Format::Space,
             Self::Tagged => Format::Tagged,
+            Self::Hanlp => Format::Hanlp,
             Self::Uniq => Format::Uniq,
             Self::BooksV2 => Format::BooksV2,
             Self::BooksV3 => Format::BooksV3,
         }
     }
 
+    /// The flags that ask for this shape.
+    pub fn flags(&self) -> String {
+        match self {
+            Self::Columns(columns) if !columns.is_pair() || columns.separator == b' ' => {
+                self.columns_flag()
+            }
+            Self::Columns(columns) if columns.separator == b'\t' => Format::Tab.to_string(),
+            _ => self.format().to_string(),
+        }
+    }
+
+    /// The `--columns` that reads this shape's simplest rows.
+    pub fn columns_flag(&self) -> String {
+        let columns = match self {
+            Self::Columns(columns) => [&columns.gram[..], &[columns.value]].concat(),
+            Self::Uniq => vec![1, 0],
+            _ => vec![0, 1],
+        };
+        let numbers: Vec<_> = columns
+            .iter()
+            .map(|column| (column + 1).to_string())
+            .collect();
+        format!("--columns {}", numbers.join(","))
+    }
+
     pub fn separator(&self) -> u8 {
         match self {
-            Self::Table(table) => table.separator,
+            Self::Columns(columns) => columns.separator,
             Self::BooksV2 | Self::BooksV3 => b'\t',
-            Self::Space | Self::Tagged | Self::Uniq => b' ',
+            Self::Space | Self::Tagged | Self::Hanlp | Self::Uniq => b' ',
         }
     }
 
     /// Whether the line has nothing but spaces and separators.
     pub fn is_blank(&self, line: &[u8]) -> bool {
-        let separator = self.separator();
+        let separator = if *self == Self::Hanlp {
+            b','
+        } else {
+            self.separator()
+        };
         (line.iter()).all(|&byte| byte == separator || byte == b' ' || byte == b'\t')
     }
 
     /// Takes apart the row that `text` starts with, whose first line ends at `end`.
-    pub fn row<'a>(
+    pub fn split<'a>(
         &self,
         text: &'a [u8],
         end: usize,
         scratch: &'a mut Scratch,
-    ) -> Result<Row<'a>, String> {
+    ) -> Result<RawEntry<'a>, String> {
         let line = &text[..end];
         let (gram, value) = match self {
-            Self::Table(table) => return table.row(text, end, scratch),
+            Self::Columns(columns) => return columns.split(text, end, scratch),
             Self::Space => space(line)?,
             Self::Tagged => tagged(line)?,
             Self::Uniq => uniq(line)?,
             Self::BooksV2 => books_v2(line).ok_or_else(|| self.misfit(line))?,
-            Self::BooksV3 => {
-                let (gram, matches) = books_v3(line).ok_or_else(|| self.misfit(line))?;
+            Self::BooksV3 | Self::Hanlp => {
+                let sum = if *self == Self::Hanlp {
+                    hanlp
+                } else {
+                    books_v3
+                };
+                let (gram, sum) = sum(line).ok_or_else(|| self.misfit(line))?;
                 scratch.value.clear();
-                (scratch.value).extend(itoa::Buffer::new().format(matches).as_bytes());
+                (scratch.value).extend(itoa::Buffer::new().format(sum).as_bytes());
                 (gram, &scratch.value[..])
             }
         };
-        Ok(Row {
+        Ok(RawEntry {
             gram,
             value,
+            exact: false,
+            end,
+        })
+    }
+
+    /// As [`Self::split`], for a row that has a gram and no count. Its value is empty.
+    pub fn split_countless<'a>(
+        &self,
+        text: &'a [u8],
+        end: usize,
+        scratch: &'a mut Scratch,
+    ) -> Option<RawEntry<'a>> {
+        let line = text[..end].trim_ascii_end();
+        let (rest, last) = last_word(line).unwrap_or((line, b""));
+        let gram = match self {
+            Self::Columns(columns) => return columns.split_countless(text, end, scratch),
+            Self::Uniq | Self::BooksV2 | Self::BooksV3 => return None,
+            _ if line.contains(&b'\t') || starts_like_number(last) => return None,
+            Self::Tagged | Self::Hanlp
+                if is_tag(last) && last.iter().all(u8::is_ascii_lowercase) =>
+            {
+                rest
+            }
+            _ => line,
+        };
+        // A count before the last word shows a row of another shape, or a damaged one.
+        let hides_count =
+            *self != Self::Space && last_word(rest).is_ok_and(|(_, word)| starts_like_number(word));
+        (!hides_count).then_some(RawEntry {
+            gram,
+            value: b"",
             exact: false,
             end,
         })
@@ -252,6 +368,27 @@ fn tagged(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
         true => Ok((rest, last)),
         false => Ok(last_word(rest).unwrap_or((rest, last))),
     }
+}
+
+/// Whether a word could be a part of speech, such as `n`, `nrfg` or `NOUN`.
+pub fn is_tag(word: &[u8]) -> bool {
+    (1..=4).contains(&word.len())
+        && word[0].is_ascii_alphabetic()
+        && word.iter().all(u8::is_ascii_alphanumeric)
+}
+
+/// The word, and the sum of its tags' counts. HanLP parts them with tabs, spaces or commas.
+fn hanlp(line: &[u8]) -> Option<(&[u8], i128)> {
+    b"\t ,".iter().find_map(|separator| {
+        let fields = line.split(|byte| byte == separator).map(<[u8]>::trim_ascii);
+        let mut fields = fields.filter(|field| !field.is_empty());
+        let (word, mut sum) = (fields.next()?, None);
+        while let Some(tag) = fields.next() {
+            let count = parse_integer(fields.next()?).filter(|_| !is_number(tag))?;
+            *sum.get_or_insert(0) += i128::from(count);
+        }
+        Some((word, sum?))
+    })
 }
 
 fn uniq(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
@@ -303,20 +440,23 @@ impl fmt::Display for Format {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::Table(table) if table.separator == b'\t' && table.is_pair() => "gram<TAB>count",
-            Self::Table(table) => {
-                let columns = table.gram.iter().map(|column| (column + 1).to_string());
+            Self::Columns(columns) if columns.separator == b'\t' && columns.is_pair() => {
+                "gram<TAB>count"
+            }
+            Self::Columns(columns) => {
+                let gram = columns.gram.iter().map(|column| (column + 1).to_string());
                 return write!(
                     f,
                     "CSV ({}-separated, {}: gram in {}, count in {})",
-                    table.separator_name(),
-                    several(table.width as u64, "column"),
-                    columns.collect::<Vec<_>>().join(" and "),
-                    table.value + 1
+                    columns.separator_name(),
+                    several(columns.width as u64, "column"),
+                    gram.collect::<Vec<_>>().join(" and "),
+                    columns.value + 1
                 );
             }
             Self::Space => "gram count",
             Self::Tagged => "word count tag",
+            Self::Hanlp => "word tag count ... (HanLP)",
             Self::Uniq => "count gram (uniq -c)",
             Self::BooksV2 => "Google Books v2 (gram, year, matches, volumes)",
             Self::BooksV3 => "Google Books v3 (gram, then year,matches,volumes for each year)",

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 
+use crate::signature::Wrapping;
 use crate::{Error, Result};
 
 pub type Reader = Box<dyn Read + Send>;
@@ -18,38 +19,6 @@ const HEAD_BYTES: u64 = 512;
 const READ_BYTES: usize = 128 * 1024;
 /// Never part of UTF-8, so the line that gets it is refused like any other that does not decode.
 const UNDECODABLE: u8 = 0xff;
-
-/// What a file's first bytes show it to be, if not text.
-#[derive(PartialEq)]
-pub enum Wrapping {
-    Gzip,
-    Zstd,
-    /// With what to do about it.
-    Unsupported(&'static str),
-}
-
-impl Wrapping {
-    pub fn of(head: &[u8]) -> Option<Self> {
-        Some(Self::Unsupported(match head {
-            [0x1f, 0x8b, ..] => return Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                return Some(Self::Zstd);
-            }
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz data; pipe it in with xz -dc FILE",
-            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => {
-                "bzip2 data; pipe it in with bzip2 -dc FILE"
-            }
-            [b'P', b'K', 3, 4, ..] => {
-                "a zip archive or a workbook; unzip it, or save the sheet as CSV"
-            }
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
-            _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[99] == 0 => {
-                "a tar archive; unpack it first"
-            }
-            _ => return None,
-        }))
-    }
-}
 
 pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -90,7 +59,8 @@ impl Source {
             rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
             rest = match Wrapping::of(&head) {
                 Some(Wrapping::Gzip) => {
-                    Box::new(Archive(MultiGzDecoder::new(rejoin(head, rest)), "gzip"))
+                    let bytes = BufReader::with_capacity(READ_BYTES, rejoin(head, rest));
+                    Box::new(Archive(GzipMembers(Some(GzDecoder::new(bytes))), "gzip"))
                 }
                 Some(Wrapping::Zstd) => {
                     let mut decoder = zstd::Decoder::new(rejoin(head, rest))?;
@@ -151,6 +121,29 @@ impl Read for Counted {
         let len = self.0.read(into)?;
         self.1.fetch_add(len as u64, Ordering::Relaxed);
         Ok(len)
+    }
+}
+
+/// Joined gzip files. As for `gzip` itself, zeros may follow the last, which tapes and some
+/// archivers add to fill a block.
+struct GzipMembers(Option<GzDecoder<BufReader<Reader>>>);
+
+impl Read for GzipMembers {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let len = member.read(into)?;
+            if len > 0 || into.is_empty() {
+                return Ok(len);
+            }
+            let mut rest = self.0.take().expect("there is a member").into_inner();
+            if rest.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
+                self.0 = Some(GzDecoder::new(rest));
+            } else if let Some(byte) = rest.bytes().find(|byte| !matches!(byte, Ok(0))) {
+                byte?;
+                return Err(io::Error::other("data follows the zeros that pad its end"));
+            }
+        }
+        Ok(0)
     }
 }
 

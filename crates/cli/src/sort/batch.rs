@@ -45,6 +45,11 @@ impl Batch {
         }
     }
 
+    /// An empty batch of the same kind and size.
+    pub fn another(&self) -> Self {
+        Self::new(self.kind, self.capacity)
+    }
+
     /// Takes an entry that is within the limits and of the batch's kind.
     #[inline]
     pub fn push(&mut self, gram: &[u8], value: Value) -> Result<()> {

@@ -12,6 +12,7 @@ mod run;
 mod spill;
 mod workers;
 
+use std::cmp::Ordering;
 use std::num::NonZero;
 
 use clap::builder::RangedU64ValueParser;
@@ -110,6 +111,28 @@ impl Sorter {
         }
     }
 
+    /// A sorter for a few entries that are set aside, with a small share of the memory.
+    pub(crate) fn small(&self) -> Self {
+        let budget = Budget {
+            batch_bytes: self.budget.batch_bytes / 4,
+            run_bytes: self.budget.run_bytes / 16,
+            ..self.budget
+        };
+        Self::with_budget(self.runs.kind(), budget)
+    }
+
+    /// Takes all of a batch that was filled elsewhere.
+    pub(crate) fn add(&mut self, mut batch: Batch, watch: Watch) -> Result<()> {
+        batch.seal()?;
+        (batch.take_runs()).try_for_each(|run| self.runs.add(run, watch))
+    }
+
+    /// Ends the run of entries pushed so far, so that those which come next count as later.
+    pub(crate) fn flush(&mut self, watch: Watch) -> Result<()> {
+        self.batch.seal()?;
+        (self.batch.take_runs()).try_for_each(|run| self.runs.add(run, watch))
+    }
+
     pub(crate) fn budget(&self) -> Budget {
         self.budget
     }
@@ -129,8 +152,7 @@ impl Sorter {
     }
 
     pub(crate) fn finish_watched(mut self, watch: Watch) -> Result<Sorted> {
-        self.batch.seal()?;
-        (self.batch.take_runs()).try_for_each(|run| self.runs.add(run, watch))?;
+        self.flush(watch)?;
         let kind = self.runs.kind();
         let runs = self.runs.finish(watch)?;
         Ok(Sorted {
@@ -192,7 +214,30 @@ impl Sorted {
         Ok(entries)
     }
 
-    fn restart(&mut self) -> Result<()> {
+    /// Whether any gram is in both streams. Starts both again.
+    pub(crate) fn meets(&mut self, other: &mut Self, watch: Watch) -> Result<bool> {
+        let (ours, theirs) = (&mut self.merge, &mut other.merge);
+        let mut has_both = ours.advance()? && theirs.advance()?;
+        while has_both {
+            watch.check()?;
+            has_both = match ours.gram().bytes().cmp(theirs.gram().bytes()) {
+                Ordering::Less => ours.advance()?,
+                Ordering::Greater => theirs.advance()?,
+                Ordering::Equal => break,
+            };
+        }
+        self.restart()?;
+        other.restart()?;
+        Ok(has_both)
+    }
+
+    /// Starts again, with the entries of another stream too.
+    pub(crate) fn absorb(&mut self, other: Self) -> Result<()> {
+        self.runs.extend(other.runs);
+        self.restart()
+    }
+
+    pub(crate) fn restart(&mut self) -> Result<()> {
         self.merge = Merge::new(&self.runs, self.kind)?;
         self.prefixes = self.prefixes.as_ref().map(Prefixes::restarted);
         Ok(())

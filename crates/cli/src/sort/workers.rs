@@ -34,6 +34,7 @@ impl Sorter {
         parse: impl Fn(Block, &mut Batch) -> Result<Outcome> + Sync,
         mut collect: impl FnMut(Outcome) -> Result<()>,
     ) -> Result<()> {
+        self.flush(watch)?;
         thread::scope(|scope| {
             let mut busy = VecDeque::<ScopedJoinHandle<Result<(Outcome, Batch)>>>::new();
             loop {

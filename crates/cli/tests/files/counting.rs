@@ -148,3 +148,129 @@ fn bad_lines_are_named_or_skipped() {
         assert_eq!(show(counted), "a=1|a b=1|b=2");
     }
 }
+
+#[track_caller]
+fn assert_counts(tokens: Tokens, cases: &[(&str, &str, &str)]) {
+    for (text, flags, entries) in cases {
+        let counted = count_files(&[text.as_bytes()], schema(tokens), flags);
+        assert_eq!(show(counted), *entries, "{text:.200?} {flags}");
+    }
+}
+
+fn report(tokens: Tokens, text: &str, flags: &str) -> String {
+    match count_files(&[text.as_bytes()], schema(tokens), flags) {
+        Ok((_, report)) => report.to_string(),
+        Err(error) => format!("error: {error}"),
+    }
+}
+
+#[test]
+fn text_is_cleaned_as_asked() {
+    let breaks = "--order 2 --break-at-punctuation";
+    assert_counts(
+        Tokens::Words,
+        &[
+            ("The ÉTÉ the", "--order 1 --lowercase", "the=2|été=1"),
+            ("a b c\nd", "--order 3 --min-order 2", "a b=1|a b c=1|b c=1"),
+            ("a,b c. «d»", breaks, "a=1|b=1|b c=1|c=1|d=1"),
+            ("'don't' - 3.14; x-ray", breaks, "3.14=1|don't=1|x-ray=1"),
+            (
+                "a\n\n a b \n",
+                "--order 2 --min-order 2 --markers",
+                "<s> a=2|a </s>=1|a b=1|b </s>=1",
+            ),
+            (
+                "a. b.",
+                "--order 3 --min-order 3 --markers --break-at-punctuation",
+                "<s> a </s>=1|<s> b </s>=1",
+            ),
+        ],
+    );
+    assert_counts(
+        Tokens::Chars,
+        &[
+            ("水獭，游。", breaks, "水=1|水獭=1|游=1|獭=1"),
+            (
+                "水 獭\u{3000}游\n泳",
+                "--order 3 --min-order 2 --ignore-spaces",
+                "水獭=1|水獭游=1|獭游=1",
+            ),
+            (
+                " 水 ",
+                "--order 2 --min-order 2 --markers",
+                "\x02水=1|水\x03=1",
+            ),
+        ],
+    );
+    assert!(report(Tokens::Words, "a", "--order 1 --min-order 2").contains("above --order"));
+    assert!(report(Tokens::Words, "a", "--order 1 --ignore-spaces").contains("--tokens chars"));
+}
+
+#[test]
+fn spaces_that_defeat_the_tokens_are_reported() {
+    let advises = |text, flags| report(Tokens::Chars, text, flags).contains("--ignore-spaces");
+    assert!(advises("水 獭 游 泳\n", "--order 3"));
+    assert!(advises(
+        "{\"t\": \"水獭 在 游泳\"}\n",
+        "--order 3 --field t"
+    ));
+    assert!(!advises("水 獭 游 泳\n", "--order 3 --ignore-spaces"));
+    assert!(!advises("水獭在游泳\nthe otter swims\n", "--order 3"));
+    for flags in ["--order 2", "--order 2 --lowercase"] {
+        let report = report(Tokens::Words, "a\n水獭\u{3000}游泳", flags);
+        assert!(report.contains("(U+3000), first on line 2"), "{report}");
+    }
+}
+
+#[test]
+fn json_lines_are_counted_by_their_field() {
+    let line = r#"{"id": 1, "text": "\u6c34\u736d"}"#;
+    let book = format!("{{\"text\": \"{}\"}}\r\n", "水".repeat(400_000)).repeat(2);
+    assert_counts(
+        Tokens::Chars,
+        &[
+            (line, "--order 1 --field text", "水=1|獭=1"),
+            (
+                "\u{feff}{\"a\": {\"b\": \"x\\ny\"}}\r\n\r\n{\"a.b\": \"x\"}",
+                "--order 2 --field a.b",
+                "x=2|y=1",
+            ),
+            (&book, "--order 2 --field text", "水=800000|水水=799998"),
+            (
+                "{\"t\": 5}\n{\"t\": \"a\"}\nb",
+                "--order 1 --field t --skip-bad-lines",
+                "a=1",
+            ),
+            ("{\"a\":1}", "--order 1 --plain --min-count 2", "\"=2"),
+        ],
+    );
+    for (text, flags, parts) in [
+        (line, "--order 1", "--field|\"text\""),
+        (&book, "--order 1", "--field"),
+        ("[\n {\"text\": \"a\"}\n]", "--order 1", "array|--field"),
+        (line, "--order 1 --field body", "line 1|\"body\"|\"text\""),
+        (line, "--order 1 --field id", "line 1|not valid text"),
+        (
+            "{\"t\": \"a\"}\n{\"t\": \"a",
+            "--order 1 --field t",
+            "line 2|not a JSON object",
+        ),
+    ] {
+        let refusal = report(Tokens::Chars, text, flags);
+        assert!(
+            refusal.starts_with("error") && parts.split('|').all(|part| refusal.contains(part)),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn whole_lines_give_the_counts_that_pieces_give() {
+    let text =
+        random_text(6, &["河 ", "otter\t", "a", "b  ", "\r\n"], 200_000) + &"a b ".repeat(100_000);
+    for tokens in [Tokens::Chars, Tokens::Words] {
+        let count = |flags| count_files(&[text.as_bytes()], schema(tokens), flags).unwrap();
+        let (pieces, whole) = (count("--order 3"), count("--order 3 --lowercase"));
+        assert!(pieces.0 == whole.0 && pieces.1.rows == whole.1.rows);
+    }
+}

@@ -2,14 +2,15 @@
 
 use fastrand::Rng;
 use ngram_cli::Watch;
-use ngram_cli::input::{ExportWriter, ReadArgs};
+use ngram_cli::export::TabWriter;
+use ngram_cli::input::ReadArgs;
 use ngram_store::ids::Digits;
 use ngram_store::{Schema, Value};
 
 use crate::{SORT, Table, assert_loads, assert_refused, load, show, text, with_files};
 
 fn export(schema: Schema, entries: &[(&[u8], Value)]) -> Vec<u8> {
-    let mut writer = ExportWriter::new(Vec::new(), schema);
+    let mut writer = TabWriter::new(Vec::new(), schema);
     for (gram, value) in entries {
         writer.write(gram, *value).unwrap();
     }
@@ -62,7 +63,7 @@ fn an_export_is_plain_where_that_is_exact() {
 /// Pieces that mean something to the reader.
 fn awkward(rng: &mut Rng) -> Vec<u8> {
     const PIECES: &[u8] = b"| | |  |\t|\n|\r|\0|\x0c|\\|\\t|\"|\"\"|,|;|#|0|1|5|1990|1990,1,1|word|count|total|\
-        a|\xff|\xef\xbb\xbf|\xe3\x80\x80|\\data\\|#escaped|#ngram-export v1|sep=|\x1f\x8b|PK\x03\x04|BZh91AY&SY";
+        a|\xff|\xef\xbb\xbf|\xe3\x80\x80|\\data\\|#escaped|#ngram-export v1|sep=|{\"|[[\"|---|...|# |5 |rank|\x1f\x8b|PK\x03\x04|BZh91AY&SY";
     let pieces: Vec<&[u8]> = PIECES.split(|&byte| byte == b'|').collect();
     (0..rng.usize(1..4))
         .flat_map(|_| pieces[rng.usize(..pieces.len())].to_vec())

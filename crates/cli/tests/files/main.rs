@@ -2,7 +2,9 @@
 
 mod bad_lines;
 mod counting;
+mod doubts;
 mod exports;
+mod json;
 mod saving;
 mod shapes;
 
@@ -12,7 +14,7 @@ use clap::Parser;
 use ngram_cli::input::{Inputs, ReadArgs, Report};
 use ngram_cli::sort::{SortArgs, Sorted};
 use ngram_cli::{Result, Watch};
-use ngram_store::{Schema, Value, ValueKind};
+use ngram_store::{Schema, Tokens, Value, ValueKind};
 
 /// Each gram with its value as text.
 type Table = BTreeMap<Vec<u8>, Vec<u8>>;
@@ -26,6 +28,8 @@ struct Flags {
     read: ReadArgs,
     #[arg(long, default_value = "int")]
     values: String,
+    #[arg(long, default_value = "")]
+    tokens: String,
 }
 
 fn with_files<T>(files: &[&[u8]], read: impl FnOnce(Inputs) -> T) -> T {
@@ -63,6 +67,7 @@ fn load_all(files: &[&[u8]], flags: &str) -> Result<(Table, Report)> {
     with_files(files, |mut inputs| {
         let given = Schema {
             values,
+            tokens: Tokens::from_name(flags.tokens.as_bytes()),
             ..Schema::default()
         };
         let schema = inputs.declared_schema()?.unwrap_or(given);

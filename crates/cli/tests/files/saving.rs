@@ -43,7 +43,8 @@ fn line_ends_marks_and_titles_change_nothing() {
 
 #[test]
 fn compression_and_encoding_change_nothing() {
-    for (file, _) in SAMPLES {
+    let json = "{\r\n \"otter\": 1200,\r\n \"河灯\": 9\r\n}";
+    for (file, _) in SAMPLES.into_iter().chain([(json, "")]) {
         let marked = format!("\u{feff}{file}");
         for (bytes, flags) in [
             (gzip(file.as_bytes()), ""),
@@ -67,11 +68,6 @@ fn a_heading_is_passed_over_and_reported() {
         ("Words of 2024\n\notter 5\nmink 3\n", "", both),
         ("Top 100\nword count\notter 5\nmink 3\n", "", both),
         ("Rows,2\nword,count\notter,5\nmink,3\n", "", both),
-        (
-            &format!("Words of 2024\n{}", "a 1\n".repeat(30)),
-            "",
-            "a=30",
-        ),
         ("new york 2024\na 1\nb 1\n", "", "a=1|b=1|new york=2024"),
         ("# rows 2\notter 5\nmink 3\n", "", both),
         ("Words of 2024\notter\t5\nmink\t3\n", "", both),
@@ -135,6 +131,16 @@ fn a_truncated_archive_fails_even_when_bad_lines_are_skipped() {
 }
 
 #[test]
+fn zeros_may_pad_the_end_of_a_gzip_file() {
+    for zeros in [1, 9, 500_000] {
+        let padded = [gzip(b"a 1\n"), gzip(b"b 2\n"), vec![0; zeros]].concat();
+        assert_eq!(show(load(&padded, "")), "a=1|b=2");
+        let followed = [padded, gzip(b"c 3\n")].concat();
+        assert!(show(load(followed, "")).contains("follows the zeros"));
+    }
+}
+
+#[test]
 fn bytes_that_do_not_decode_name_the_line_and_the_flag() {
     let cases: [(&[u8], _, _); 5] = [
         (
@@ -162,6 +168,7 @@ fn bytes_that_do_not_decode_name_the_line_and_the_flag() {
             "{shown}"
         );
     }
+    assert!(show(load(b"PAR1\x15\x04\xff", "")).contains("Parquet file; pipe it in"));
     assert!(show(load(b"PK\x03\x04", "")).contains("save the sheet as CSV"));
 }
 

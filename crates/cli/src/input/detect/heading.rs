@@ -1,116 +1,154 @@
-//! Tells a title or a header above the rows from a first row that is damaged.
+//! Tells a title or a header above the rows from a first row, even a damaged one.
 
 use super::names;
-use super::sample::{Fit, Sample};
+use super::sample::{Fit, Sample, is_comment, words};
+use crate::error::quote;
 use crate::input::lines::MAX_LINE_BYTES;
-use crate::input::number::is_number;
-use crate::input::shape::{Scratch, Shape};
+use crate::input::number::{is_number, starts_like_number};
+use crate::input::shape::{Scratch, Shape, is_tag};
 
 /// More lines than this above the rows, comments aside, are no heading.
 const MAX_LINES: usize = 20;
 const NO_VALUE: &str = "n/a na nan null none inf -inf infinity - ? #n/a #div/0! #value! #ref!";
 
-/// How many of the sample's first lines are not rows. `fits` is not empty, and `header` is a line
-/// that has been taken for the names of columns.
-pub fn len(sample: &Sample, shape: &Shape, fits: &[Fit], header: Option<usize>) -> usize {
-    let titles = (0..fits.len()).take_while(|&row| is_title(sample, shape, &fits[row..]));
-    let first_row = fits[titles.count()].line;
-    let lines = &sample.lines[..first_row];
-    let named = lines.iter().rposition(|line| names::is_header(line.text));
-    // A line taken for a header with no name that we know must still not look like a row.
-    let header = named.or(header.filter(|&line| {
-        let (mut scratch, text) = (Scratch::default(), sample.lines[line].text);
-        (shape.row(text, text.len(), &mut scratch)).is_ok_and(|row| is_number(row.value))
+/// How many of the sample's first lines are not rows. `header` is the line that a table took for
+/// the names of its columns.
+pub fn len(
+    sample: &Sample,
+    shape: &Shape,
+    fits: &[Fit],
+    header: Option<usize>,
+) -> Result<usize, (usize, String)> {
+    let (args, lines, mut scratch) = (sample.args, &sample.lines, Scratch::default());
+    let titles = titles(sample, shape, fits)?;
+    let first_row = fits.get(titles).map_or(lines.len(), |fit| fit.line);
+    // Where the user has said what a line is, a header can only be the first one.
+    let is_strict = args.skip_lines.is_some() || args.default_count.is_some() || fits.is_empty();
+    let reach = if is_strict {
+        sample.filled().next().map_or(0, |(line, _)| line + 1)
+    } else {
+        first_row
+    };
+    let named = lines[..reach.min(first_row)]
+        .iter()
+        .rposition(|line| names::is_header(line));
+    let header = named.max(header.filter(|&line| {
+        is_strict || !is_damaged_row(lines[line], shape, false) || is_row(lines[line], shape)
     }));
     let mut prose = 0;
-    for (number, line) in lines.iter().enumerate() {
-        if line.text.len() > MAX_LINE_BYTES || str::from_utf8(line.text).is_err() {
-            return number;
-        }
-        if shape.is_blank(line.text) || is_comment(line.text, shape) {
+    for (number, &line) in lines.iter().enumerate().take(first_row).skip(sample.body) {
+        let is_title =
+            Some(number) <= header || fits[..titles].iter().any(|fit| fit.line == number);
+        if line.len() > MAX_LINE_BYTES || str::from_utf8(line).is_err() {
+            return Ok(number);
+        } else if shape.is_blank(line) || is_comment(line) && args.skip_lines.is_none() {
+            continue;
+        } else if is_strict && !is_title {
+            return Ok(number);
+        } else if let Ok(names) = shape.split(line, line.len(), &mut scratch)
+            && args.columns.is_empty()
+            && names::is_rank(names.value)
+            && (names::is_gram(names.gram) || words(names.gram).count() == 1)
+        {
+            let (name, flag) = (quote(names.value), shape.columns_flag());
+            return Err((
+                number,
+                format!(
+                    "the only numbers are headed {name}, so they are no counts; to load them all the same, pass {flag}"
+                ),
+            ));
+        } else if is_remark(line, shape) {
             continue;
         }
         prose += 1;
+        let is_set_apart = lines
+            .get(number + 1)
+            .is_some_and(|next| shape.is_blank(next));
         if prose > MAX_LINES.min(fits.len() + 3) {
-            return 0;
-        }
-        let set_apart = shape.is_blank(sample.lines[number + 1].text);
-        let fits = fits.iter().any(|fit| fit.line == number);
-        if Some(number) > header && !fits && is_damaged_row(line.text, shape, set_apart) {
-            return number;
+            return Ok(sample.body);
+        } else if !is_title && is_damaged_row(line, shape, is_set_apart) {
+            return Ok(number);
         }
     }
-    first_row
+    Ok(first_row)
 }
 
-fn is_comment(line: &[u8], shape: &Shape) -> bool {
-    // `#<TAB>12x` is a row.
-    line.starts_with(b"#")
-        && (shape.separator() == b' ' || !line.starts_with(&[b'#', shape.separator()]))
+/// How many of the first rows the file itself marks as titles: one above a header, or, above a
+/// list of single words, comments and a dated phrase that a blank line sets apart.
+fn titles(sample: &Sample, shape: &Shape, fits: &[Fit]) -> Result<usize, (usize, String)> {
+    let below = |row: usize| &sample.lines[fits[row].line + 1..fits[row + 1].line];
+    if fits.len() < 2 || sample.args.skip_lines.is_some() {
+        return Ok(0);
+    } else if sample.args.default_count.is_none()
+        && below(0).iter().any(|line| names::is_header(line))
+    {
+        return Ok(1);
+    }
+    let is_phrase = |fit: &Fit| words(&fit.gram).count() > 1;
+    let titles = fits.iter().take_while(|fit| is_phrase(fit)).count();
+    if !matches!(shape, Shape::Space | Shape::Tagged)
+        || titles == 0
+        || fits.len() < titles + 2
+        || fits[titles..]
+            .iter()
+            .any(|fit| is_phrase(fit) && !is_comment(&fit.gram))
+    {
+        return Ok(0);
+    }
+    let is_set_apart = !below(titles - 1).is_empty() && below(titles).is_empty();
+    let is_marked = |fit: &Fit| {
+        is_comment(&fit.gram) || is_set_apart && words(sample.lines[fit.line]).any(is_year)
+    };
+    match fits[..titles].iter().all(is_marked) {
+        true if sample.args.format.is_some() => {
+            let text = quote(sample.lines[fits[0].line]);
+            let cause = "may be a title or a row; pass --skip-lines 0 to load it, or --skip-lines N to pass over N lines";
+            Err((fits[0].line, format!("{text} {cause}")))
+        }
+        marked => Ok(if marked { titles } else { 0 }),
+    }
+}
+
+fn is_row(line: &[u8], shape: &Shape) -> bool {
+    (shape.split(line, line.len(), &mut Scratch::default())).is_ok_and(|row| is_number(row.value))
+}
+
+/// A comment with no space after its sign, or Excel's `sep=`. But `#<TAB>12x` is a row.
+fn is_remark(line: &[u8], shape: &Shape) -> bool {
+    line.starts_with(b"#") && !line.starts_with(&[b'#', shape.separator()])
         || line.starts_with(b"sep=")
 }
 
 fn is_year(text: &[u8]) -> bool {
-    matches!(text, [b'1', b'9', _, _] | [b'2', b'0', _, _])
+    matches!(text, [b'1', b'9', _, _] | [b'2', b'0', _, _]) && is_number(text)
 }
 
-/// Whether the first of some rows is only a title that ends in a number, such as `Words of 2024`.
-fn is_title(sample: &Sample, shape: &Shape, fits: &[Fit]) -> bool {
-    let [row, next, ..] = fits else { return false };
-    let between = &sample.lines[row.line + 1..next.line];
-    let is_phrase = |fit: &Fit| fit.gram.trim_ascii().contains(&b' ');
-    if between.iter().any(|line| names::is_header(line.text)) {
-        return true;
-    }
-    if !matches!(shape, Shape::Space | Shape::Tagged) || !is_phrase(row) {
-        return false;
-    }
-    let is_comment = |fit: &Fit| fit.gram.starts_with(b"# ");
-    let only_words_follow =
-        fits.len() > 2 && !(fits[1..].iter()).any(|fit| is_phrase(fit) && !is_comment(fit));
-    let is_dated = is_year(&row.value) || row.gram.split(|&byte| byte == b' ').any(is_year);
-    only_words_follow
-        && (is_comment(row) || is_dated && (!between.is_empty() || fits.len() > MAX_LINES))
-}
-
-/// `set_apart` says that a blank line follows, as it often does a title.
-fn is_damaged_row(line: &[u8], shape: &Shape, set_apart: bool) -> bool {
-    let starts_like_number = |cell: &[u8]| {
-        let cell = cell.trim_ascii();
-        let unsigned = cell.strip_prefix(b"-").unwrap_or(cell);
-        let is_date = cell.iter().filter(|byte| b"-/:".contains(byte)).count() >= 2;
-        let first = unsigned
-            .utf8_chunks()
-            .next()
-            .and_then(|chunk| chunk.valid().chars().next());
-        first.is_some_and(char::is_numeric) && !is_date
-    };
-    if let Ok(row) = shape.row(line, line.len(), &mut Scratch::default()) {
-        let value = row.value.trim_ascii();
-        let is_missing =
-            (NO_VALUE.split(' ')).any(|text| value.eq_ignore_ascii_case(text.as_bytes()));
-        let ends_with_number = value
-            .rsplit(|&byte| byte == b' ')
-            .next()
-            .is_some_and(is_number);
-        if starts_like_number(value)
-            || is_missing
-            || ends_with_number
-            || value.is_empty() && !set_apart
-        {
-            return true;
+/// `is_set_apart` says that a blank line follows, as it often does a title.
+fn is_damaged_row(line: &[u8], shape: &Shape, is_set_apart: bool) -> bool {
+    let has_bad_count = match shape.split(line, line.len(), &mut Scratch::default()) {
+        Ok(row) => {
+            let value = row.value.trim_ascii();
+            starts_like_number(value)
+                || (NO_VALUE.split(' ')).any(|text| value.eq_ignore_ascii_case(text.as_bytes()))
+                || words(value).next_back().map_or(!is_set_apart, is_number)
         }
-    } else if shape.separator() != b' '
-        && (line.split(|&byte| byte == shape.separator()).skip(1)).any(starts_like_number)
-    {
-        return true;
-    }
-    // The first line of a row with a line break in quotes.
-    if line.starts_with(b"\"") && !line[1..].contains(&b'"') {
-        return true;
-    }
-    // A row of another shape.
-    let mut words = line.trim_ascii().rsplit(|byte| b" \t,;".contains(byte));
-    let last = words.next().unwrap_or_default();
-    words.next().is_some() && is_number(last) && !is_year(last) && !set_apart
+        Err(_) => {
+            shape.separator() != b' '
+                && line
+                    .split(|&byte| byte == shape.separator())
+                    .skip(1)
+                    .any(starts_like_number)
+        }
+    };
+    let opens_a_quote = line.starts_with(b"\"") && !line[1..].contains(&b'"');
+    let fields: Vec<_> = line
+        .trim_ascii()
+        .split(|byte| b" \t,;".contains(byte))
+        .collect();
+    let has_other_shape = match fields[..] {
+        [_, .., count] if is_number(count) => !is_year(count),
+        [_, .., count, tag] => is_number(count) && is_tag(tag) && tag.len() <= 3,
+        _ => false,
+    };
+    has_bad_count || opens_a_quote || has_other_shape && !is_set_apart
 }

@@ -7,7 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ngram_cli::input::ExportWriter;
+use ngram_cli::export::{Compression, Compressor, CsvWriter, Format, TabWriter};
+use ngram_cli::model::ArpaWriter;
 use ngram_cli::sort::{SortArgs, Sorter};
 use ngram_store::{Value, ValueKind};
 use serde_json::json;
@@ -22,8 +23,11 @@ use crate::table::{Layout, Table};
 pub struct Export {
     /// The table's key
     table: OsString,
-    /// Where to write [default: standard output]
+    /// Where to write; .csv and .arpa set the format, .gz and .zst compress [default: standard output]
     file: Option<PathBuf>,
+    /// What to write, whatever the file's name
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
     #[command(flatten)]
     sort: SortArgs,
 }
@@ -31,14 +35,18 @@ pub struct Export {
 impl Export {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let table = Table::open(server, self.table.as_encoded_bytes())?;
-        let Some(path) = self.file.filter(|path| path != Path::new("-")) else {
+        let Some(path) = self.file.as_deref().filter(|&path| path != Path::new("-")) else {
             ensure!(
                 !output.is_json(),
-                "an export is gram<TAB>value lines; give it a FILE to get a summary with --json"
+                "an export is not JSON; give it a FILE to get a summary with --json"
             );
-            return export(server, &table, &self.sort, io::stdout().lock()).map(drop);
+            let format = (self.format.unwrap_or(Format::Tab), Compression::None);
+            return export(server, &table, format, &self.sort, io::stdout().lock()).map(drop);
         };
-        let entries = write_file(&path, |file| export(server, &table, &self.sort, file))?;
+        let format = Format::of_file(path, self.format)?;
+        let entries = write_file(path, |file| {
+            export(server, &table, format, &self.sort, file)
+        })?;
         let (name, file) = (Text(&table.key), Text(path.as_os_str().as_encoded_bytes()));
         let json = json!({ "table": name.json(), "entries": entries, "file": file.json() });
         if output.is_json() {
@@ -73,16 +81,81 @@ fn write_file<T>(path: &Path, write: impl FnOnce(&File) -> Result<T>) -> Result<
     Ok(written)
 }
 
-/// Writes every entry once, in byte order, and returns how many.
-fn export(server: &mut Server, table: &Table, sort: &SortArgs, out: impl Write) -> Result<u64> {
+/// Returns how many entries it wrote.
+fn export(
+    server: &mut Server,
+    table: &Table,
+    (format, compression): (Format, Compression),
+    sort: &SortArgs,
+    out: impl Write,
+) -> Result<u64> {
+    let mut out = Compressor::new(out, compression)?;
+    let entries = match format {
+        Format::Tab => {
+            let mut writer = TabWriter::new(out.writer(), table.schema);
+            let entries = each_entry(server, table, sort, |gram, value| writer.write(gram, value))?;
+            writer.finish()?;
+            entries
+        }
+        Format::Csv => {
+            let mut writer = CsvWriter::new(out.writer(), table.schema)?;
+            let entries = each_entry(server, table, sort, |gram, value| writer.write(gram, value))?;
+            writer.finish()?.iter().for_each(note);
+            entries
+        }
+        Format::Arpa => export_arpa(server, table, sort, out.writer())?,
+    };
+    out.finish()?;
+    Ok(entries)
+}
+
+fn export_arpa(
+    server: &mut Server,
+    table: &Table,
+    sort: &SortArgs,
+    out: &mut dyn Write,
+) -> Result<u64> {
+    let mut writer = ArpaWriter::new(table.schema, sort)?;
+    let progress = progress(server, table)?;
+    table.dump(server, |chunk, _| {
+        progress.advance(chunk.len() as u64);
+        Ok(writer.add(chunk)?)
+    })?;
+    drop(progress);
+    let written = Progress::entries("writing", None).watch(|watch| writer.finish(out, watch));
+    let written = written.map_err(|error| match error {
+        // A closed pipe is known by the kind of the outermost error.
+        ngram_cli::Error::Write(cause) => anyhow::Error::from(cause),
+        error => error.into(),
+    })?;
+    if written.left_out > 0 {
+        note(format_args!(
+            "left out {} whose shorter grams are missing, as the model learnt during the export; \
+             for one exact state, COPY the key and export the copy",
+            Entries(written.left_out)
+        ));
+    }
+    Ok(written.grams)
+}
+
+fn progress(server: &mut Server, table: &Table) -> Result<Progress> {
     let expected = table.tally(server)?.map(|tally| tally.entries);
-    let progress = Progress::entries("exporting", expected);
-    let mut writer = ExportWriter::new(out, table.schema);
+    Ok(Progress::entries("exporting", expected))
+}
+
+/// Gives `write` every entry once, in byte order, and returns how many.
+fn each_entry(
+    server: &mut Server,
+    table: &Table,
+    sort: &SortArgs,
+    mut write: impl FnMut(&[u8], Value) -> io::Result<()>,
+) -> Result<u64> {
+    let progress = progress(server, table)?;
     let mut entries = 0;
     if matches!(table.layout, Layout::Packed | Layout::Shard { .. }) {
         table.dump(server, |chunk, _| {
             for entry in chunk.entries() {
-                writer.write(entry.gram, entry.value)?;
+                write(entry.gram, entry.value)?;
             }
             entries += chunk.len() as u64;
             progress.advance(chunk.len() as u64);
@@ -104,13 +177,12 @@ fn export(server: &mut Server, table: &Table, sort: &SortArgs, out: impl Write) 
         let mut sorted = sorter.finish()?;
         while let Some(entry) = sorted.next_entry()? {
             signals::check()?;
-            writer.write(
+            write(
                 entry.gram,
                 super::from_text(table.schema.values, entry.value)?,
             )?;
             entries += 1;
         }
     }
-    writer.finish()?.flush()?;
     Ok(entries)
 }

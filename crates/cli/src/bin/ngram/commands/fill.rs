@@ -6,10 +6,10 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use ngram_cli::count::{self, CountArgs};
 use ngram_cli::input::{Inputs, ReadArgs, Report};
-use ngram_cli::sort::Sorted;
-use ngram_store::ValueKind;
+use ngram_cli::model;
+use ngram_store::{ModelOrder, ValueKind};
 
-use crate::load::{self, LayoutArgs, Plan, TargetArgs};
+use crate::load::{self, LayoutArgs, Plan, Summary, TargetArgs};
 use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::server::Server;
@@ -33,9 +33,11 @@ impl Load {
         let mut inputs = Inputs::open(&self.files)?;
         let declared = || Ok(inputs.declared_schema()?);
         let plan = Plan::new(server, &self.target, self.layout, declared)?;
-        let read = Progress::bytes("reading", inputs.total_bytes())
+        let (sorted, report) = Progress::bytes("reading", inputs.total_bytes())
             .watch(|watch| inputs.sort(plan.schema, &self.read, &self.target.sort, watch))?;
-        finish(server, output, plan, read, started)
+        finish(output, report, started, || {
+            load::write(server, plan, sorted)
+        })
     }
 }
 
@@ -48,6 +50,9 @@ pub struct Count {
     files: Vec<PathBuf>,
     #[command(flatten)]
     count: CountArgs,
+    /// Make the table a Kneser-Ney model of that order, which `score` gives probabilities from
+    #[arg(long, conflicts_with_all = ["min_order", "min_count", "markers"])]
+    model: bool,
     #[command(flatten)]
     layout: LayoutArgs,
 }
@@ -60,6 +65,9 @@ impl Count {
         if !self.target.add && !self.layout.is_sized() && self.layout.prefix.is_none() {
             self.layout.layout.get_or_insert("packed".to_owned());
         }
+        if self.model {
+            self.target.model = Some(ModelOrder::new(self.count.order.into())?);
+        }
         let plan = Plan::new(server, &self.target, self.layout, || Ok(None))?;
         let schema = plan.schema;
         ensure!(
@@ -70,24 +78,39 @@ impl Count {
             schema.values == ValueKind::Int,
             "counting needs a table with --values int"
         );
-        let read = Progress::bytes("counting", inputs.total_bytes())
-            .watch(|watch| count::count(inputs, schema, &self.count, &self.target.sort, watch))?;
-        finish(server, output, plan, read, started)
+        let progress = Progress::bytes("counting", inputs.total_bytes());
+        let (args, sort) = (&self.count, &self.target.sort);
+        if self.model {
+            let (chunks, report) =
+                progress.watch(|watch| model::count(inputs, schema, &args.text, sort, watch))?;
+            return finish(output, report, started, || {
+                load::write_model(server, plan, chunks)
+            });
+        }
+        let (sorted, report) =
+            progress.watch(|watch| count::count(inputs, schema, args, sort, watch))?;
+        finish(output, report, started, || {
+            load::write(server, plan, sorted)
+        })
     }
 }
 
+/// Reports what was read, has it written, and reports that.
 fn finish(
-    server: &mut Server,
     output: &mut Output,
-    plan: Plan,
-    (sorted, report): (Sorted, Report),
+    report: Report,
     started: Instant,
+    write: impl FnOnce() -> Result<Summary>,
 ) -> Result<()> {
     report.to_string().lines().for_each(note);
-    let summary = load::write(server, plan, sorted)?;
+    let summary = write()?;
     let elapsed = started.elapsed();
     let mut json = summary.json(elapsed);
     json["rows"] = report.rows.into();
     json["skipped"] = report.skipped.into();
+    json["heading-lines"] = report.heading_lines.into();
+    json["trimmed"] = report.trimmed.into();
+    json["defaulted"] = report.defaulted.into();
+    json["notes"] = report.notes().collect();
     Ok(output.record(summary.text(elapsed), json)?)
 }

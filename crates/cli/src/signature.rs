@@ -1,0 +1,65 @@
+//! What a file is, by its first bytes.
+
+/// What a file's first bytes show it to be, if not text.
+#[derive(PartialEq)]
+pub enum Wrapping {
+    Gzip,
+    Zstd,
+    /// With what to do about it.
+    Unsupported(&'static str),
+}
+
+impl Wrapping {
+    pub fn of(head: &[u8]) -> Option<Self> {
+        Some(Self::Unsupported(match head {
+            [0x1f, 0x8b, ..] => return Some(Self::Gzip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                return Some(Self::Zstd);
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz data; pipe it in with xz -dc FILE",
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', b'&', ..] => {
+                "bzip2 data; pipe it in with bzip2 -dc FILE"
+            }
+            [b'P', b'K', 3, 4, ..] => {
+                "a zip archive or a workbook; unzip it, or save the sheet as CSV"
+            }
+            [b'P', b'A', b'R', b'1', 0x15, ..] => {
+                "a Parquet file; pipe it in with python -c 'import pandas, sys; \
+                 pandas.read_parquet(sys.argv[1]).to_csv(sys.stdout, index=False)' FILE | ngram load TABLE -"
+            }
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
+            _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[99] == 0 => {
+                "a tar archive; unpack it first"
+            }
+            _ => return None,
+        }))
+    }
+}
+
+/// Whether text opens a JSON object or an array of arrays or objects. A row's gram may start the
+/// same way, but then the first line ends with a count.
+pub fn is_json(text: &[u8]) -> bool {
+    const LOOKED_AT: usize = 32 * 1024;
+    let text = &text[..text.len().min(LOOKED_AT)];
+    let mut filled = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let opens = matches!(
+        [filled.next(), filled.next(), filled.next()],
+        [Some(b'{'), Some(b'"'), _]
+            | [Some(b'{'), Some(b'}'), None]
+            | [Some(b'['), Some(b'[' | b'{'), Some(b'"')]
+    );
+    let text = text.trim_ascii_start();
+    let first_line =
+        memchr::memchr2(b'\n', b'\r', text).map_or(&[][..], |end| text[..end].trim_ascii_end());
+    opens && !first_line.last().is_some_and(u8::is_ascii_alphanumeric)
+}
+
+/// Whether the lines are what `uniq -c` writes: each starts with a count, set flush right.
+pub fn is_padded_uniq<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
+    let is_counted = |line: &[u8]| {
+        let row = line.trim_ascii_start();
+        let digits = row.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        digits > 0 && row.get(digits).is_none_or(|&byte| byte == b' ')
+    };
+    lines.clone().any(|line| line.starts_with(b" ")) && lines.all(is_counted)
+}

@@ -1,0 +1,289 @@
+//! Files that look like another kind: each loads rightly, or is refused with flags that work.
+
+use crate::{assert_loads, assert_refused, load, load_all, show};
+
+/// Follows the first advice in the refusal.
+#[track_caller]
+fn assert_advice_gives(file: &str, entries: &str) {
+    let refusal = show(load(file, ""));
+    let (_, advice) = refusal.split_once("pass ").expect(&refusal);
+    let flags: Vec<_> = advice.split(' ').take(2).collect();
+    assert_eq!(show(load(file, &flags.join(" "))), entries, "{refusal}");
+}
+
+fn filler(rows: usize, separator: &str) -> String {
+    (0..rows)
+        .map(|row| format!("w{row}{separator}7\n"))
+        .collect()
+}
+
+#[test]
+fn hanlp_counts_add_up_over_the_tags() {
+    let entries = "水獭=12|河流=7|游泳=38";
+    for separator in [" ", "\t", ","] {
+        let file = "水獭 n 12\n游泳 v 30 vn 8\n河流 n 7\n".replace(' ', separator);
+        assert_loads(&[(&file, "--format hanlp", entries)]);
+        assert_advice_gives(&file, entries);
+    }
+    assert_advice_gives("水獭 n 12\n河流 n 7\n", "水獭=12|河流=7");
+    assert_advice_gives("otter n 12\nswim v 30 n 8\n", "otter=12|swim=38");
+    assert_loads(&[
+        ("Blue Otter\tnz\t2\t\t\n", "--format hanlp", "Blue Otter=2"),
+        (
+            "水獭 n 12\n河灯\n游泳 v\n",
+            "--format hanlp --default-count 1",
+            "水獭=12|河灯=1|游泳=1",
+        ),
+        ("卡拉 OK\t5\n", "", "卡拉 OK=5"),
+        ("of the 5\nin a 7\n", "", "in a=7|of the=5"),
+        ("水獭 游泳 5\n河流 的 7\n", "", "水獭 游泳=5|河流 的=7"),
+        ("word\tpos\tcount\n水獭\tn\t12\n", "", "水獭=12"),
+    ]);
+    assert_refused(&[(
+        "水獭 n 12\n游泳 v 30 vn\n",
+        "--format hanlp",
+        "line 2|HanLP",
+    )]);
+}
+
+#[test]
+fn ranks_are_not_counts() {
+    let entries = "otter=950|river=88|swims=410";
+    assert_advice_gives("1 950 otter n\n2 410 swims v\n3 88 river n\n", entries);
+    assert_advice_gives(
+        "   1 950 otter n\n   2 410 swims v\n   3  88 river n\n",
+        entries,
+    );
+    assert_advice_gives("1 otter 950\n2 swims 410\n3 river 88\n", entries);
+    assert_advice_gives("1\t!\t4\n2\t\"\t9\n4\totter\t12\n", "!=4|\"=9|otter=12");
+    assert_loads(&[(
+        "rank count word pos\n1 950 otter n\n2 410 swims v\n3 88 river n\n",
+        "",
+        entries,
+    )]);
+    for separator in [",", ";", "\t", " "] {
+        let file = "Word,Rank\notter,1\nriver,2\nreed,3\n".replace(',', separator);
+        assert_refused(&[(&file, "", "line 1|\"Rank\"|--columns 1,2")]);
+        assert_loads(&[(&file, "--columns word,rank", "otter=1|reed=3|river=2")]);
+    }
+    assert_refused(&[
+        ("word,rank\notter,9\nmink,4\n", "--format csv", "\"rank\""),
+        (
+            "word\trank\notter\t9\nmink\t4\n",
+            "--format tab",
+            "\"rank\"",
+        ),
+        ("rank word\n1 otter\n2 mink\n", "", "\"rank\"|--columns 2,1"),
+    ]);
+    let ranked: String = (1..=10).map(|rank| format!("{rank} w{rank}\n")).collect();
+    assert!(load(ranked, "").unwrap().1.to_string().contains("as ranks"));
+}
+
+#[test]
+fn a_header_decides() {
+    assert_loads(&[
+        (
+            "word\tcount\tdocs\trank\notter\t1500\t40\t1\nmink\t1200\t30\t2\n",
+            "",
+            "mink=1200|otter=1500",
+        ),
+        (
+            "word count docs rank\notter 1500 40 1\nmink 1200 30 2\n",
+            "",
+            "mink=1200|otter=1500",
+        ),
+        (
+            "term\tyear\ttf\tdf\notter\t1990\t4\t1\notter\t1991\t3\t2\n",
+            "",
+            "otter=7",
+        ),
+        (
+            "word pos count\notter n 5\nmink n 3\n",
+            "",
+            "mink=3|otter=5",
+        ),
+        ("n gram count\nof the 5\nin a 3\n", "", "in a=3|of the=5"),
+    ]);
+    assert_refused(&[(
+        "word\ttf\tdf\trank\notter\t1500\t40\t1\n",
+        "",
+        "\"tf\"|--columns 1,2",
+    )]);
+}
+
+#[test]
+fn jieba_words_may_be_phrases_and_lack_a_tag_or_a_count() {
+    let some_lack_counts = "云朵 5\n水獭 2 nr\n河灯\n芦苇 nz\nBlue Otter 20 nz\n";
+    assert_loads(&[
+        (
+            "sea otter 12 n\nriver bank 20 n\nred fox 3\nold mill 4\n",
+            "",
+            "old mill=4|red fox=3|river bank=20|sea otter=12",
+        ),
+        (
+            "水獭 12 n\nBlue Otter 20 nz\nRed Otter 3 nz\nSea Otter 4 nz\n",
+            "",
+            "Blue Otter=20|Red Otter=3|Sea Otter=4|水獭=12",
+        ),
+        (
+            some_lack_counts,
+            "--default-count 9",
+            "Blue Otter=20|云朵=5|水獭=2|河灯=9|芦苇=9",
+        ),
+        ("河灯\n芦苇 nz\n", "--default-count 9", "河灯=9|芦苇=9"),
+    ]);
+    assert_refused(&[
+        (some_lack_counts, "", "line 3|--default-count"),
+        (
+            "sea otter 12 n\nred fox 3\nold mill 4\n",
+            "",
+            "line 1|--format tagged",
+        ),
+    ]);
+}
+
+#[test]
+fn a_default_count_fills_in_only_what_is_missing() {
+    let flags = "--default-count 9";
+    assert_loads(&[
+        (
+            "# animals\nsea otter\n#mink\n1,000\n",
+            flags,
+            "#mink=9|1,000=9|sea otter=9",
+        ),
+        ("word,count\na,\nb,2\nc\nword,count\n", flags, "a=9|b=2|c=9"),
+        ("word,pos\notter,n\nswim,v\n", flags, "otter=9|swim=9"),
+        ("a\nb\t2\n", flags, "a=9|b=2"),
+        (
+            "a\nb 2\n",
+            "--default-count 0.5 --values float",
+            "a=0.5|b=2",
+        ),
+    ]);
+    assert_refused(&[
+        ("a 1\nb 12x\nc 2\n", flags, "line 2|12x"),
+        ("a,1\nb,many\nc,2\n", flags, "line 2|many"),
+        ("a\n", "--default-count x", "whole number"),
+    ]);
+    assert_eq!(load("a\nb 2\nc\n", flags).unwrap().1.defaulted, 2);
+}
+
+#[test]
+fn a_rime_dictionary_is_read_below_its_preamble() {
+    let preamble = "# based on list 0.5\n---\nname: river\nversion: 2\n...\n\n";
+    let countless = format!("{preamble}水獭\tshui ta\n河流\the liu\n");
+    let weighted = format!("{preamble}水獭\tshui ta\t5\n河流\the liu\n");
+    assert_refused(&[
+        (&countless, "", "line 7|no counts|--default-count"),
+        (
+            "# based on list 0.5\n水獭\tshui ta\n",
+            "",
+            "line 2|no counts",
+        ),
+    ]);
+    assert_loads(&[
+        (&countless, "--default-count 1", "水獭=1|河流=1"),
+        (
+            &weighted,
+            "--default-count 1 --columns 1,3",
+            "水獭=5|河流=1",
+        ),
+    ]);
+}
+
+#[test]
+fn a_first_row_is_not_a_title() {
+    let file = format!("new york 2000\n{}", "a 1\n".repeat(30));
+    let entries = "a=30|new york=2000";
+    assert_loads(&[
+        (&file, "", entries),
+        (&file, "--format space", entries),
+        (&file.replace('\n', "\n\n"), "", entries),
+        (&file, "--skip-lines 1", "a=30"),
+    ]);
+}
+
+#[test]
+fn skip_lines_says_what_the_heading_is() {
+    let titled = "Words of 2024\n\na 1\nb 2\n";
+    assert_loads(&[
+        (titled, "--skip-lines 0", "Words of=2024|a=1|b=2"),
+        (titled, "--skip-lines 1 --format space", "a=1|b=2"),
+        ("Rows,2\nYear,2031\nn,word\n5,a\n", "--skip-lines 2", "a=5"),
+        ("word,0\na,1\n", "--skip-lines 0", "a=1|word=0"),
+        (
+            &format!("{}a 1\n", "x 1\r\n".repeat(200_000)),
+            "--skip-lines 200000",
+            "a=1",
+        ),
+        (
+            &format!("{}\na 1\n", "x".repeat(900_000)),
+            "--skip-lines 1",
+            "a=1",
+        ),
+        ("a 1\n", "--skip-lines 5", ""),
+    ]);
+    assert_refused(&[
+        (titled, "--format space", "line 1|--skip-lines 0"),
+        ("Title\nRiver words\na 1\n", "--skip-lines 1", "line 2"),
+    ]);
+    let passed_over = |file, flags| load(file, flags).unwrap().1.heading_lines;
+    assert_eq!(
+        passed_over("Title\n\n# remark\nword,n\na,1\nword,n\n", ""),
+        4
+    );
+    assert_eq!(passed_over("x\ny\nword,n\na,1\n", "--skip-lines 2"), 3);
+}
+
+#[test]
+fn spaces_around_grams_mean_the_same_wherever_they_stand() {
+    let others = filler(30_000, ",");
+    let cases = [
+        ("t,5\n t,2\nt ,1\n", "", " t=2|t=5|t =1"),
+        ("t,5\n t,2\nt ,1\n", "--format csv", " t=2|t=5|t =1"),
+        (" t,2\nt ,1\nu,1\n", "", " t=2|t =1|u=1"),
+        (" ,2\nt ,1\nu,1\n", "", " =2|t =1|u=1"),
+        ("t ,5\nu,1\n", "", "t=5|u=1"),
+        ("t,5\n t,2\nt ,1\n\"t \",4\n", "--trim", "t=8|t =4"),
+        ("t ,5\nu,1\n", "--no-trim", "t =5|u=1"),
+    ];
+    for (rows, flags, entries) in cases {
+        for file in [
+            rows.to_owned(),
+            [rows, &others].concat(),
+            [&others, rows].concat(),
+        ] {
+            let loaded = load(file, flags).map(|(mut table, report)| {
+                table.retain(|gram, _| !gram.starts_with(b"w"));
+                (table, report)
+            });
+            assert_eq!(show(loaded), entries, "{rows:?} {flags}");
+        }
+    }
+    let (table, _) = load(format!("t,5\n{others} t,2\n"), "").unwrap();
+    assert_eq!(table.len(), 30_002);
+    assert_eq!(load("a ,1\nb,1\n c,1\n", "").unwrap().1.trimmed, 2);
+}
+
+#[test]
+fn a_file_laid_out_in_columns_is_trimmed() {
+    let aligned = "a    1\nb   20\na  300\n";
+    assert_loads(&[
+        (aligned, "", "a=301|b=20"),
+        ("a \t1\nb \t2\n", "", "a=1|b=2"),
+    ]);
+    let files = [aligned.as_bytes(), b"a 1\nb 1\nc 1\n"];
+    assert_eq!(show(load_all(&files, "")), "a=302|b=21|c=1");
+}
+
+#[test]
+fn spaces_between_characters_are_reported_or_removed() {
+    for file in ["水 獭\t3\n水獭\t1\n", "{\"水 獭\": 3, \"水獭\": 1}"] {
+        let loaded = load(file, "--tokens chars");
+        let report = loaded.as_ref().unwrap().1.to_string();
+        assert!(report.contains("--ignore-spaces"), "{report}");
+        assert_eq!(show(loaded), "水 獭=3|水獭=1");
+        assert_loads(&[(file, "--tokens chars --ignore-spaces", "水獭=4")]);
+        assert_refused(&[(file, "--ignore-spaces", "--tokens chars")]);
+    }
+}
