@@ -39,13 +39,21 @@ pub fn next(call: &Call) -> Result<()> {
         if !gram.is_empty() && table.scope.schema.ids.is_none() {
             table.scope.check_route(&gram)?;
         }
-        Ok(packed.next(context, partial, top.unwrap_or(DEFAULT_TOP) as usize, now)?)
+        let query = ngram_store::NextQuery {
+            context,
+            partial,
+            top: top.unwrap_or(DEFAULT_TOP) as usize,
+            backoff: false,
+        };
+        Ok(packed
+            .next(&query, now, ngram_store::Effort::UNLIMITED)?
+            .unwrap_or_default())
     })?;
     call.ctx.reply_array(continuations.len());
     for (token, count) in continuations {
         call.ctx.reply_array(2);
         call.ctx.reply_bytes(token);
-        call.ctx.reply_integer(count);
+        call.ctx.reply_value(Some(count));
     }
     Ok(())
 }

@@ -126,6 +126,7 @@ pub fn digest(digest: &Digest, table: &Table) {
             record.extend(entry.gram);
             entry.value.write_text(&mut record);
             digest.add(&record);
+            std::ops::ControlFlow::Continue(())
         });
 }
 

@@ -119,7 +119,8 @@ impl Reader<'_> {
             Source::Packed { table, now } => {
                 let from = cursor::to_gram(cursor)?;
                 let next = table.scan(&from, prefix, count, *now, |entry| {
-                    each(entry.gram, entry.value)
+                    each(entry.gram, entry.value);
+                    std::ops::ControlFlow::Continue(())
                 });
                 Ok(cursor::from_gram(next))
             }

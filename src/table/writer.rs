@@ -118,7 +118,7 @@ impl Writer<'_> {
     ) -> Result<Option<Value<'static>>> {
         self.remove_expired([gram]);
         let (value, replay) = match &mut self.target {
-            Target::Packed(table) => (table.increment(gram, delta, floor)?, Replay::Verbatim),
+            Target::Packed(table) => (table.increment(gram, delta, floor, None)?, Replay::Verbatim),
             Target::Hashes(hashes) => {
                 let sum = hashes.increment(gram, delta, floor)?;
                 let outcome = sum.map(|(value, deadline)| Entry {
@@ -273,7 +273,7 @@ impl Writer<'_> {
         order: Option<usize>,
     ) -> Result<(usize, Option<Vec<u8>>)> {
         let now = self.clock();
-        let (removed, next) = self.packed()?.prune(from, min, order, now)?;
+        let (removed, next) = self.packed()?.prune(from, Value::Int(min), order, now)?;
         self.journal.removed = removed;
         Ok((self.journal.removed.len(), next))
     }

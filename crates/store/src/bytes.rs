@@ -1,5 +1,10 @@
 //! Reading byte strings a word at a time.
 
+use std::ops::Range;
+
+/// A word with 1 in each byte.
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+
 /// How many leading bytes two strings share.
 #[inline]
 pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
@@ -18,15 +23,44 @@ pub fn common_prefix(a: &[u8], b: &[u8]) -> usize {
 /// How many of the bytes are spaces.
 #[inline]
 pub fn count_spaces(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    const LOW_BITS: u64 = 0x7f * ONES;
-    let in_word = |at| {
-        let word = word_at(bytes, at) ^ (u64::from(b' ') * ONES);
-        // Adding to the low seven bits sets the top one of each byte that is not zero.
-        let zeros = !(((word & LOW_BITS) + LOW_BITS) | word) >> 7 & ONES;
-        (zeros.wrapping_mul(ONES) >> 56) as usize
-    };
+    let in_word = |at| ((spaces_in(word_at(bytes, at)) >> 7).wrapping_mul(ONES) >> 56) as usize;
     (0..bytes.len()).step_by(8).map(in_word).sum()
+}
+
+/// Where the first space from `at` on is, or the length if there is none.
+#[inline(always)]
+pub fn first_space(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        let step = spaces_in(word_at(bytes, at)).trailing_zeros() as usize / 8;
+        // The end counts as a space, so that one branch tells whether to go on.
+        let step = step.min(bytes.len() - at);
+        at += step;
+        if step < 8 {
+            return at;
+        }
+    }
+}
+
+/// Whether any of the bytes in `span` sorts before the space.
+#[inline(always)]
+pub fn has_control_byte(bytes: &[u8], span: Range<usize>) -> bool {
+    span.clone().step_by(8).any(|at| {
+        let first = zeros_in(word_at(bytes, at) & (0xe0 * ONES)).trailing_zeros() as usize / 8;
+        first < (span.end - at).min(8)
+    })
+}
+
+#[inline(always)]
+fn spaces_in(word: u64) -> u64 {
+    zeros_in(word ^ (u64::from(b' ') * ONES))
+}
+
+/// The top bit of each of a word's bytes that is zero.
+#[inline(always)]
+fn zeros_in(word: u64) -> u64 {
+    const LOW_BITS: u64 = 0x7f * ONES;
+    // Adding to the low seven bits sets the top one of each byte in which any of them is set.
+    !(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS)
 }
 
 /// The eight bytes from `at` (at most the length) as a little-endian word, zeros past the end.
@@ -83,6 +117,11 @@ mod tests {
             assert_eq!(common_prefix(&a, &b), shared, "{a:?} {b:?}");
             let spaces = a.iter().filter(|&&byte| byte == b' ').count();
             assert_eq!(count_spaces(&a), spaces, "{a:?}");
+            let at = prefix.len() / 2;
+            let space = (at..a.len()).find(|&at| a[at] == b' ').unwrap_or(a.len());
+            assert_eq!(first_space(&a, at), space, "{a:?}");
+            let has_control = a[at..space].iter().any(|&byte| byte < b' ');
+            assert_eq!(has_control_byte(&a, at..space), has_control, "{a:?}");
         }
     }
 }

@@ -30,6 +30,8 @@ pub enum Error {
     NotAFloat,
     #[error("increment or decrement would overflow the table's {0} values")]
     Overflow(ValueKind),
+    #[error("a product would overflow the table's {0} values; this slice is unchanged")]
+    ProductOverflow(ValueKind),
     #[error("a BYTES table cannot be incremented; create one with VALUES INT or VALUES FLOAT")]
     NotNumeric,
     #[error("the table has VALUES {expected}, but was given {found}")]
@@ -57,10 +59,16 @@ pub enum Error {
     #[error("the chunk has format version {0}; upgrade ngram to read it")]
     ChunkVersion(u8),
     #[error(
-        "this needs a packed INT table with tokens; create one with \
+        "this needs a table with TOKENS, and this one has none; create one with \
          NGRAM.CREATE key LAYOUT PACKED TOKENS CHARS|WORDS, or ngram load --tokens chars|words"
     )]
     NeedsTokens,
+    #[error("{0} works on counts, so it needs a table with VALUES INT, not FLOAT or BYTES")]
+    NeedsCounts(&'static str),
+    #[error("{0} works on numbers, so it needs a table with VALUES INT or FLOAT, not BYTES")]
+    NeedsNumbers(&'static str),
+    #[error("invalid pattern: {0}")]
+    BadPattern(&'static str),
     #[error("{0} needs the grams themselves, and a table with IDS keeps only their ids")]
     NeedsExactGrams(&'static str),
     #[error("the texts hold more than {MAX_TEXT_TOKENS} tokens, the limit for one call")]

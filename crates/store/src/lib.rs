@@ -17,7 +17,10 @@ mod value;
 mod varint;
 
 pub use error::{Error, Result};
-pub use packed::{Merge, NO_CLOCK, OrderTally, PackedTable, Pruned, Stats};
+pub use packed::{
+    Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking, Scaled,
+    Select, Stats, TopQuery,
+};
 pub use schema::{ModelOrder, Schema};
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

@@ -14,6 +14,8 @@ pub const MAX_ORDER: usize = 16;
 pub const MAX_MODEL_ORDER: usize = 8;
 /// The latest deadline, in Unix milliseconds. Redis sets the same limit on hash fields.
 pub const MAX_DEADLINE: u64 = (1 << 46) - 1;
+/// The most entries that `TOP` ranks.
+pub const MAX_TOP: usize = 100_000;
 /// The most shards of one table.
 pub const MAX_SHARDS: u16 = 4096;
 

@@ -140,7 +140,7 @@ impl Tokens {
 
 /// The length that a lead byte announces. Going by it alone keeps tokens prefix-free in any bytes.
 #[inline]
-fn char_len(lead: u8) -> usize {
+pub(crate) fn char_len(lead: u8) -> usize {
     match lead {
         0xc0..=0xdf => 2,
         0xe0..=0xef => 3,

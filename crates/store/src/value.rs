@@ -110,6 +110,18 @@ impl Value<'_> {
         sum.ok_or(Error::Overflow(self.kind()))
     }
 
+    /// A number times a finite factor, unless that overflows. An integer rounds toward zero.
+    pub fn times(self, factor: f64) -> Result<Value<'static>> {
+        let product = match self {
+            Self::Int(number) => scale_integer(number, factor).map(Value::Int),
+            Self::Float(number) => Some(number * factor)
+                .filter(|product| product.is_finite())
+                .map(Value::Float),
+            Self::Bytes(_) => return Err(Error::NotNumeric),
+        };
+        product.ok_or(Error::ProductOverflow(self.kind()))
+    }
+
     /// Whether this is a number strictly below `floor`, a number of the same kind.
     pub fn is_below(self, floor: Value) -> bool {
         match (self, floor) {
@@ -130,6 +142,27 @@ impl Value<'_> {
             Self::Bytes(bytes) => out.extend(bytes),
         }
     }
+}
+
+fn scale_integer(number: i64, factor: f64) -> Option<i64> {
+    const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    // The rounded product is what people expect: 10 times 0.3 is 3, though that double is a little
+    // below three tenths.
+    let product = number as f64 * factor;
+    if (number as f64).abs().max(product.abs()) < EXACT || product.abs() < 1.0 {
+        return Some(product as i64);
+    } else if product.abs() > 2.0 * i64::MAX as f64 {
+        return None;
+    }
+    // A double would lose the low digits, so the factor is split into an integer and a power of two.
+    let exponent = ((factor.to_bits() >> 52) & 0x7ff) as i32 - 1075;
+    let exact = i128::from(number) * (factor / 2f64.powi(exponent)) as i128;
+    match exponent {
+        0.. => exact << exponent,
+        _ => exact / (1 << -exponent),
+    }
+    .try_into()
+    .ok()
 }
 
 /// Reads an integer as strictly as Redis does: no space, no `+`, no leading zero, no `-0`.
@@ -167,6 +200,31 @@ mod tests {
         let refused = "|-|-0|01|+1| 1|1 |1.0|1e3|9223372036854775808|-9223372036854775809";
         for text in refused.split('|') {
             assert_eq!(parse_integer(text.as_bytes()), None, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn integers_scale_toward_zero_and_lose_no_digit() {
+        let cases = [
+            (10, 0.3, Some(3)),
+            (7, 0.5, Some(3)),
+            (-7, 0.5, Some(-3)),
+            (7, -0.5, Some(-3)),
+            (i64::MAX, 1.0, Some(i64::MAX)),
+            (i64::MIN, 1.0, Some(i64::MIN)),
+            (i64::MAX, 0.5, Some(i64::MAX / 2)),
+            (-i64::MAX, 0.25, Some(-i64::MAX / 4)),
+            ((1 << 53) - 1, 3.0, Some(3 * (1 << 53) - 3)),
+            (3, 2f64.powi(61), Some(3 << 61)),
+            (i64::MAX, 0.0, Some(0)),
+            (i64::MAX, 5e-324, Some(0)),
+            (0, f64::MAX, Some(0)),
+            (i64::MIN, -1.0, None),
+            (1 << 62, 2.0, None),
+            (2, f64::MAX, None),
+        ];
+        for (number, factor, expected) in cases {
+            assert_eq!(scale_integer(number, factor), expected, "{number} {factor}");
         }
     }
 

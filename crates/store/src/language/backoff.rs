@@ -43,8 +43,8 @@ pub struct TokenScore<'a> {
 /// The scores of all the tokens of some texts.
 #[derive(Debug)]
 pub struct Scores<'a> {
-    texts: &'a Texts,
-    tokens: Vec<TokenScore<'a>>,
+    pub(crate) texts: &'a Texts,
+    pub(crate) tokens: Vec<TokenScore<'a>>,
 }
 
 impl<'a> Scores<'a> {
@@ -88,6 +88,11 @@ impl Backoff {
         })
     }
 
+    /// The longest gram that is used.
+    pub fn order(&self) -> usize {
+        self.order
+    }
+
     /// Scores every token. `lookup` gives the count of each gram, 0 for an absent one; it is
     /// called at most twice an order, and never with nothing or with a gram past the limit.
     pub fn score<'t, E>(
@@ -95,9 +100,25 @@ impl Backoff {
         texts: &'t Texts,
         mut lookup: impl FnMut(&[&[u8]]) -> std::result::Result<Vec<i64>, E>,
     ) -> std::result::Result<Scores<'t>, E> {
-        let mut counts_of = |grams: Vec<&[u8]>| match grams[..] {
+        self.score_by_position(texts, |lasts, order| {
+            lookup(
+                &lasts
+                    .iter()
+                    .map(|&last| texts.gram(last, order))
+                    .collect::<Vec<_>>(),
+            )
+        })
+    }
+
+    /// The same, where `lookup` is given the last token of each gram, and the order of them all.
+    pub(crate) fn score_by_position<'t, E>(
+        &self,
+        texts: &'t Texts,
+        mut lookup: impl FnMut(&[usize], usize) -> std::result::Result<Vec<i64>, E>,
+    ) -> std::result::Result<Scores<'t>, E> {
+        let mut counts_of = |lasts: &[usize], order| match lasts {
             [] => Ok(Vec::new()),
-            _ => lookup(&grams),
+            _ => lookup(lasts, order),
         };
         let unseen = |index| TokenScore {
             token: texts.gram(index, 1),
@@ -105,16 +126,19 @@ impl Backoff {
             order: 0,
         };
         let mut tokens: Vec<TokenScore> = (0..texts.len()).map(unseen).collect();
+        let mut unscored: Vec<usize> = (0..texts.len()).collect();
         for order in (1..=self.order).rev() {
-            let is_open = |&index: &usize| {
-                tokens[index].order == 0
-                    && texts.longest_order(index, order) == order
+            let has_gram = |&index: &usize| {
+                texts.longest_order(index, order) == order
                     && texts.gram(index, order).len() <= MAX_GRAM_BYTES
             };
-            let open: Vec<usize> = (0..texts.len()).filter(is_open).collect();
-            let counts = counts_of(open.iter().map(|&index| texts.gram(index, order)).collect())?;
-            let seen: Vec<(usize, i64)> =
-                (open.into_iter().zip(counts).filter(|&(_, count)| count > 0)).collect();
+            let asked: Vec<usize> = unscored.iter().copied().filter(has_gram).collect();
+            let counts = counts_of(&asked, order)?;
+            let seen: Vec<(usize, i64)> = (asked
+                .into_iter()
+                .zip(counts)
+                .filter(|&(_, count)| count > 0))
+            .collect();
             let mut settle = |index: usize, log10: f64| {
                 let steps_back = texts.longest_order(index, self.order) - order;
                 tokens[index].log10 = log10 + steps_back as f64 * self.log_alpha;
@@ -126,19 +150,17 @@ impl Backoff {
                 }
                 break;
             }
-            let contexts = seen
-                .iter()
-                .map(|&(index, _)| texts.gram(index - 1, order - 1));
-            for (context_count, (index, count)) in
-                counts_of(contexts.collect())?.into_iter().zip(seen)
+            let contexts: Vec<usize> = seen.iter().map(|&(index, _)| index - 1).collect();
+            for (of_context, (index, count)) in
+                counts_of(&contexts, order - 1)?.into_iter().zip(seen)
             {
-                if context_count > 0 {
-                    settle(
-                        index,
-                        (count as f64 / context_count as f64).min(1.0).log10(),
-                    );
+                match of_context {
+                    ..=0 => {}
+                    _ if count >= of_context => settle(index, 0.0),
+                    _ => settle(index, (count as f64 / of_context as f64).log10()),
                 }
             }
+            unscored.retain(|&index| tokens[index].order == 0);
         }
         Ok(Scores { texts, tokens })
     }

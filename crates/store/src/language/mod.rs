@@ -8,7 +8,7 @@ pub use backoff::{Backoff, ScoreOptions, Scores, TokenScore, total};
 pub use texts::{Markers, TextGrams, Texts};
 
 use crate::limits::check_gram;
-use crate::{Result, Tokens};
+use crate::{Result, Tokens, Value};
 
 /// The perplexity of a text: 1 over the geometric mean of its tokens' probabilities. A text with no
 /// token has 1.
@@ -28,11 +28,13 @@ pub fn context_gram(tokens: Tokens, context: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
-/// Sorts continuations by falling count, ties in byte order, and keeps the `top` (all, for 0).
-pub fn rank(continuations: &mut Vec<(Vec<u8>, i64)>, top: usize) {
-    continuations
-        .sort_unstable_by(|(a, a_count), (b, b_count)| b_count.cmp(a_count).then_with(|| a.cmp(b)));
+/// Sorts by falling value, ties in byte order, and keeps the `top` (all, for 0). It joins the
+/// answers of a table's shards into the one that an unsharded table gives.
+pub fn rank(ranking: &mut Vec<(Vec<u8>, Value<'static>)>, top: usize) {
+    ranking.sort_unstable_by(|(a, a_value), (b, b_value)| {
+        (a_value.is_below(*b_value).cmp(&b_value.is_below(*a_value))).then_with(|| a.cmp(b))
+    });
     if top > 0 {
-        continuations.truncate(top);
+        ranking.truncate(top);
     }
 }

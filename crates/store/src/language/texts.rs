@@ -124,11 +124,13 @@ impl Texts {
     }
 
     /// The order of the longest gram that ends with token `last`, up to `limit`.
+    #[inline(always)]
     pub(crate) fn longest_order(&self, last: usize, limit: usize) -> usize {
         limit.min(self.tokens[last].history + 1)
     }
 
     /// The gram of `order` tokens that ends with token `last`.
+    #[inline(always)]
     pub(crate) fn gram(&self, last: usize, order: usize) -> &[u8] {
         &self.joined[self.tokens[last + 1 - order].bytes.start..self.tokens[last].bytes.end]
     }
@@ -137,8 +139,8 @@ impl Texts {
 /// Every gram of some texts, from order 1 up to a limit, as often as it occurs.
 #[derive(Debug)]
 pub struct TextGrams<'a> {
-    texts: &'a Texts,
-    order: usize,
+    pub(crate) texts: &'a Texts,
+    pub(crate) order: usize,
     len: usize,
 }
 

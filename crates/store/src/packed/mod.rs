@@ -1,29 +1,36 @@
-//! The packed table: sorted, front-coded buckets under a B+ tree.
+//! The packed table: sorted buckets of rows under a B+ tree.
+//!
+//! From the top down: this file, [`write`], [`query`], [`text`] and [`records`] are what callers
+//! use. They work on the [`tree`], whose leaves are [`bucket`]s, which are read with the help of a
+//! [`lexicon`].
 
 mod allocation;
+mod block;
 mod bucket;
-mod codebook;
-mod language;
+mod lexicon;
+mod query;
 mod record;
-mod shelf;
+mod records;
+mod sweep;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod text;
 mod tree;
 mod vector;
 mod write;
 
-pub use language::Pruned;
+use std::ops::ControlFlow;
+
+pub use query::{Effort, NextQuery, Pattern, Ranking, Select, TopQuery};
+pub use record::NO_CLOCK;
+pub use sweep::{Pruned, Scaled};
 pub use tally::OrderTally;
 pub use write::Merge;
 
-use crate::chunk::ChunkWriter;
-use crate::{Entry, Schema};
-use tally::Tally;
+use crate::chunk::{ChunkWriter, MAX_ENTRIES};
+use crate::{Entry, Error, Result, Schema, Tokens, ValueKind};
 use tree::Tree;
-
-/// As `now`, hides no entry: for applying a primary's commands, and for saving.
-pub const NO_CLOCK: u64 = 0;
 
 /// A table in the `PACKED` layout.
 ///
@@ -32,21 +39,24 @@ pub const NO_CLOCK: u64 = 0;
 /// on a replica: a primary first removes what [`Self::expired_among`] names. A write that fails
 /// changes nothing.
 ///
+/// A clone takes constant time, and is a snapshot: it shares the table's memory until a write
+/// changes some of it, and another thread may read it meanwhile.
+///
 /// ```
 /// use ngram_store::{NO_CLOCK, PackedTable, Schema, Value};
 ///
 /// let mut table = PackedTable::new(Schema::default());
 /// table.set_many(&[(b"of the", Value::Int(7))])?;
-/// table.increment(b"of the", Value::Int(2), None)?;
+/// table.increment(b"of the", Value::Int(2), None, None)?;
 /// assert_eq!(table.get(b"of the", NO_CLOCK).unwrap().value, Value::Int(9));
 /// # Ok::<(), ngram_store::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct PackedTable {
-    schema: Schema,
     tree: Tree,
-    tally: Tally,
 }
+
+const _: () = assert!(size_of::<PackedTable>() <= 48);
 
 /// A table's totals. Expired entries count until they are removed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,29 +71,24 @@ pub struct Stats {
     pub total: i128,
 }
 
-#[inline(always)]
-fn is_live(entry: &Entry, now: u64) -> bool {
-    now == NO_CLOCK || entry.deadline.is_none_or(|deadline| deadline > now)
-}
-
 impl PackedTable {
     /// An empty table.
     pub fn new(schema: Schema) -> Self {
         Self {
-            schema,
-            tree: Tree::new(schema.values),
-            tally: Tally::new(schema),
+            tree: Tree::new(schema),
         }
     }
 
     /// The settings that the table was made with.
+    #[inline]
     pub fn schema(&self) -> Schema {
-        self.schema
+        self.tree.schema
     }
 
     /// How many entries there are.
+    #[inline]
     pub fn len(&self) -> u64 {
-        self.tally.entries
+        self.tree.len()
     }
 
     /// Whether there is no entry.
@@ -91,81 +96,101 @@ impl PackedTable {
         self.len() == 0
     }
 
+    /// Memory in use, this struct included, with the allocator's rounding.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        (size_of::<Self>() + self.tree.heap_bytes()) as u64
+    }
+
     /// The totals, in O(1).
     pub fn stats(&self) -> Stats {
+        let tally = self.tree.tally();
         Stats {
-            entries: self.tally.entries,
-            bytes: (size_of::<Self>() + self.tree.heap_bytes() + self.tally.heap_bytes()) as u64,
+            entries: tally.entries,
+            bytes: self.bytes(),
             buckets: self.tree.buckets() as u64,
-            expiring: self.tally.expiring,
-            total: self.tally.total,
+            expiring: tally.expiring,
+            total: tally.total,
         }
+    }
+
+    /// How many bytes writes have left to clones, which shared them. Its growth since a clone was
+    /// made bounds what that clone alone keeps alive. It starts again at 0 when the table is down to
+    /// a few entries.
+    #[inline]
+    pub fn copied_bytes(&self) -> u64 {
+        self.tree.copied_bytes()
     }
 
     /// The orders that have entries, lowest first. Only an `INT` table with tokens and exact grams
     /// has any.
     pub fn orders(&self) -> Vec<OrderTally> {
-        let orders = self.tally.orders.iter().copied();
-        orders.filter(|tally| tally.entries > 0).collect()
+        let mut orders = self.tree.tally().orders.clone();
+        orders.retain(|tally| tally.entries > 0);
+        orders
     }
 
     /// One gram's entry.
+    #[inline]
     pub fn get<'a>(&'a self, gram: &'a [u8], now: u64) -> Option<Entry<'a>> {
-        self.tree.get(gram).filter(|entry| is_live(entry, now))
+        let record = self.tree.get(gram).filter(|record| record.is_live(now))?;
+        Some(self.tree.codec().entry(gram, record))
     }
 
     /// Each gram's entry, in order; much faster than as many calls of [`Self::get`].
     pub fn get_many(&self, grams: &[&[u8]], now: u64, mut each: impl FnMut(Option<Entry>)) {
-        (self.tree).get_each(grams, |entry| each(entry.filter(|e| is_live(e, now))));
+        let codec = self.tree.codec();
+        self.tree.get_each(grams, |index, record| {
+            let live = record.filter(|record| record.is_live(now));
+            each(live.map(|record| codec.entry(grams[index], record)));
+        });
     }
 
     /// Visits up to `count` entries that start with `prefix`, from `from` on, and hands over the
-    /// live ones. Returns the gram to go on from, unless there is none.
+    /// live ones. If `each` breaks, that entry is the last. Returns the gram to go on from, unless
+    /// there is none.
     pub fn scan(
         &self,
         from: &[u8],
         prefix: &[u8],
         count: usize,
         now: u64,
-        mut each: impl FnMut(Entry),
+        mut each: impl FnMut(Entry) -> ControlFlow<()>,
     ) -> Option<Vec<u8>> {
-        let mut cursor = self.tree.cursor(from.max(prefix).to_vec());
-        let mut left = count.max(1);
-        loop {
-            let entry = cursor.next()?;
-            if !prefix.is_empty() && !entry.gram.starts_with(prefix) {
-                return None;
-            }
-            if left == 0 {
-                return Some(entry.gram.to_vec());
+        let (codec, mut left) = (self.tree.codec(), count.max(1));
+        let resume = self.tree.scan(from.max(prefix), |gram, record| {
+            if !prefix.is_empty() && !gram.starts_with(prefix) {
+                return ControlFlow::Break(None);
+            } else if left == 0 {
+                return ControlFlow::Break(Some(gram.to_vec()));
             }
             left -= 1;
-            if is_live(&entry, now) {
-                each(entry);
+            if record.is_live(now) && each(codec.entry(gram, record)).is_break() {
+                left = 0;
             }
-        }
+            ControlFlow::Continue(())
+        });
+        resume.flatten()
     }
 
     /// One chunk of the live entries from `from` on, and the gram to go on from.
     pub fn dump(&self, from: &[u8], now: u64) -> (Vec<u8>, Option<Vec<u8>>) {
-        let mut cursor = self.tree.cursor(from.to_vec());
-        let (mut writer, mut visited) = (ChunkWriter::new(self.schema), 0);
-        while let Some(entry) = cursor.next() {
-            if writer.is_full() || visited == crate::chunk::MAX_ENTRIES {
-                return (writer.finish(), Some(entry.gram.to_vec()));
+        let mut writer = ChunkWriter::new(self.schema());
+        let resume = self.scan(from, b"", MAX_ENTRIES, now, |entry| {
+            let pushed = writer.push(entry);
+            pushed.expect("a table's entries are in order and within the limits");
+            match writer.is_full() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
             }
-            visited += 1;
-            if is_live(&entry, now) {
-                let pushed = writer.push(entry);
-                pushed.expect("a table's entries are in order and within the limits");
-            }
-        }
-        (writer.finish(), None)
+        });
+        (writer.finish(), resume)
     }
 
     /// A time no later than the first deadline; `None` if no entry has a TTL.
+    #[inline]
     pub fn earliest_deadline(&self) -> Option<u64> {
-        (self.tally.expiring > 0).then(|| self.tree.earliest())
+        self.tree.earliest_deadline()
     }
 
     /// Those of `grams` whose entries are there but due. It looks nothing up if nothing can be due.
@@ -177,13 +202,31 @@ impl PackedTable {
         let mut expired = Vec::new();
         if self.earliest_deadline().is_some_and(|first| first <= now) {
             let grams: Vec<&[u8]> = grams.into_iter().collect();
-            let mut asked = grams.iter();
-            self.tree.get_each(&grams, |entry| {
-                let gram = asked.next();
-                expired.extend(gram.filter(|_| entry.is_some_and(|e| !is_live(&e, now))));
+            self.tree.get_each(&grams, |index, record| {
+                if record.is_some_and(|record| !record.is_live(now)) {
+                    expired.push(grams[index]);
+                }
             });
         }
         expired
+    }
+
+    fn need_tokens(&self) -> Result<Tokens> {
+        self.schema().tokens.ok_or(Error::NeedsTokens)
+    }
+
+    fn need_numbers(&self, what: &'static str) -> Result<()> {
+        match self.schema().values {
+            ValueKind::Bytes => Err(Error::NeedsNumbers(what)),
+            _ => Ok(()),
+        }
+    }
+
+    fn need_exact_grams(&self, what: &'static str) -> Result<()> {
+        match self.schema().ids {
+            None => Ok(()),
+            Some(_) => Err(Error::NeedsExactGrams(what)),
+        }
     }
 
     /// Offers the table's allocations to `relocate`, until `should_stop`. The next call goes on

@@ -1,9 +1,9 @@
 //! The running totals that make `NGRAM.INFO` cost O(1).
 
-use super::allocation::heap_bytes;
-use super::tree::Change;
+use super::allocation::{heap_bytes, reserve_tightly};
+use super::record::{Codec, NEVER, Record};
 use crate::limits::MAX_ORDER;
-use crate::{Entry, Schema, Tokens, Value, ValueKind};
+use crate::{Schema, Tokens, Value, ValueKind};
 
 /// The entries of one order: grams of that many tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,34 +14,31 @@ pub struct OrderTally {
     pub total: i128,
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Tally {
     pub entries: u64,
     pub expiring: u64,
     pub total: i128,
-    /// From order 1 up; empty unless the table can tell a gram's order and has counts.
+    /// From order 1 up to the highest yet seen.
     pub orders: Vec<OrderTally>,
-    tokens: Option<Tokens>,
     /// No number ever stored was further from zero. It spares most batches an overflow check.
     pub largest: f64,
+    codec: Codec,
+    /// `None` unless the table has counts and can tell a gram's order.
+    tokens: Option<Tokens>,
 }
 
 impl Tally {
-    pub fn new(schema: Schema) -> Self {
+    pub fn new(schema: &Schema) -> Self {
         let has_orders = schema.values == ValueKind::Int && schema.ids.is_none();
-        let tokens = schema.tokens.filter(|_| has_orders);
-        let empty = |order| OrderTally {
-            order,
-            entries: 0,
-            total: 0,
-        };
         Self {
             entries: 0,
             expiring: 0,
             total: 0,
-            orders: (1..=tokens.map_or(0, |_| MAX_ORDER)).map(empty).collect(),
-            tokens,
+            orders: Vec::new(),
             largest: 0.0,
+            codec: Codec::of(schema),
+            tokens: schema.tokens.filter(|_| has_orders),
         }
     }
 
@@ -49,53 +46,46 @@ impl Tally {
         heap_bytes(&self.orders)
     }
 
-    /// Accounts for a value taking the place of `old`, and returns that change.
+    /// Accounts for a gram's record going from `old` to `new`. `None` is an absent entry.
     #[inline(always)]
-    pub fn put<'v>(
-        &mut self,
-        gram: &[u8],
-        old: Option<Entry>,
-        value: Value<'v>,
-        deadline: Option<u64>,
-    ) -> Change<'v> {
-        if magnitude(value) > self.largest {
-            self.largest = magnitude(value);
+    pub fn replace(&mut self, gram: &[u8], old: Option<Record>, new: Option<Record>) {
+        let number = |record: Option<Record>| self.codec.number(record?.value);
+        let (old_number, new_number) = (number(old), number(new));
+        let magnitude = new_number.map_or(0.0, magnitude);
+        if magnitude > self.largest {
+            self.largest = magnitude;
         }
-        let new = Entry {
-            gram,
-            value,
-            deadline,
-        };
-        self.replace(gram, old, Some(new));
-        Change::Put(value, deadline)
-    }
-
-    /// Accounts for `old` going, and returns that change.
-    pub fn remove(&mut self, old: Option<Entry>) -> Change<'static> {
-        if let Some(entry) = old {
-            self.replace(entry.gram, old, None);
-        }
-        Change::Remove
-    }
-
-    #[inline(always)]
-    fn replace(&mut self, gram: &[u8], old: Option<Entry>, new: Option<Entry>) {
-        let count = |entry: Option<Entry>| match entry.map(|entry| entry.value) {
+        let count = |number| match number {
             Some(Value::Int(count)) => i128::from(count),
             _ => 0,
         };
-        let expires = |entry: Option<Entry>| u64::from(entry.is_some_and(|e| e.deadline.is_some()));
+        let expires =
+            |record: Option<Record>| u64::from(record.is_some_and(|r| r.deadline != NEVER));
         let added = i64::from(new.is_some()) - i64::from(old.is_some());
-        let growth = count(new) - count(old);
+        let growth = count(new_number) - count(old_number);
+        debug_assert!(self.entries >= u64::from(old.is_some()) && self.expiring >= expires(old));
         self.entries = self.entries.wrapping_add_signed(added);
         self.expiring = self.expiring + expires(new) - expires(old);
         self.total += growth;
-        if let Some(tokens) = self.tokens
-            && let Some(tally) = self.orders.get_mut(tokens.order(gram).wrapping_sub(1))
-        {
+        if let Some(order @ 1..=MAX_ORDER) = self.tokens.map(|tokens| tokens.order(gram)) {
+            if order > self.orders.len() {
+                self.extend_to(order);
+            }
+            let tally = &mut self.orders[order - 1];
             tally.entries = tally.entries.wrapping_add_signed(added);
             tally.total += growth;
         }
+    }
+
+    #[cold]
+    fn extend_to(&mut self, highest: usize) {
+        let missing = self.orders.len() + 1..highest + 1;
+        reserve_tightly(&mut self.orders, missing.len());
+        self.orders.extend(missing.map(|order| OrderTally {
+            order,
+            entries: 0,
+            total: 0,
+        }));
     }
 }
 

@@ -1,109 +1,119 @@
-//! A bucket: up to 128 neighbours in sorted order, in one allocation, each stored as what differs
-//! from the one before.
+//! A bucket: some neighbours in sorted order, in one allocation.
 //!
-//! ```text
-//! payload length: u16 | rows: u8 | books: u8 | earliest deadline: u48 | steps | metas | payloads
-//! ```
-//!
-//! Each row has a two-byte step, a one-byte meta and a payload. Steps and metas stand in columns of
-//! their own, so that vector scans find a row and its payload without reading the rows before it.
-//! [`row`] gives their bits. The low half of `books` names the codebook of the tails, and the high
-//! half says how many books there were to choose from.
+//! It has one of two formats. [`token_rows`] suit n-grams, and [`byte_rows`] hold anything. This
+//! file hides the difference from the tree, and [`pack`] chooses between them.
 
-mod edit;
+mod byte_rows;
+mod format;
 mod pack;
-mod reader;
-mod row;
-mod search;
+mod run;
+mod token_rows;
 
-use std::ops::Range;
+use std::ops::ControlFlow;
 
-pub use edit::Scratch;
-pub use pack::{Piece, Run};
-pub use reader::Reader;
-pub use row::{LONG_FORM, short_payload_len};
-pub use search::Spot;
+pub use format::Format;
+pub use pack::{Packing, Piece};
+pub use run::Run;
+pub use token_rows::{MAX_DEPTH, TokenIds};
 
-use super::allocation::class_above;
-use super::codebook::Coder;
-use super::record::NEVER;
-use super::shelf::Shelf;
-use super::vector::{Scans, prefetch, prefetch_one};
-use crate::bytes::{array_at, word_at};
-use row::Row;
+use super::block::Block;
+use super::lexicon::{Generation, Lexicons, TokenId};
+use super::record::Record;
+use super::vector::{prefetch, prefetch_one};
+use crate::Tokens;
 
-const MAX_ROWS: usize = 128;
 /// Bounds what a write must move. A single entry may pass it.
 const MAX_BYTES: usize = 2560;
-const HEADER_BYTES: usize = 10;
-const EARLIEST: Range<usize> = 4..HEADER_BYTES;
 
-/// The allocation is always a whole size class, so that growing within it is free.
 #[derive(Clone)]
-pub struct Bucket(pub(super) Box<[u8]>);
+pub struct Bucket(pub(super) Block);
 
-/// Some consecutive rows, borrowed from a bucket or from rows that are being written.
-#[derive(Clone, Copy)]
-struct Columns<'a> {
-    steps: &'a [u8],
-    metas: &'a [u8],
-    payloads: &'a [u8],
+/// Where a gram is in a bucket, or where it would go.
+pub enum Spot {
+    Bytes(byte_rows::Spot),
+    Tokens(token_rows::Spot),
 }
 
-/// A bucket's columns, each running on to the end of the allocation.
-#[derive(Clone, Copy)]
-struct View<'a> {
-    rows: usize,
-    columns: Columns<'a>,
+/// Why a bucket of token rows did not take an entry.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    /// Token rows cannot hold such a gram or value.
+    Unfit,
+    /// It has a new token, and the table's tokens have not been paying for themselves.
+    NoCredit,
 }
 
 impl Default for Bucket {
     fn default() -> Self {
-        Self::assemble(0, NEVER, &[])
+        Self(byte_rows::empty())
     }
 }
 
 impl Bucket {
     #[inline(always)]
-    pub fn len(&self) -> usize {
-        usize::from(self.0[2])
+    pub fn format(&self) -> Format {
+        Format::of(&self.0)
+    }
+
+    #[inline(always)]
+    pub fn generation(&self) -> Generation {
+        format::generation_of(&self.0)
+    }
+
+    /// How many rows there are. Each entry has one, and some token rows are no entry.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.size().0
+    }
+
+    /// The rows, and the bytes in use.
+    #[inline(always)]
+    fn size(&self) -> (usize, usize) {
+        match self.format() {
+            Format::Bytes => byte_rows::size(&self.0),
+            Format::Tokens(_) => token_rows::size(&self.0),
+        }
+    }
+
+    #[inline(always)]
+    fn max_rows(&self) -> usize {
+        match self.format() {
+            Format::Bytes => byte_rows::MAX_ROWS,
+            Format::Tokens(_) => token_rows::MAX_ROWS,
+        }
     }
 
     #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        self.0.len()
-    }
-
-    /// No entry here has a deadline before this one.
-    #[inline]
-    pub fn earliest(&self) -> u64 {
-        word_at(&self.0[EARLIEST], 0)
-    }
-
-    pub fn set_earliest(&mut self, deadline: u64) {
-        self.0[EARLIEST].copy_from_slice(&deadline.to_le_bytes()[..EARLIEST.len()]);
+        self.0.heap_bytes()
     }
 
     /// Whether the bucket must be split.
-    #[inline]
+    #[inline(always)]
     pub fn is_overfull(&self) -> bool {
-        self.len() > MAX_ROWS || (self.used_bytes() > MAX_BYTES && self.len() > 1)
+        let (rows, bytes) = self.size();
+        rows > self.max_rows() || (bytes > MAX_BYTES && rows > 1)
     }
 
     /// Whether the bucket should look for a neighbour to merge with.
     #[inline]
     pub fn is_underfull(&self) -> bool {
-        self.len() < MAX_ROWS * 2 / 5 && self.used_bytes() < MAX_BYTES * 2 / 5
+        let (rows, bytes) = self.size();
+        rows < self.max_rows() * 2 / 5 && bytes < MAX_BYTES * 2 / 5
     }
 
     /// Whether the two would make a bucket with room to spare, so that merging is not soon undone.
     pub fn merges_with(&self, other: &Self) -> bool {
-        self.len() == 0
-            || (self.len() + other.len() <= MAX_ROWS * 9 / 10
-                && self.used_bytes() + other.used_bytes() <= MAX_BYTES * 4 / 5)
+        let ((rows, bytes), (other_rows, other_bytes)) = (self.size(), other.size());
+        let max_rows = match self.format() == other.format() {
+            true => self.max_rows(),
+            false => byte_rows::MAX_ROWS,
+        };
+        rows == 0
+            || (rows + other_rows <= max_rows * 9 / 10 && bytes + other_bytes <= MAX_BYTES * 4 / 5)
     }
 
-    /// Asks for the first cache line, and with it the page's address.
+    /// Asks for the first cache line, which has the format, and with it the page's address.
     #[inline(always)]
     pub fn prefetch_start(&self) {
         prefetch_one(self.0.as_ptr());
@@ -114,110 +124,150 @@ impl Bucket {
         prefetch(&self.0[..self.0.len().min(1024)]);
     }
 
+    /// Sets `ids` to what [`Self::search`] needs to know of a gram. This reads the vocabulary and
+    /// only the bucket's first byte, so it can run while the rest is still on its way.
     #[inline(always)]
-    fn payload_bytes(&self) -> usize {
-        usize::from(u16::from_le_bytes(array_at(&self.0, 0)))
-    }
-
-    #[inline(always)]
-    fn used_bytes(&self) -> usize {
-        bytes_for(self.len(), self.payload_bytes())
-    }
-
-    #[inline(always)]
-    fn books(&self) -> u8 {
-        self.0[3]
-    }
-
-    #[inline(always)]
-    fn coder<'a>(&self, shelf: &'a Shelf) -> Coder<'a> {
-        shelf.coder(self.books() & 0x0f)
-    }
-
-    #[inline(always)]
-    fn view(&self) -> View<'_> {
-        let (rows, steps) = (self.len(), &self.0[HEADER_BYTES..]);
-        let columns = Columns {
-            steps,
-            metas: &steps[2 * rows..],
-            payloads: &steps[3 * rows..],
-        };
-        View { rows, columns }
-    }
-
-    /// A bucket of these parts' rows, one after the other.
-    fn assemble(books: u8, earliest: u64, parts: &[Columns]) -> Self {
-        let rows = parts.iter().map(|part| part.metas.len()).sum();
-        let payload_bytes = parts.iter().map(|part| part.payloads.len()).sum();
-        let capacity = class_above(bytes_for(rows, payload_bytes));
-        let mut bytes = Vec::with_capacity(capacity);
-        bytes.extend((payload_bytes as u16).to_le_bytes());
-        bytes.extend([rows as u8, books]);
-        bytes.extend(&earliest.to_le_bytes()[..EARLIEST.len()]);
-        parts.iter().for_each(|part| bytes.extend(part.steps));
-        parts.iter().for_each(|part| bytes.extend(part.metas));
-        parts.iter().for_each(|part| bytes.extend(part.payloads));
-        bytes.resize(capacity, 0);
-        Self(bytes.into_boxed_slice())
-    }
-}
-
-#[inline(always)]
-fn bytes_for(rows: usize, payload_bytes: usize) -> usize {
-    HEADER_BYTES + 3 * rows + payload_bytes
-}
-
-impl<'a> Columns<'a> {
-    fn slice(self, rows: Range<usize>, payloads: Range<usize>) -> Self {
-        Self {
-            steps: &self.steps[2 * rows.start..2 * rows.end],
-            metas: &self.metas[rows],
-            payloads: &self.payloads[payloads],
-        }
-    }
-}
-
-impl<'a> View<'a> {
-    #[inline(always)]
-    fn step(&self, index: usize) -> u16 {
-        u16::from_le_bytes(array_at(self.columns.steps, 2 * index))
-    }
-
-    /// The row at `index`, whose payload starts at `offset`.
-    #[inline(always)]
-    fn row(&self, index: usize, offset: usize) -> Row<'a> {
-        Row::read(self.columns.metas[index], &self.columns.payloads[offset..])
-    }
-
-    /// Where the payload after `rows` starts, given where theirs do.
-    #[inline(always)]
-    fn skip(&self, scans: impl Scans, rows: Range<usize>, offset: usize) -> usize {
-        match scans.short_span(self.columns.metas, rows.clone()) {
-            Some(span) => offset + span,
-            None => self.walk(rows, offset),
+    pub fn look_up_tokens(&self, lexicons: &Lexicons, gram: &[u8], ids: &mut TokenIds) {
+        if let Format::Tokens(tokens) = self.format() {
+            let lexicon = &lexicons.by_generation[self.generation()];
+            ids.look_up(lexicon.vocabulary(), tokens, gram);
         }
     }
 
-    #[inline(never)]
-    fn walk(&self, rows: Range<usize>, offset: usize) -> usize {
-        self.columns.metas[rows]
-            .iter()
-            .fold(offset, |offset, &meta| {
-                offset + row::payload_len(meta, &self.columns.payloads[offset..])
-            })
+    /// Whether ids from the current lexicon, of grams split into these tokens, mean anything here.
+    #[inline(always)]
+    pub fn takes_ids(&self, lexicons: &Lexicons, tokens: Tokens) -> bool {
+        self.format() == Format::Tokens(tokens) && self.generation() == lexicons.current
     }
 
-    /// Turns `gram`, which starts as the row before `index` does, into the gram of row `index`.
     #[inline(always)]
-    fn restore_gram(&self, coder: Coder, index: usize, row: &Row, gram: &mut Vec<u8>) {
-        if index == 0 {
-            gram.clear();
-            gram.extend_from_slice(row.tail);
-        } else {
-            let (shared, first) = row::split_step(self.step(index));
-            gram.truncate(shared);
-            gram.push(first);
-            coder.decode(row.tail, gram);
+    pub fn search(&self, lexicons: &Lexicons, gram: &[u8], ids: &[TokenId]) -> Spot {
+        match self.format() {
+            Format::Bytes => {
+                let shelf = &lexicons.by_generation[self.generation()].shelf;
+                Spot::Bytes(byte_rows::search(&self.0, shelf, gram))
+            }
+            Format::Tokens(_) => Spot::Tokens(token_rows::search(&self.0, ids)),
+        }
+    }
+
+    /// The record that a search found, if it found one.
+    #[inline(always)]
+    pub fn record(&self, spot: &Spot) -> Option<Record<'_>> {
+        match spot {
+            Spot::Bytes(spot) => byte_rows::record(&self.0, spot),
+            Spot::Tokens(spot) => token_rows::record(&self.0, spot),
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, lexicons: &Lexicons, gram: &[u8]) -> Option<Record<'_>> {
+        let mut ids = TokenIds::default();
+        self.look_up_tokens(lexicons, gram, &mut ids);
+        self.record(&self.search(lexicons, gram, &ids))
+    }
+
+    /// Sets `records[n]` to the record of the first `n + 1` tokens, for each `n` from `least` on,
+    /// with one search. The bucket must [take these ids](Self::takes_ids).
+    #[inline(always)]
+    pub fn get_prefixes<'a>(
+        &'a self,
+        ids: &[TokenId],
+        least: usize,
+        records: &mut [Option<Record<'a>>],
+    ) {
+        token_rows::get_prefixes(&self.0, ids, least, records);
+    }
+
+    /// False only if no gram here has this token in that place, counting from 0.
+    pub fn may_have_token(
+        &self,
+        lexicons: &Lexicons,
+        tokens: Tokens,
+        place: usize,
+        token: &[u8],
+    ) -> bool {
+        let vocabulary = lexicons.by_generation[self.generation()].vocabulary();
+        self.format() != Format::Tokens(tokens)
+            || token_rows::may_have(&self.0, place, vocabulary.id(token))
+    }
+
+    /// Stores `record` for the gram that was sought, whether or not it was found. The bucket must
+    /// be unshared. If it refuses, it is unchanged, and must be packed anew with the entry.
+    #[inline(always)]
+    pub fn put(
+        &mut self,
+        lexicons: &mut Lexicons,
+        spot: &Spot,
+        gram: &[u8],
+        record: Record,
+    ) -> Result<(), Refusal> {
+        let lexicon = &mut lexicons.by_generation[self.generation()];
+        match spot {
+            Spot::Bytes(spot) => byte_rows::put(&mut self.0, lexicon, spot, gram, record),
+            Spot::Tokens(spot) => token_rows::put(&mut self.0, lexicon, spot, gram, record)?,
+        }
+        Ok(())
+    }
+
+    /// Removes the gram that was sought and found. The bucket must be unshared.
+    pub fn remove(&mut self, lexicons: &mut Lexicons, spot: &Spot, gram: &[u8]) {
+        let shelf = &mut lexicons.by_generation[self.generation()].shelf;
+        match spot {
+            Spot::Bytes(spot) => byte_rows::remove(&mut self.0, shelf, spot, gram),
+            Spot::Tokens(spot) => token_rows::remove(&mut self.0, spot),
+        }
+    }
+
+    /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those
+    /// grams, which is most of the cost of reading them. `gram` is a buffer to work in.
+    #[inline(always)]
+    pub fn read<'a, S, B>(
+        &'a self,
+        lexicons: &Lexicons,
+        gram: &mut Vec<u8>,
+        state: &mut S,
+        wanted: impl Fn(&S, Record) -> bool,
+        each: impl FnMut(&mut S, &[u8], Record<'a>) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let lexicon = &lexicons.by_generation[self.generation()];
+        match self.format() {
+            Format::Bytes => byte_rows::read(&self.0, &lexicon.shelf, gram, state, wanted, each),
+            Format::Tokens(_) => {
+                token_rows::read(&self.0, lexicon.vocabulary(), gram, state, wanted, each)
+            }
+        }
+    }
+
+    /// Hands over every entry, in order.
+    #[inline(always)]
+    pub fn read_all<'a>(&'a self, lexicons: &Lexicons, mut each: impl FnMut(&[u8], Record<'a>)) {
+        let mut gram = Vec::with_capacity(64);
+        let _: ControlFlow<()> = self.read(
+            lexicons,
+            &mut gram,
+            &mut (),
+            |(), _| true,
+            |(), gram, record| {
+                each(gram, record);
+                ControlFlow::Continue(())
+            },
+        );
+    }
+
+    /// Hands over each distinct record at least once, in no order, and reads no gram.
+    pub fn for_each_record(&self, each: impl FnMut(Record)) {
+        match self.format() {
+            Format::Bytes => byte_rows::for_each_record(&self.0, each),
+            Format::Tokens(_) => token_rows::for_each_record(&self.0, each),
+        }
+    }
+
+    /// Panics unless the rows are well formed.
+    #[cfg(test)]
+    pub fn audit(&self) {
+        if let Format::Tokens(_) = self.format() {
+            token_rows::audit(&self.0);
         }
     }
 }

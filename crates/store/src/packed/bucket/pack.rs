@@ -1,17 +1,22 @@
-//! Making buckets: from a sorted run of entries, or by splitting one.
+//! Making buckets, from a run of entries or by splitting one, each in the format that suits it.
+//!
+//! No setting says whether a table holds words, characters or neither. A few entries of each new
+//! bucket are costed in all three forms, and the cheapest form is used.
 
-use super::row::{Rows, split_step};
-use super::{Bucket, MAX_BYTES, MAX_ROWS, bytes_for};
+use std::ops::Range;
+
+use super::run::{Item, Run};
+use super::{Bucket, Format, byte_rows, token_rows};
+use crate::Tokens;
 use crate::bytes::common_prefix;
-use crate::packed::allocation::class_below;
-use crate::packed::codebook::{Coder, ESCAPE};
-use crate::packed::record::{NEVER, Record};
-use crate::packed::shelf::Shelf;
+use crate::packed::block::Block;
+use crate::packed::lexicon::{Lexicon, Lexicons, UNKNOWN, Vocabulary};
 
-/// How many tails are tried with each codebook, at most.
-const TRIAL_TAILS: usize = 192;
-/// A split may move this fraction of the rows from the middle, to get a shorter separator.
-const SPLIT_LEEWAY: usize = 16;
+/// How many entries of a bucket are costed.
+const SAMPLED: usize = 12;
+/// While there is credit, a new token is charged at one part in this many of its cost, since it
+/// is expected to come again.
+const EXPECTED_USES: usize = 16;
 
 /// A new bucket, with a shortest string that parts it from the bucket made before it.
 pub struct Piece {
@@ -19,181 +24,155 @@ pub struct Piece {
     pub bucket: Bucket,
 }
 
-/// Entries in ascending order, uncoded, on their way into buckets.
-#[derive(Default)]
-pub struct Run {
-    bytes: Vec<u8>,
-    items: Vec<Item>,
-}
-
-/// Where in the run's bytes a gram is. Its value follows it.
-struct Item {
-    start: usize,
-    gram_len: u16,
-    value_len: u16,
-    shared: u16,
-    deadline: u64,
+/// Why a run is being packed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    /// Its entries are new to the current lexicon, which may learn from them.
+    NewEntries,
+    /// Its entries come from buckets that were split or merged.
+    OldEntries,
+    /// The same, but token rows are not to be considered.
+    OldEntriesAsBytes,
 }
 
 impl Run {
-    pub fn with_capacity(entries: usize) -> Self {
-        Self {
-            bytes: Vec::with_capacity(entries * 32),
-            items: Vec::with_capacity(entries),
-        }
-    }
-
-    pub fn entries(&self) -> impl ExactSizeIterator<Item = (&[u8], Record<'_>)> {
-        (self.items.iter()).map(|item| (self.gram(item), self.record(item)))
-    }
-
-    /// Appends an entry that sorts after all the others, and returns its tail.
-    #[inline]
-    pub fn push<'g>(&mut self, gram: &'g [u8], record: Record) -> &'g [u8] {
-        let previous = self.items.last().map(|item| self.gram(item));
-        let shared = common_prefix(previous.unwrap_or_default(), gram);
-        self.items.push(Item {
-            start: self.bytes.len(),
-            gram_len: gram.len() as u16,
-            value_len: record.value.len() as u16,
-            shared: shared as u16,
-            deadline: record.deadline,
-        });
-        self.bytes.extend_from_slice(gram);
-        match *record.value {
-            [byte] => self.bytes.push(byte),
-            _ => self.bytes.extend_from_slice(record.value),
-        }
-        gram.get(shared + 1..).unwrap_or_default()
-    }
-
-    /// Appends all of a bucket.
-    pub fn push_bucket(&mut self, shelf: &Shelf, bucket: &Bucket) {
-        let (mut reader, mut gram) = (bucket.reader(shelf), Vec::new());
-        while let Some(record) = reader.next(&mut gram) {
-            self.push(&gram, record);
-        }
-    }
-
-    /// Packs the run into buckets, at least `least` (1 or 2) of them. Each but the last is cut
-    /// where it just fills a size class.
-    pub fn pack(&self, shelf: &Shelf, least: usize) -> Vec<Piece> {
-        let book = self.best_book(shelf);
-        let (coder, books) = (shelf.coder(book), shelf.len() << 4 | book);
-        let (mut pieces, mut rows, mut ends) = (Vec::new(), Rows::default(), Vec::new());
-        let mut rest = &self.items[..];
-        while !rest.is_empty() || pieces.is_empty() {
-            let buckets = rest.len().div_ceil(MAX_ROWS).max(1);
-            let share = rest
-                .len()
-                .div_ceil(buckets.max(least.saturating_sub(pieces.len())));
-            self.write_rows(coder, &rest[..share], &mut rows, &mut ends);
-            let size = |rows: usize| bytes_for(rows, ends[rows]);
-            let mut taken = ends.len() - 1;
-            if taken < rest.len() || size(taken) > MAX_BYTES {
-                let class = class_below(size(taken).min(MAX_BYTES));
-                taken = (1..=taken).rfind(|&rows| size(rows) <= class).unwrap_or(1);
-            }
-            let items;
-            (items, rest) = rest.split_at(taken);
-            let earliest = items.iter().map(|item| item.deadline).min();
-            let columns = rows.columns().slice(0..taken, 0..ends[taken]);
-            let separator = (items.first().filter(|_| !pieces.is_empty()))
-                .map(|item| self.gram(item)[..=usize::from(item.shared)].to_vec());
-            pieces.push(Piece {
-                separator: separator.unwrap_or_default(),
-                bucket: Bucket::assemble(books, earliest.unwrap_or(NEVER), &[columns]),
+    /// Packs the run into one bucket or more, with the current lexicon.
+    pub fn pack(&self, lexicons: &mut Lexicons, packing: Packing) -> Vec<Piece> {
+        let generation = lexicons.current;
+        let lexicon = lexicons.current_mut();
+        let (mut as_tokens, mut as_bytes) =
+            (token_rows::Rows::default(), byte_rows::Packer::default());
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        while start < self.len() || pieces.is_empty() {
+            let share = self.share_from(start, token_rows::MAX_ROWS - token_rows::MAX_DEPTH);
+            let tokens = match packing {
+                Packing::OldEntriesAsBytes => None,
+                _ => self.cheapest_tokens(lexicon, share.clone()),
+            };
+            let packed = tokens.and_then(|tokens| {
+                let is_last = share.end == self.len();
+                as_tokens.pack(lexicon, generation, tokens, self.items(share), is_last)
             });
+            let (block, taken) = packed.unwrap_or_else(|| {
+                let share = self.share_from(start, byte_rows::MAX_ROWS);
+                as_bytes.pack(&lexicon.shelf, generation, self, share)
+            });
+            if packing == Packing::NewEntries {
+                self.teach(lexicon, start..start + taken, &block);
+            }
+            let first = self.items(start..self.len()).next().filter(|_| start > 0);
+            pieces.push(Piece {
+                separator: first.map_or(Vec::new(), |first| first.gram[..=first.shared].to_vec()),
+                bucket: Bucket(block),
+            });
+            start += taken;
         }
         pieces
     }
 
-    /// Writes `items` as a bucket's rows until one passes the size limit. `ends[n]` becomes the
-    /// payload bytes of the first `n`.
-    fn write_rows(&self, coder: Coder, items: &[Item], rows: &mut Rows, ends: &mut Vec<usize>) {
-        rows.clear();
-        ends.clear();
-        ends.push(0);
-        for (index, item) in items.iter().enumerate() {
-            let shared = (index > 0).then_some(usize::from(item.shared));
-            rows.push(coder, self.gram(item), shared, self.record(item));
-            let end = rows.columns().payloads.len();
-            ends.push(end);
-            if bytes_for(index + 1, end) > MAX_BYTES {
-                break;
+    /// The next bucket's entries, if the rest were dealt evenly among buckets of up to `most`.
+    fn share_from(&self, start: usize, most: usize) -> Range<usize> {
+        let left = self.len() - start;
+        start..start + left.div_ceil(left.div_ceil(most).max(1))
+    }
+
+    /// Lets the lexicon learn from entries that have just been packed into `block`.
+    fn teach(&self, lexicon: &mut Lexicon, entries: Range<usize>, block: &Block) {
+        if Format::of(block) == Format::Bytes {
+            (self.items(entries)).for_each(|item| lexicon.shelf.observe(item.tail()));
+            lexicon.stake_on(block.heap_bytes());
+        } else {
+            let costs = (self.items(entries)).map(|item| byte_rows::cost(item.tail(), item.record));
+            lexicon.earn((costs.sum::<usize>() / 16) as isize - block.heap_bytes() as isize);
+        }
+    }
+
+    /// The tokens in which these entries cost least, unless they cost less as bytes.
+    fn cheapest_tokens(&self, lexicon: &Lexicon, entries: Range<usize>) -> Option<Tokens> {
+        if !lexicon.has_or_affords_vocabulary() {
+            return None;
+        }
+        // An odd stride does not fall in step with the orders of the grams.
+        let stride = (entries.len() / SAMPLED) | 1;
+        let sample = self.items(entries).skip(stride / 2).step_by(stride);
+        let as_bytes = (sample.clone()).map(|item| byte_rows::cost(item.tail(), item.record));
+        let (mut cheapest, mut to_beat) = (None, as_bytes.sum::<usize>());
+        for tokens in [Tokens::Chars, Tokens::Words] {
+            let cost = sample.clone().try_fold(0, |sum, item| {
+                Some(sum + cost_as_tokens(lexicon, tokens, item)?).filter(|&sum| sum < to_beat)
+            });
+            if let Some(cost @ 1..) = cost {
+                (cheapest, to_beat) = (Some(tokens), cost);
             }
         }
-    }
-
-    fn best_book(&self, shelf: &Shelf) -> u8 {
-        let stride = (self.items.len() / TRIAL_TAILS).max(4);
-        let tried = self.items.iter().skip(1).step_by(stride);
-        let tails = tried.map(|item| &self.gram(item)[usize::from(item.shared) + 1..]);
-        shelf.best_for(tails).0
-    }
-
-    #[inline(always)]
-    fn gram(&self, item: &Item) -> &[u8] {
-        &self.bytes[item.start..][..usize::from(item.gram_len)]
-    }
-
-    #[inline(always)]
-    fn record(&self, item: &Item) -> Record<'_> {
-        let start = item.start + usize::from(item.gram_len);
-        Record {
-            value: &self.bytes[start..][..usize::from(item.value_len)],
-            deadline: item.deadline,
-        }
+        cheapest
     }
 }
 
+/// What an entry would add to token rows and their vocabulary, in sixteenths of a byte. `None` if
+/// they cannot hold it.
+fn cost_as_tokens(lexicon: &Lexicon, tokens: Tokens, item: Item) -> Option<usize> {
+    let mut cost = token_rows::record_cost(item.record)?;
+    for (depth, span) in token_rows::spans(tokens, item.gram).enumerate() {
+        if depth == token_rows::MAX_DEPTH {
+            return None;
+        } else if span.end + tokens.joiner().len() <= item.shared {
+            continue;
+        }
+        let token = item.gram.get(span.clone())?;
+        // The gram before may have ended with this word, which then has its row already.
+        cost += usize::from(span.end > item.shared) * token_rows::ROW_COST;
+        if lexicon.vocabulary().id(token) == UNKNOWN {
+            // A table of single words uses each once, however long it grows.
+            let may_recur = tokens == Tokens::Chars || token.len() < item.gram.len();
+            let uses = if may_recur && lexicon.has_credit() {
+                EXPECTED_USES
+            } else {
+                1
+            };
+            cost += 16 * Vocabulary::cost_of(token) / uses;
+        }
+    }
+    Some(cost)
+}
+
 impl Bucket {
-    /// Splits an overfull bucket into two or more.
-    pub fn split(&self, shelf: &Shelf) -> Vec<Piece> {
-        if self.keeps_its_book(shelf) {
-            let halves = self.cut_in_two(shelf);
-            if !halves.iter().any(|half| half.bucket.is_overfull()) {
-                return halves.into();
+    /// Appends all of the bucket to a run.
+    pub fn unpack(&self, lexicons: &Lexicons, run: &mut Run) {
+        self.read_all(lexicons, |gram, record| run.push(gram, record));
+    }
+
+    /// Makes buckets within the limits out of one that is past them.
+    pub fn split(&self, lexicons: &mut Lexicons) -> Vec<Piece> {
+        let lexicon = &lexicons.by_generation[self.generation()];
+        let mut run = Run::default();
+        // Cutting keeps the rows as they are coded, and is much quicker than packing them anew.
+        let halves = match self.format() {
+            Format::Tokens(_) => token_rows::cut_in_two(&self.0, lexicon.vocabulary()),
+            Format::Bytes => {
+                self.unpack(lexicons, &mut run);
+                let stays_bytes = run
+                    .cheapest_tokens(lexicons.current(), 0..run.len())
+                    .is_none();
+                stays_bytes
+                    .then(|| byte_rows::cut_in_two(&self.0, &lexicon.shelf, &run))
+                    .flatten()
+            }
+        };
+        if let Some([(last_gram, lower), (first_gram, upper)]) = halves {
+            let separator = first_gram[..=common_prefix(&last_gram, &first_gram)].to_vec();
+            let pieces =
+                [(Vec::new(), lower), (separator, upper)].map(|(separator, block)| Piece {
+                    separator,
+                    bucket: Bucket(block),
+                });
+            if !pieces.iter().any(|piece| piece.bucket.is_overfull()) {
+                return pieces.into();
             }
         }
-        let mut run = Run::default();
-        run.push_bucket(shelf, self);
-        run.pack(shelf, 2)
-    }
-
-    /// Whether no book has been added since this one was chosen, and it still suits the tails.
-    fn keeps_its_book(&self, shelf: &Shelf) -> bool {
-        let payloads = &self.view().columns.payloads[..self.payload_bytes()];
-        let escapes = payloads.iter().filter(|&&code| code == ESCAPE).count();
-        self.books() >> 4 == shelf.len() && escapes * 8 <= payloads.len()
-    }
-
-    /// Copies the rows as they are coded: only the second half's first gram is written anew.
-    fn cut_in_two(&self, shelf: &Shelf) -> [Piece; 2] {
-        let (view, middle) = (self.view(), self.len() / 2);
-        let leeway = self.len() / SPLIT_LEEWAY;
-        let cut = (middle - leeway..=middle + leeway)
-            .min_by_key(|&index| (split_step(view.step(index)).0, index.abs_diff(middle)))
-            .unwrap_or(middle);
-        let (mut reader, mut gram) = (self.reader(shelf), Vec::with_capacity(64));
-        for _ in 0..cut {
-            reader.next(&mut gram);
+        if run.len() == 0 {
+            self.unpack(lexicons, &mut run);
         }
-        let (before, offset) = (gram.clone(), reader.offset);
-        let mut first = Rows::default();
-        if let Some(record) = reader.next(&mut gram) {
-            first.push(Coder::PLAIN, &gram, None, record);
-        }
-        gram.truncate(common_prefix(&before, &gram) + 1);
-        let lower = view.columns.slice(0..cut, 0..offset);
-        let upper = (view.columns).slice(cut + 1..view.rows, reader.offset..self.payload_bytes());
-        let piece = |separator, parts| Piece {
-            separator,
-            bucket: Self::assemble(self.books(), self.earliest(), parts),
-        };
-        [
-            piece(Vec::new(), &[lower][..]),
-            piece(gram, &[first.columns(), upper]),
-        ]
+        run.pack(lexicons, Packing::OldEntries)
     }
 }

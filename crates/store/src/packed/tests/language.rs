@@ -1,6 +1,7 @@
-//! `COUNT`, `NEXT`, `SCORE` and `PRUNE` against brute force.
+//! `COUNT` and `SCORE` against brute force.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
@@ -63,6 +64,7 @@ fn contents(table: &PackedTable) -> BTreeMap<Vec<u8>, i64> {
         if let Value::Int(count) = entry.value {
             all.insert(entry.gram.to_vec(), count);
         }
+        ControlFlow::Continue(())
     });
     all
 }
@@ -80,7 +82,7 @@ fn for_both_tokens(test: impl Fn(Tokens, &mut Rng)) {
 }
 
 fn count(table: &mut PackedTable, order: usize, texts: &[&[u8]]) -> crate::Result<usize> {
-    let texts = Texts::parse(table.tokens()?, texts)?;
+    let texts = Texts::parse(table.tokens_of_counts("COUNT")?, texts)?;
     let grams = TextGrams::new(&texts, order)?;
     table.count(&grams).map(|()| grams.len())
 }
@@ -133,44 +135,36 @@ fn texts_past_a_limit_count_nothing() {
     assert!(table.is_empty());
 }
 
-#[test]
-fn next_agrees_with_brute_force() {
-    for_both_tokens(|tokens, rng| {
-        let (table, counts) = inconsistent_table(tokens, rng);
-        for round in 0..400 {
-            let (context, top) = (sentence(tokens, rng, round % 5), rng.usize(..4));
-            let mut partial = join(tokens, &sentence(tokens, rng, 2));
-            partial.truncate(rng.usize(..6).saturating_sub(2));
-            let mut expected: Vec<(Vec<u8>, i64)> = (counts.range(context.clone()..))
-                .take_while(|(gram, _)| gram.starts_with(&context))
-                .filter(|(gram, _)| gram.len() == context.len() + 1)
-                .map(|(gram, &count)| (gram[context.len()].clone().into_bytes(), count))
-                .filter(|(token, _)| token.starts_with(&partial))
-                .collect();
-            expected.sort_by_key(|(token, count)| (-count, token.clone()));
-            expected.truncate(if top == 0 { usize::MAX } else { top });
-            assert_eq!(
-                table.next(&join(tokens, &context), &partial, top, NOW),
-                Ok(expected)
-            );
+/// Sentences with enough words and repeats for token rows, and a few grams that those refuse.
+fn prose(tokens: Tokens, rng: &mut Rng) -> Vec<String> {
+    let token = |_| {
+        let highest = 1 << rng.u32(..11);
+        match (tokens, rng.u32(..highest)) {
+            (Tokens::Chars, rank) => char::from_u32(0x4e00 + rank).unwrap().into(),
+            (Tokens::Words, 1000) => "w\u{1}".into(),
+            (Tokens::Words, rank) => format!("word{rank:o}"),
         }
-    });
+    };
+    (0..30).map(token).collect()
 }
 
 #[test]
-fn prune_agrees_with_brute_force() {
+fn counting_and_scoring_agree_with_brute_force_on_token_rows() {
     for_both_tokens(|tokens, rng| {
-        let (mut table, mut counts) = inconsistent_table(tokens, rng);
-        for (min, order) in [(4, Some(5)), (2, None)] {
-            let (mut from, mut removed, before) = (Some(Vec::new()), 0, counts.len());
-            while let Some(start) = from {
-                let grams;
-                (grams, from) = table.prune(&start, min, order, NOW).unwrap();
-                removed += grams.len();
+        for order in [4, 6, 10] {
+            let (mut table, mut counts) = (table_of(tokens, None), Counts::new());
+            let mut last = Vec::new();
+            for _ in 0..500 {
+                last = prose(tokens, rng);
+                let grams = (1..=order).flat_map(|order| last.windows(order));
+                grams.for_each(|gram| *counts.entry(gram.to_vec()).or_default() += 1);
+                count(&mut table, order, &[&join(tokens, &last)]).unwrap();
             }
-            counts.retain(|gram, count| *count >= min || order.is_some_and(|n| n != gram.len()));
-            assert_eq!(removed, before - counts.len());
             assert_eq!(contents(&table), joined(tokens, &counts));
+            assert_eq!(table.tree.audit().tokens > 500, order <= 8);
+            for text in (0..50).map(|_| prose(tokens, rng)).chain([last]) {
+                check_score(&table, &counts, &text, order);
+            }
         }
     });
 }
@@ -186,23 +180,27 @@ fn stupid_backoff(counts: &Counts, gram: &[String], total: f64) -> f64 {
     }
 }
 
+fn check_score(table: &PackedTable, counts: &Counts, text: &[String], order: usize) {
+    let tokens = table.schema().tokens.unwrap();
+    let options = ScoreOptions {
+        total: Some(50.0),
+        ..ScoreOptions::default()
+    };
+    let expected: f64 = (0..text.len())
+        .map(|last| stupid_backoff(counts, &text[(last + 1).saturating_sub(order)..=last], 50.0))
+        .map(|score| if score > 0.0 { score } else { 0.002 }.log10())
+        .sum();
+    let texts = Texts::parse(tokens, &[&join(tokens, text)]).unwrap();
+    let scores = table.score(&texts, &options, NOW).unwrap();
+    assert!((total(scores.texts().next().unwrap()) - expected).abs() < 1e-9);
+}
+
 #[test]
 fn score_follows_the_definition() {
     for_both_tokens(|tokens, rng| {
         let (table, counts) = inconsistent_table(tokens, rng);
-        let options = ScoreOptions {
-            total: Some(50.0),
-            ..ScoreOptions::default()
-        };
         for len in 0..50 {
-            let text = sentence(tokens, rng, len);
-            let expected: f64 = (0..len)
-                .map(|last| stupid_backoff(&counts, &text[last.saturating_sub(5)..=last], 50.0))
-                .map(|score| if score > 0.0 { score } else { 0.002 }.log10())
-                .sum();
-            let texts = Texts::parse(tokens, &[&join(tokens, &text)]).unwrap();
-            let scores = table.score(&texts, &options, NOW).unwrap();
-            assert!((total(scores.texts().next().unwrap()) - expected).abs() < 1e-9);
+            check_score(&table, &counts, &sentence(tokens, rng, len), 6);
         }
     });
 }

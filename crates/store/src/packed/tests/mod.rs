@@ -1,6 +1,8 @@
 //! The packed table against a `BTreeMap`, under seeded random operations.
 
+mod concurrent;
 mod grams;
 mod language;
 mod model;
 mod operations;
+mod queries;

@@ -1,11 +1,13 @@
 //! A table and a plain map that are given the same operations and must give the same answers.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
 use super::grams::Shape;
 use crate::chunk::{Chunk, ChunkWriter};
+use crate::packed::tree::Findings;
 use crate::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value, ValueKind};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -39,11 +41,14 @@ fn stored(entry: Entry) -> Stored {
     (Owned::of(entry.value), entry.deadline)
 }
 
+#[derive(Clone)]
 pub struct Pair {
     pub table: PackedTable,
     pub map: BTreeMap<Vec<u8>, Stored>,
     pub shape: Shape,
     pub rng: Rng,
+    /// Whether values of bytes are nearly all short enough for token rows.
+    pub has_short_values: bool,
     now: u64,
 }
 
@@ -58,6 +63,7 @@ impl Pair {
             map: BTreeMap::new(),
             shape,
             rng: Rng::with_seed(seed),
+            has_short_values: false,
             now: 1000,
         }
     }
@@ -87,6 +93,14 @@ impl Pair {
             (ValueKind::Float, 0) => Owned::Float([f64::MAX, f64::MIN, 5e-324][rng.usize(..3)]),
             (ValueKind::Float, ..200) => Owned::Float(rng.f64() - 0.5),
             (ValueKind::Float, _) => Owned::Float(rng.i8(..).into()),
+            (ValueKind::Bytes, kind @ 1..) if self.has_short_values => {
+                let len = if kind == 1 {
+                    rng.usize(115..130)
+                } else {
+                    rng.usize(..4)
+                };
+                Owned::Bytes(vec![rng.u8(..3); len])
+            }
             (ValueKind::Bytes, kind) => {
                 let len = [rng.usize(..3), rng.usize(..12), rng.usize(..=4096), 4096];
                 Owned::Bytes(vec![rng.u8(..10); len[usize::from(kind % 4)]])
@@ -143,6 +157,12 @@ impl Pair {
         assert_eq!(new, Ok(self.map.len() - before));
     }
 
+    pub fn fill(&mut self, entries: usize) {
+        while self.map.len() < entries {
+            self.set_many();
+        }
+    }
+
     /// The entries that adding would leave, or `None` if it must be refused.
     fn sums<'a>(
         &self,
@@ -184,8 +204,14 @@ impl Pair {
 
     fn increment(&mut self) {
         let (gram, delta, floor) = (self.gram(0.7), self.value(), self.value());
-        let sums = self.sums([lasting(&gram, delta.value())].into_iter());
-        let outcome = (self.table).increment(&gram, delta.value(), Some(floor.value()));
+        let (mut sums, deadline) = (
+            self.sums([lasting(&gram, delta.value())].into_iter()),
+            self.deadline(),
+        );
+        for (_, kept) in sums.iter_mut().flat_map(BTreeMap::values_mut) {
+            *kept = kept.or(deadline);
+        }
+        let outcome = (self.table).increment(&gram, delta.value(), Some(floor.value()), deadline);
         let sum = sums.as_ref().map(|sums| sums[&gram].0.value());
         let expected = sum.map(|sum| Some(sum).filter(|sum| !sum.is_below(floor.value())));
         assert_eq!(outcome.ok(), expected);
@@ -267,6 +293,21 @@ impl Pair {
         assert_eq!(self.table.load(&chunk, merge).ok(), self.apply(entries));
     }
 
+    /// Loads grams that are in ascending order, each with a count of 1.
+    pub fn load_sorted(&mut self, grams: impl Iterator<Item = Vec<u8>>) {
+        let grams: Vec<_> = grams.collect();
+        for part in grams.chunks(crate::chunk::MAX_ENTRIES) {
+            let mut writer = ChunkWriter::new(self.table.schema());
+            part.iter()
+                .for_each(|gram| writer.push(lasting(gram, Value::Int(1))).unwrap());
+            self.table
+                .load(&Chunk::parse(&writer.finish()).unwrap(), Merge::Overwrite)
+                .unwrap();
+        }
+        self.map
+            .extend(grams.into_iter().map(|gram| (gram, (Owned::Int(1), None))));
+    }
+
     fn scan(&mut self) {
         let (from, count) = (self.gram(0.5), self.rng.usize(1..300));
         let mut prefix = if self.rng.bool() {
@@ -276,7 +317,10 @@ impl Pair {
         };
         prefix.truncate(self.rng.usize(..4));
         let mut found = Vec::new();
-        let collect = |entry: Entry| found.push((entry.gram.to_vec(), stored(entry)));
+        let collect = |entry: Entry| {
+            found.push((entry.gram.to_vec(), stored(entry)));
+            ControlFlow::Continue(())
+        };
         let resume = self.table.scan(&from, &prefix, count, self.now, collect);
         let grams = self
             .map
@@ -307,8 +351,8 @@ impl Pair {
         assert_eq!(self.table.expired_among(slices(&grams), self.now), expired);
     }
 
-    /// Compares every entry and tally, and returns the tree's height.
-    pub fn check_all(&self) -> usize {
+    /// Compares every entry and tally, and audits the tree.
+    pub fn check_all(&self) -> Findings {
         let (mut from, mut expected) = (Some(Vec::new()), self.map.iter());
         while let Some(start) = from {
             let bytes;

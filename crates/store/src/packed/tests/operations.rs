@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use super::grams::Shape;
 use super::model::Pair;
-use crate::ValueKind;
+use crate::packed::bucket::Format;
+use crate::packed::tree::Findings;
 use crate::packed::vector::FORCE_PORTABLE;
+use crate::{Tokens, ValueKind};
 
 fn with_both_scans(test: impl Fn(u64)) {
     for (seed, portable) in [(1, false), (2, true)] {
@@ -14,7 +16,7 @@ fn with_both_scans(test: impl Fn(u64)) {
     }
 }
 
-fn run(pair: &mut Pair, steps: usize) -> usize {
+fn run(pair: &mut Pair, steps: usize) -> Findings {
     (0..steps).for_each(|_| pair.step());
     pair.check_all()
 }
@@ -27,7 +29,8 @@ fn drain(pair: &mut Pair) {
         pair.remove(part);
         pair.check_all();
     }
-    assert_eq!((pair.table.stats().buckets, pair.check_all()), (1, 1));
+    let new = crate::PackedTable::new(pair.table.schema());
+    assert!(pair.table.bytes() <= new.bytes() + 16);
 }
 
 #[test]
@@ -36,6 +39,7 @@ fn every_shape_and_kind_agrees_with_a_map() {
         for shape in [
             Shape::Dense,
             Shape::Words,
+            Shape::Unruly,
             Shape::Noise,
             Shape::Long,
             Shape::Mixed,
@@ -55,7 +59,7 @@ fn every_shape_and_kind_agrees_with_a_map() {
 fn a_tall_tree_grows_and_shrinks() {
     with_both_scans(|seed| {
         let mut pair = Pair::new(ValueKind::Bytes, Shape::Mixed, seed);
-        assert!(run(&mut pair, 1200) >= 3);
+        assert!(run(&mut pair, 1200).height >= 3);
         drain(&mut pair);
     });
 }
@@ -63,9 +67,9 @@ fn a_tall_tree_grows_and_shrinks() {
 #[test]
 fn codebooks_come_and_suit_what_is_written() {
     with_both_scans(|seed| {
-        let mut pair = Pair::new(ValueKind::Int, Shape::Words, seed);
-        while pair.table.tree.codebooks() == 0 {
-            pair.set_many();
+        let mut pair = Pair::new(ValueKind::Int, Shape::Digits, seed);
+        while pair.table.tree.audit().codebooks == 0 {
+            (0..20).for_each(|_| pair.set_many());
             assert!(pair.map.len() < 100_000);
         }
         run(&mut pair, 1500);
@@ -78,23 +82,137 @@ fn codebooks_come_and_suit_what_is_written() {
 }
 
 #[test]
-fn noise_gets_no_codebook() {
+fn noise_gets_no_codebook_and_no_vocabulary() {
     let mut pair = Pair::new(ValueKind::Int, Shape::Noise, 3);
-    while pair.map.len() < 60_000 {
-        pair.set_many();
+    pair.fill(60_000);
+    let findings = pair.check_all();
+    assert_eq!((findings.codebooks, findings.tokens), (0, 0));
+}
+
+fn share_of(findings: &Findings, format: Format) -> f64 {
+    findings
+        .formats
+        .iter()
+        .filter(|&&other| other == format)
+        .count() as f64
+        / findings.formats.len() as f64
+}
+
+#[test]
+fn token_rows_of_every_kind_of_value_agree_with_a_map() {
+    with_both_scans(|seed| {
+        for (shape, tokens) in [
+            (Shape::Phrases { topic: 0 }, Tokens::Words),
+            (Shape::Characters, Tokens::Chars),
+        ] {
+            for values in [ValueKind::Int, ValueKind::Float, ValueKind::Bytes] {
+                let mut pair = Pair::new(values, shape, seed);
+                pair.has_short_values = true;
+                pair.fill(30_000);
+                let share = share_of(&pair.check_all(), Format::Tokens(tokens));
+                assert!(share > 0.1, "{shape:?} {values:?}: {share}");
+                run(&mut pair, 600);
+                drain(&mut pair);
+            }
+        }
+    });
+}
+
+#[test]
+fn buckets_change_format_as_unruly_grams_come_and_go() {
+    with_both_scans(|seed| {
+        let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, seed);
+        pair.fill(30_000);
+        pair.shape = Shape::Characters;
+        pair.fill(60_000);
+        let (regular, before) = (pair.map.clone(), share_of(&pair.check_all(), Format::Bytes));
+        pair.shape = Shape::Unruly;
+        let findings = run(&mut pair, 2000);
+        let mixed = share_of(&findings, Format::Bytes);
+        assert!(mixed > before + 0.1, "{before} {mixed}");
+        for tokens in [Tokens::Chars, Tokens::Words] {
+            assert!(findings.formats.contains(&Format::Tokens(tokens)));
+        }
+        let added = pair.map.keys().filter(|gram| !regular.contains_key(*gram));
+        pair.remove(&added.cloned().collect::<Vec<_>>());
+        pair.shape = Shape::Characters;
+        pair.fill(80_000);
+        assert!(share_of(&pair.check_all(), Format::Bytes) < mixed - 0.1);
+        drain(&mut pair);
+    });
+}
+
+#[test]
+fn a_vocabulary_sheds_the_words_of_topics_that_have_gone() {
+    let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, 6);
+    pair.fill(30_000);
+    let (one_topic, mut has_seen_renewal) = (pair.check_all().tokens, false);
+    assert!(one_topic > 2000);
+    for topic in 1..7 {
+        let mut old: Vec<Vec<u8>> = pair.map.keys().cloned().collect();
+        pair.shape = Shape::Phrases { topic };
+        pair.fill(old.len() + 30_000);
+        pair.rng.shuffle(&mut old);
+        for (step, part) in old.chunks(100).enumerate() {
+            pair.remove(part);
+            if step % 60 == 0 {
+                // Every kind of write must work while buckets have two lexicons between them.
+                has_seen_renewal |= run(&mut pair, 30).is_renewing;
+            }
+        }
     }
-    assert_eq!(pair.table.tree.codebooks(), 0);
+    assert!(has_seen_renewal);
+    assert!((2000..one_topic * 3).contains(&pair.check_all().tokens));
+    drain(&mut pair);
+}
+
+#[test]
+fn a_vocabulary_of_every_size_of_id_reads_back() {
+    let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, 7);
+    // Each new word comes often enough to pay for itself.
+    let endings = [
+        "",
+        " of",
+        " of the",
+        " of the international",
+        " of the nationalities",
+        " or",
+        " otherwise",
+    ];
+    let grams =
+        (0..150_000).flat_map(|word| endings.map(|ending| format!("the w{word:06}{ending}")));
+    pair.load_sorted(grams.map(String::into_bytes));
+    assert!(pair.check_all().tokens > 140_000);
+    run(&mut pair, 100);
+}
+
+#[test]
+fn three_entries_keep_no_ledger() {
+    let mut table = crate::PackedTable::new(crate::Schema {
+        tokens: Some(Tokens::Words),
+        ..Default::default()
+    });
+    let pairs = ["of", "of the", "the"].map(|gram| (gram.as_bytes(), crate::Value::Int(20)));
+    assert_eq!(table.set_many(&pairs), Ok(3));
+    assert_eq!(
+        (table.bytes(), table.stats().total, table.orders().len()),
+        (80, 60, 2)
+    );
 }
 
 #[test]
 fn a_copy_is_independent() {
-    let mut pair = Pair::new(ValueKind::Int, Shape::Mixed, 4);
-    run(&mut pair, 600);
-    let (table, map) = (pair.table.clone(), pair.map.clone());
-    drain(&mut pair);
-    (pair.table, pair.map) = (table, map);
-    run(&mut pair, 200);
-    drain(&mut pair);
+    for shape in [Shape::Mixed, Shape::Unruly] {
+        let mut pair = Pair::new(ValueKind::Int, shape, 4);
+        pair.fill(30_000);
+        let mut copy = pair.clone();
+        assert_eq!(pair.table.copied_bytes(), 0);
+        run(&mut pair, 200);
+        assert!(pair.table.copied_bytes() > copy.table.bytes() / 2);
+        drain(&mut pair);
+        run(&mut copy, 200);
+        drain(&mut copy);
+    }
 }
 
 /// One slice of a defragmentation that moves nothing. True if it was the last.
@@ -111,7 +229,7 @@ fn defragment_slice(pair: &mut Pair, offered: &mut Vec<*mut u8>) -> bool {
 #[test]
 fn defragmenting_offers_each_allocation_once_and_outlasts_its_nodes() {
     let (mut pair, mut offered) = (Pair::new(ValueKind::Bytes, Shape::Mixed, 5), Vec::new());
-    assert!(run(&mut pair, 1200) >= 3);
+    assert!(run(&mut pair, 1200).height >= 3);
     while !defragment_slice(&mut pair, &mut offered) {}
     assert_eq!(HashSet::<_>::from_iter(&offered).len(), offered.len());
     assert!(offered.len() as u64 > pair.table.stats().buckets);
@@ -119,4 +237,19 @@ fn defragmenting_offers_each_allocation_once_and_outlasts_its_nodes() {
     (0..20).for_each(|_| assert!(!defragment_slice(&mut pair, &mut offered)));
     drain(&mut pair);
     assert!(defragment_slice(&mut pair, &mut offered));
+}
+
+#[test]
+fn defragmenting_moves_only_what_no_snapshot_shares() {
+    let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, 8);
+    pair.fill(30_000);
+    let (snapshot, mut of_snapshot, mut of_table) = (pair.clone(), Vec::new(), Vec::new());
+    assert!(defragment_slice(&mut pair, &mut of_table) && of_table.is_empty());
+    pair.set_many();
+    while !defragment_slice(&mut pair, &mut of_table) {}
+    assert!((1..snapshot.table.stats().buckets as usize).contains(&of_table.len()));
+    drop(pair);
+    let mut pair = snapshot;
+    while !defragment_slice(&mut pair, &mut of_snapshot) {}
+    assert!(of_snapshot.len() as u64 > pair.table.stats().buckets);
 }

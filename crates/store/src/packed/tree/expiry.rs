@@ -1,77 +1,78 @@
-//! Finding expired entries. Every node and bucket keeps a time before which nothing under it is
+//! Finding expired entries. Every child in the tree has a time before which nothing under it is
 //! due, so there is no index, and an entry without a TTL costs nothing.
 //!
-//! A write only ever lowers those bounds. One that has become too low is raised when it is reached.
+//! A write may leave such a bound too early. It is put right when a sweep reaches it.
 
-use super::node::Node;
-use super::{Path, Tree};
-use crate::packed::record::NEVER;
-use crate::packed::shelf::Shelf;
+use std::cell::Cell;
+use std::ops::ControlFlow;
 
-impl Tree {
-    /// No entry is due before this time.
-    pub fn earliest(&self) -> u64 {
-        self.root.earliest
-    }
+use super::editor::Editor;
+use super::ledger::Footprint;
+use super::node::{Bounds, Child, Link, Node};
+use crate::limits::MAX_DEADLINE;
+use crate::packed::lexicon::Lexicons;
+use crate::packed::record::{NEVER, Record};
 
-    pub(super) fn note_deadline(&mut self, path: &Path, deadline: u64) {
-        let mut node = &mut self.root;
-        for &slot in &path[..self.height - 1] {
-            node.earliest = node.earliest.min(deadline);
-            node = &mut node.nodes[usize::from(slot)];
-        }
-        node.earliest = node.earliest.min(deadline);
-    }
+/// Reading this many rows for their deadlines costs about what removing one entry does.
+const ROWS_PER_EFFORT: usize = 8;
 
-    /// The grams that are due among about `effort` entries. The bounds are raised past them, so
-    /// the caller must remove them all.
+impl Editor<'_> {
+    /// The grams that are due, in order, until they and the reading have taken about `effort`
+    /// removals' worth of work. The bounds are raised past them, so the caller must remove them all.
     pub fn take_due(&mut self, now: u64, effort: usize) -> Vec<Vec<u8>> {
         let mut sweep = Sweep {
-            shelf: &self.shelf,
-            now: now.min(NEVER - 1),
+            lexicons: &self.ledger.lexicons,
+            footprint: &mut self.ledger.footprint,
+            now: now.min(MAX_DEADLINE),
             effort,
             due: Vec::new(),
         };
-        sweep.visit(&mut self.root);
+        sweep.visit(self.root);
         sweep.due
     }
 }
 
 struct Sweep<'a> {
-    shelf: &'a Shelf,
+    lexicons: &'a Lexicons,
+    footprint: &'a mut Footprint,
     now: u64,
     effort: usize,
     due: Vec<Vec<u8>>,
 }
 
 impl Sweep<'_> {
-    fn visit(&mut self, node: &mut Node) {
-        let (mut earliest, mut gram) = (NEVER, Vec::new());
-        for child in &mut node.nodes {
-            if child.earliest <= self.now && self.effort > 0 {
-                self.visit(child);
-            }
-            earliest = earliest.min(child.earliest);
+    fn visit(&mut self, child: &mut Child) {
+        if child.bounds.earliest > self.now || self.effort == 0 {
+            return;
         }
-        node.buckets
-            .iter()
-            .for_each(|bucket| bucket.prefetch_start());
-        for bucket in &mut node.buckets {
-            if bucket.earliest() <= self.now && self.effort > 0 {
-                let (mut reader, mut next_due) = (bucket.reader(self.shelf), NEVER);
-                while let Some(record) = reader.next(&mut gram) {
-                    if record.deadline <= self.now {
-                        self.due.push(gram.clone());
-                    } else {
-                        next_due = next_due.min(record.deadline);
+        child.bounds.earliest = match &mut child.link {
+            Link::Node(node) => {
+                let children = &mut Node::unshare(node, self.footprint).children;
+                children.iter_mut().for_each(|child| self.visit(child));
+                Bounds::of_children(children).earliest
+            }
+            Link::Bucket(bucket) => {
+                let (now, next_due, found_before) = (self.now, Cell::new(NEVER), self.due.len());
+                let is_due = |_: &_, record: Record| {
+                    if record.deadline > now {
+                        next_due.set(record.deadline.min(next_due.get()));
                     }
-                }
-                bucket.set_earliest(next_due);
-                self.effort = self.effort.saturating_sub(bucket.len());
+                    record.deadline <= now
+                };
+                let _: ControlFlow<()> = bucket.read(
+                    self.lexicons,
+                    &mut Vec::new(),
+                    &mut self.due,
+                    is_due,
+                    |due, gram, _| {
+                        due.push(gram.to_vec());
+                        ControlFlow::Continue(())
+                    },
+                );
+                let work = 1 + bucket.rows() / ROWS_PER_EFFORT + self.due.len() - found_before;
+                self.effort = self.effort.saturating_sub(work);
+                next_due.get()
             }
-            earliest = earliest.min(bucket.earliest());
-        }
-        self.effort = self.effort.saturating_sub(node.buckets.len());
-        node.earliest = earliest;
+        };
     }
 }

@@ -1,89 +1,149 @@
 //! Merging a sorted run into the tree, a bucket at a time.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{Change, GROUP, Path, Tree};
-use crate::Entry;
-use crate::packed::bucket::Run;
+use super::editor::{Change, Editor};
+use super::node::Node;
+use super::path::Path;
+use crate::packed::bucket::{Packing, Run};
 use crate::packed::record::Record;
+use crate::packed::tally::Tally;
 
-impl Tree {
-    /// As [`Self::edit_each`] for `len` grams in strictly ascending order. Where a whole group
-    /// falls into one bucket, writing that bucket anew costs less than editing it.
-    pub fn merge_sorted<'g, 'v>(
+/// With this many changes to one bucket, writing it anew costs less than editing it.
+const DENSE: usize = 64;
+
+impl Editor<'_> {
+    /// As [`Self::edit_each`] for `len` grams in strictly ascending order.
+    #[inline]
+    pub fn merge_sorted<'g>(
         &mut self,
         len: usize,
         gram_at: impl Fn(usize) -> &'g [u8],
-        mut decide: impl FnMut(usize, Option<Entry>) -> Change<'v>,
+        mut decide: impl FnMut(usize, Option<Record>, &mut Vec<u8>) -> Change,
     ) {
         let mut start = 0;
         while start < len {
-            let (path, _) = self.locate(gram_at(start));
-            let lands_here = |index| index < len && self.locate(gram_at(index)).0 == path;
-            let mut end = len.min(start + GROUP);
-            if lands_here(end - 1) && end - start == GROUP {
-                end = first_failing(end, lands_here);
-                self.rewrite(&path, start..end, &gram_at, &mut decide);
-            } else {
+            // Any dense stretch that starts among the next grams includes the last of them.
+            let last = len.min(start + DENSE) - 1;
+            let (path, _) = self.root.locate(gram_at(last));
+            let separator = |(node, index): (&Node, usize)| node.separators.get(index);
+            let lower = self
+                .root
+                .separator_before(&path)
+                .map(separator)
+                .unwrap_or_default();
+            let upper = self.root.separator_after(&path).map(separator);
+            let first = first_not(start..last, |index| gram_at(index) < &lower[..]);
+            let end = upper.map_or(len, |upper| {
+                first_not(last..len, |index| gram_at(index) < &upper[..])
+            });
+            start = if end - first < DENSE {
                 self.edit_each(start..end, &gram_at, &mut decide);
-            }
-            start = end;
+                end
+            } else if first > start {
+                self.edit_each(start..first, &gram_at, &mut decide);
+                first
+            } else {
+                self.rewrite(&path, start..end, &gram_at, &mut decide);
+                end
+            };
         }
     }
 
-    fn rewrite<'g, 'v>(
+    #[inline(always)]
+    fn rewrite<'g>(
         &mut self,
         path: &Path,
         indices: Range<usize>,
         gram_at: impl Fn(usize) -> &'g [u8],
-        mut decide: impl FnMut(usize, Option<Entry>) -> Change<'v>,
+        mut decide: impl FnMut(usize, Option<Record>, &mut Vec<u8>) -> Change,
     ) {
-        let mut old = Run::default();
-        old.push_bucket(&self.shelf, self.bucket(path));
-        let mut run = Run::with_capacity(indices.len() + old.entries().len());
-        let mut old = old.entries();
-        let mut next_old = old.next();
-        for index in indices {
-            let (gram, mut present) = (gram_at(index), None);
-            while let Some((old_gram, record)) = next_old {
-                match old_gram.cmp(gram) {
-                    Ordering::Less => _ = run.push(old_gram, record),
-                    Ordering::Equal => present = Some(record),
-                    Ordering::Greater => break,
+        let (entries_before, mut removed) = (self.ledger.tally.entries, 0);
+        let first_gram = gram_at(indices.start);
+        self.changes += indices.len();
+        let run = self.merged_run(path, indices, &gram_at, |tally, index, old, buffer| {
+            let change = decide(index, old, buffer);
+            match change {
+                Change::Put(deadline) => {
+                    let new = Record {
+                        value: buffer,
+                        deadline,
+                    };
+                    tally.replace(gram_at(index), old, Some(new));
                 }
-                next_old = old.next();
+                Change::Remove => {
+                    tally.replace(gram_at(index), old, None);
+                    removed += u64::from(old.is_some());
+                }
+                Change::Keep => {}
             }
-            let mut buffer = [0; 8];
-            let record = match decide(index, present.map(|old| old.entry(self.values, gram))) {
-                Change::Put(value, deadline) => Some(Record::new(value, deadline, &mut buffer)),
+            change
+        });
+        self.ledger.renewal.removed += removed;
+        let added = self.ledger.tally.entries.saturating_sub(entries_before) as usize;
+        let packing = if added * 2 > run.len() {
+            Packing::NewEntries
+        } else {
+            Packing::OldEntries
+        };
+        let pieces = run.pack(&mut self.ledger.lexicons, packing);
+        self.replace_buckets(path, 1, pieces);
+        let (path, bucket) = self.root.locate(first_gram);
+        if removed > 0 && bucket.is_underfull() {
+            self.merge_with_neighbour(&path);
+        }
+    }
+
+    /// The entries of the bucket at `path` as they are after changes to some grams, which are in
+    /// ascending order. The bucket is left alone, and `decide` must keep the tally.
+    #[inline(always)]
+    pub(super) fn merged_run<'g>(
+        &mut self,
+        path: &Path,
+        indices: Range<usize>,
+        gram_at: impl Fn(usize) -> &'g [u8],
+        mut decide: impl FnMut(&mut Tally, usize, Option<Record>, &mut Vec<u8>) -> Change,
+    ) -> Run {
+        let bucket = self.root.at(path).bucket();
+        let mut old = Run::with_capacity(bucket.rows());
+        bucket.unpack(&self.ledger.lexicons, &mut old);
+        let mut run = Run::with_capacity(indices.len() + old.len());
+        let mut old = old.items(0..old.len()).peekable();
+        for index in indices {
+            let gram = gram_at(index);
+            while let Some(before) = old.next_if(|item| item.gram < gram) {
+                run.push(before.gram, before.record);
+            }
+            let present = old
+                .next_if(|item| item.gram == gram)
+                .map(|item| item.record);
+            self.buffer.clear();
+            let record = match decide(&mut self.ledger.tally, index, present, &mut self.buffer) {
+                Change::Put(deadline) => Some(Record {
+                    value: &self.buffer,
+                    deadline,
+                }),
                 Change::Keep => present,
                 Change::Remove => None,
             };
             if let Some(record) = record {
-                self.shelf.observe(run.push(gram, record));
+                run.push(gram, record);
             }
         }
-        for (after, record) in next_old.into_iter().chain(old) {
-            run.push(after, record);
-        }
-        let (_, slot) = self.bottom(path);
-        self.replace_buckets(path, slot..slot + 1, run.pack(&self.shelf, 1));
+        old.for_each(|after| run.push(after.gram, after.record));
+        run
     }
 }
 
-/// The first index from `low` on that fails a test which holds up to some point and never after.
-fn first_failing(mut low: usize, holds: impl Fn(usize) -> bool) -> usize {
-    let mut stride = GROUP;
-    while holds(low + stride - 1) {
-        low += stride;
-        stride *= 2;
-    }
-    while stride > 1 {
-        stride /= 2;
-        if holds(low + stride - 1) {
-            low += stride;
+/// The first index that fails a test which holds up to some point and never after, or the end.
+fn first_not(mut indices: Range<usize>, holds: impl Fn(usize) -> bool) -> usize {
+    while !indices.is_empty() {
+        let middle = indices.start.midpoint(indices.end);
+        if holds(middle) {
+            indices.start = middle + 1;
+        } else {
+            indices.end = middle;
         }
     }
-    low
+    indices.start
 }

@@ -1,202 +1,238 @@
 //! The B+ tree of buckets: an ordered map from grams to records.
 //!
+//! Nodes and buckets are shared by reference count, and a write copies those on its way that are
+//! shared. So a clone of the tree costs nothing, and never sees a later write.
+//!
 //! Cache misses are most of a lookup's cost, so many grams walk down together, a level at a time,
 //! each asking for its next node while the others search theirs.
 
-mod cursor;
+#[cfg(test)]
+mod audit;
+mod best;
 mod defragment;
+mod editor;
 mod expiry;
+mod ledger;
 mod merge;
 mod node;
+mod path;
+mod renewal;
+mod reshape;
 mod separators;
-mod write;
+mod walk;
 
-pub use write::Change;
+use std::borrow::Cow;
+use std::ops::ControlFlow;
 
-use super::bucket::{Bucket, Scratch};
-use super::shelf::Shelf;
-use super::vector::{prefetch, prefetch_one};
-use crate::{Entry, ValueKind};
-use node::{Footprint, Node};
+use triomphe::Arc;
 
-/// How many grams walk down together.
-const GROUP: usize = 32;
+#[cfg(test)]
+pub use audit::Findings;
+pub use best::{Filter, Search};
+pub use editor::{Change, Editor};
+pub use walk::Walk;
+
+use super::allocation::class_above;
+use super::bucket::{Bucket, TokenIds};
+use super::lexicon::Lexicons;
+use super::record::{Codec, NEVER, Record};
+use super::tally::Tally;
+use crate::Schema;
+use crate::statistics::Totals;
+use ledger::Ledger;
+use node::{Bounds, Child, Link};
+use path::GROUP;
+
 /// How many grams ahead of its search a bucket is fetched.
 const LOOKAHEAD: usize = 3;
-/// Nodes below the root have at least 16 children, so this is more than memory can hold.
-const MAX_HEIGHT: usize = 12;
-
-/// The child taken at each level, down to a bucket.
-type Path = [u8; MAX_HEIGHT];
+/// A table of up to this many entries keeps no ledger, which would be larger than they are. Its
+/// totals are counted when they are asked for.
+const FEW_ENTRIES: usize = 16;
 
 #[derive(Clone)]
 pub struct Tree {
-    root: Node,
-    /// How many levels of nodes there are.
-    height: usize,
-    values: ValueKind,
-    shelf: Shelf,
-    footprint: Footprint,
-    scratch: Scratch,
-    /// Where an interrupted defragmentation goes on.
-    defragment_from: Path,
+    /// A bucket, until that first splits.
+    root: Child,
+    ledger: Option<Arc<Ledger>>,
+    pub schema: Schema,
 }
 
 impl Tree {
-    pub fn new(values: ValueKind) -> Self {
-        let root = Node {
-            buckets: vec![Bucket::default()],
-            ..Node::default()
-        };
-        let footprint = Footprint {
-            bytes: root.heap_bytes() + root.buckets[0].heap_bytes(),
-            buckets: 1,
+    pub fn new(schema: Schema) -> Self {
+        let root = Child {
+            link: Link::Bucket(Bucket::default()),
+            bounds: Bounds::NONE,
         };
         Self {
             root,
-            height: 1,
-            values,
-            shelf: Shelf::default(),
-            footprint,
-            scratch: Scratch::default(),
-            defragment_from: Path::default(),
+            ledger: None,
+            schema,
         }
     }
 
+    #[inline(always)]
+    pub fn codec(&self) -> Codec {
+        Codec::of(&self.schema)
+    }
+
+    #[inline(always)]
+    fn lexicons(&self) -> &Lexicons {
+        static NOTHING_LEARNT: Lexicons = Lexicons::EMPTY;
+        (self.ledger.as_ref()).map_or(&NOTHING_LEARNT, |ledger| &ledger.lexicons)
+    }
+
+    /// The only bucket of a table that has no ledger.
+    fn lone_bucket(&self) -> &Bucket {
+        self.root.locate(&[]).1
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> u64 {
+        match &self.ledger {
+            Some(ledger) => ledger.tally.entries,
+            None => self.lone_bucket().rows() as u64,
+        }
+    }
+
+    #[inline(always)]
+    pub fn tally(&self) -> Cow<'_, Tally> {
+        match &self.ledger {
+            Some(ledger) => Cow::Borrowed(&ledger.tally),
+            None => Cow::Owned(Ledger::of(&self.schema, self.lone_bucket()).tally),
+        }
+    }
+
+    /// Memory in use outside the tree's own struct, with the allocator's rounding.
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        self.footprint.bytes + self.shelf.heap_bytes() + self.scratch.heap_bytes()
+        match &self.ledger {
+            Some(ledger) => class_above(size_of::<Ledger>() + 8) + ledger.heap_bytes(),
+            None => self.lone_bucket().heap_bytes(),
+        }
     }
 
     pub fn buckets(&self) -> usize {
-        self.footprint.buckets
+        (self.ledger.as_ref()).map_or(1, |ledger| ledger.footprint.buckets)
     }
 
-    pub fn get<'a>(&'a self, gram: &'a [u8]) -> Option<Entry<'a>> {
-        self.find_in(self.locate(gram).1, gram)
+    #[inline(always)]
+    pub fn copied_bytes(&self) -> u64 {
+        let ledger = self.ledger.as_ref();
+        ledger.map_or(0, |ledger| {
+            ledger.footprint.copied + ledger.lexicons.copied_bytes()
+        })
+    }
+
+    /// A time no later than the first deadline; `None` if no entry has one.
+    #[inline(always)]
+    pub fn earliest_deadline(&self) -> Option<u64> {
+        let earliest = Some(self.root.bounds.earliest).filter(|&earliest| earliest != NEVER);
+        earliest.filter(|_| (self.ledger.as_ref()).is_none_or(|ledger| ledger.tally.expiring > 0))
+    }
+
+    pub fn model_totals(&self) -> Option<&Totals> {
+        self.ledger.as_ref()?.model_totals.as_deref()
+    }
+
+    pub fn model_totals_mut(&mut self) -> &mut Totals {
+        self.editor().ledger.model_totals.get_or_insert_default()
+    }
+
+    /// Makes some changes, and then does the upkeep that they call for.
+    #[inline(always)]
+    pub fn edit<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
+        let mut editor = self.editor();
+        let outcome = changes(&mut editor);
+        editor.keep_lexicon_fresh();
+        if editor.ledger.tally.entries <= FEW_ENTRIES as u64 {
+            self.drop_ledger_if_idle();
+        }
+        outcome
+    }
+
+    #[inline(always)]
+    fn editor(&mut self) -> Editor<'_> {
+        if self.ledger.is_none() {
+            self.ledger = Some(Arc::new(Ledger::of(&self.schema, self.lone_bucket())));
+        }
+        let ledger = self.ledger.as_mut().expect("there is one now");
+        Editor::new(
+            &mut self.root,
+            Ledger::unshare(ledger),
+            Codec::of(&self.schema),
+        )
+    }
+
+    fn drop_ledger_if_idle(&mut self) {
+        if let (Link::Bucket(bucket), Some(ledger)) = (&self.root.link, &self.ledger)
+            && ledger.follows_from(bucket)
+        {
+            // Without a tally, only the bound says whether any entry has a deadline.
+            if self.root.bounds.earliest != NEVER {
+                self.root.bounds = Bounds::of_bucket(bucket, self.codec());
+            }
+            self.ledger = None;
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, gram: &[u8]) -> Option<Record<'_>> {
+        self.root.locate(gram).1.get(self.lexicons(), gram)
     }
 
     /// Looks every gram up, in order.
-    pub fn get_each(&self, grams: &[&[u8]], mut each: impl FnMut(Option<Entry>)) {
-        for group in grams.chunks(GROUP) {
-            let (_, buckets) = self.locate_group(group);
-            for (lane, gram) in group.iter().enumerate() {
-                if lane + LOOKAHEAD < group.len() {
-                    buckets[lane + LOOKAHEAD].prefetch();
-                }
-                each(self.find_in(buckets[lane], gram));
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn find_in<'a>(&self, bucket: &'a Bucket, gram: &'a [u8]) -> Option<Entry<'a>> {
-        let record = bucket.record(&bucket.search(&self.shelf, gram))?;
-        Some(record.entry(self.values, gram))
-    }
-
-    /// The bucket that a gram belongs to.
-    fn locate(&self, gram: &[u8]) -> (Path, &Bucket) {
-        let (mut path, mut node) = (Path::default(), &self.root);
-        for slot in &mut path[..self.height - 1] {
-            *slot = node.separators.child_for(gram) as u8;
-            node = &node.nodes[usize::from(*slot)];
-            node.separators.prefetch();
-        }
-        prefetch(&node.buckets);
-        let slot = node.separators.child_for(gram);
-        path[self.height - 1] = slot as u8;
-        node.buckets[slot].prefetch();
-        (path, &node.buckets[slot])
-    }
-
-    /// [`Self::locate`] for one to [`GROUP`] grams at once. The first few buckets are on their way.
-    fn locate_group(&self, grams: &[&[u8]]) -> ([Path; GROUP], [&Bucket; GROUP]) {
-        let (mut paths, mut nodes) = ([Path::default(); GROUP], [&self.root; GROUP]);
-        let bottom = self.height - 1;
-        for level in 0..bottom {
-            for ((gram, node), path) in grams.iter().zip(&mut nodes).zip(&mut paths) {
-                let slot = node.separators.child_for(gram);
-                path[level] = slot as u8;
-                *node = &node.nodes[slot];
-                prefetch(std::slice::from_ref(*node));
-            }
-            (nodes[..grams.len()].iter()).for_each(|node| node.separators.prefetch());
-        }
-        let mut buckets = [&nodes[0].buckets[0]; GROUP];
-        for (lane, gram) in grams.iter().enumerate() {
-            let slot = nodes[lane].separators.child_for(gram);
-            paths[lane][bottom] = slot as u8;
-            buckets[lane] = &nodes[lane].buckets[slot];
-            prefetch_one(buckets[lane]);
-        }
-        for (lane, bucket) in buckets[..grams.len()].iter().enumerate() {
-            if lane < LOOKAHEAD {
+    #[inline]
+    pub fn get_each<'a>(
+        &'a self,
+        grams: &[&[u8]],
+        mut each: impl FnMut(usize, Option<Record<'a>>),
+    ) {
+        let (lexicons, mut ids) = (self.lexicons(), [TokenIds::default(); GROUP]);
+        for (number, group) in grams.chunks(GROUP).enumerate() {
+            let (_, buckets) = self.root.locate_group(group);
+            for ((gram, bucket), ids) in group.iter().zip(buckets).zip(&mut ids) {
                 bucket.prefetch();
-            } else {
-                bucket.prefetch_start();
+                bucket.look_up_tokens(lexicons, gram, ids);
+            }
+            for (lane, ((gram, bucket), ids)) in group.iter().zip(buckets).zip(&ids).enumerate() {
+                each(
+                    number * GROUP + lane,
+                    bucket.record(&bucket.search(lexicons, gram, ids)),
+                );
             }
         }
-        (paths, buckets)
     }
 
-    /// The node that holds the path's bucket, and the bucket's index in it.
-    #[inline(always)]
-    fn bottom(&self, path: &Path) -> (&Node, usize) {
-        let slots = path[..self.height - 1].iter();
-        let node = slots.fold(&self.root, |node, &slot| &node.nodes[usize::from(slot)]);
-        (node, path[self.height - 1].into())
-    }
-
-    #[inline(always)]
-    fn bucket(&self, path: &Path) -> &Bucket {
-        let (node, slot) = self.bottom(path);
-        &node.buckets[slot]
-    }
-
-    /// Moves `path` on to the first child of the next node at `depth` (`height` for buckets).
-    fn advance(&self, path: &mut Path, depth: usize) -> bool {
-        let (mut node, mut lowest_with_more) = (Some(&self.root), None);
-        for (level, &slot) in path[..depth].iter().enumerate() {
-            if node.is_some_and(|node| usize::from(slot) + 1 < node.children()) {
-                lowest_with_more = Some(level);
+    /// Hands over the entries from `from` on, in order, until `each` breaks.
+    #[inline]
+    pub fn scan<'a, B>(
+        &'a self,
+        from: &[u8],
+        mut each: impl FnMut(&[u8], Record<'a>) -> ControlFlow<B>,
+    ) -> Option<B> {
+        let (mut path, mut bucket) = self.root.locate(from);
+        let (mut gram, mut has_begun) = (Vec::with_capacity(64), from.is_empty());
+        loop {
+            let next = self.root.advance(&mut path);
+            next.inspect(|next| next.prefetch());
+            let flow = bucket.read(
+                self.lexicons(),
+                &mut gram,
+                &mut (),
+                |(), _| true,
+                |(), gram, record| {
+                    has_begun = has_begun || gram >= from;
+                    if has_begun {
+                        each(gram, record)
+                    } else {
+                        ControlFlow::Continue(())
+                    }
+                },
+            );
+            if let ControlFlow::Break(outcome) = flow {
+                return Some(outcome);
             }
-            node = node.and_then(|node| node.nodes.get(usize::from(slot)));
+            bucket = next?;
         }
-        let Some(level) = lowest_with_more else {
-            return false;
-        };
-        path[level] += 1;
-        path[level + 1..].fill(0);
-        true
-    }
-}
-
-#[cfg(test)]
-impl Tree {
-    /// Checks the shape and the running totals against a full walk, and returns the height.
-    pub fn audit(&self) -> usize {
-        fn walk(node: &Node, levels: usize, sum: &mut Footprint) {
-            assert!(node.children() <= node::MAX_CHILDREN);
-            assert_eq!(node.separators.heads.len() + 1, node.children());
-            assert_eq!(node.nodes.is_empty(), levels == 1);
-            sum.bytes += node.heap_bytes();
-            for bucket in &node.buckets {
-                assert!(!bucket.is_overfull() && node.earliest <= bucket.earliest());
-                sum.bytes += bucket.heap_bytes();
-                sum.buckets += 1;
-            }
-            for child in &node.nodes {
-                assert!(node.earliest <= child.earliest);
-                walk(child, levels - 1, sum);
-            }
-        }
-        let mut sum = Footprint::default();
-        walk(&self.root, self.height, &mut sum);
-        assert_eq!(sum, self.footprint);
-        self.height
-    }
-
-    pub fn codebooks(&self) -> u8 {
-        self.shelf.len()
     }
 }

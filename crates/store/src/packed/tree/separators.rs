@@ -52,10 +52,38 @@ impl Separators {
         (0..self.heads.len()).map(|index| self.get(index)).collect()
     }
 
+    pub fn len(&self) -> usize {
+        self.heads.len()
+    }
+
     pub fn get(&self, index: usize) -> Vec<u8> {
+        let mut separator = Vec::new();
+        self.append(index, &mut separator);
+        separator
+    }
+
+    pub fn append(&self, index: usize, out: &mut Vec<u8>) {
         let head = self.heads[index].to_be_bytes();
-        let head = &head[..usize::from(head[HEAD_BYTES]).min(HEAD_BYTES)];
-        [self.prefix(), head, &self.bytes[self.rest(index)]].concat()
+        out.extend_from_slice(self.prefix());
+        out.extend_from_slice(&head[..usize::from(head[HEAD_BYTES]).min(HEAD_BYTES)]);
+        out.extend_from_slice(&self.bytes[self.rest(index)]);
+    }
+
+    /// How many leading bytes a separator and a gram share.
+    #[inline(always)]
+    pub fn shared_with(&self, index: usize, gram: &[u8]) -> usize {
+        let shared = common_prefix(self.prefix(), gram);
+        if shared < self.prefix_len {
+            return shared;
+        }
+        let (ours, theirs) = (self.heads[index], head(gram, shared));
+        let same = ((ours ^ theirs).leading_zeros() / 8) as usize;
+        let same = same.min(usize::from((ours as u8).min(theirs as u8)));
+        if same < HEAD_BYTES {
+            return shared + same;
+        }
+        let rest = &gram[shared + HEAD_BYTES..];
+        shared + HEAD_BYTES + common_prefix(&self.bytes[self.rest(index)], rest)
     }
 
     /// How many separators are at most `gram`: the index of the child that it belongs to.

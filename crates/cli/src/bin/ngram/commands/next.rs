@@ -43,11 +43,16 @@ impl Next {
         });
         let replies = server.call_each::<Vec<redis::Value>>(requests);
         table.check_present(server, parts)?;
-        let mut continuations =
-            (replies?.into_iter().flatten().map(parse)).collect::<Result<_>>()?;
+        let counted = |(token, count)| (token, ngram_store::Value::Int(count));
+        let mut continuations = (replies?.into_iter().flatten().map(parse))
+            .map(|pair| pair.map(counted))
+            .collect::<Result<_>>()?;
         language::rank(&mut continuations, self.top as usize);
         output.start_list();
         for (token, count) in &continuations {
+            let ngram_store::Value::Int(count) = count else {
+                continue;
+            };
             output.row(
                 format_args!("{}\t{count}", Text(token)),
                 || json!({ "token": Text(token).json(), "count": count }),

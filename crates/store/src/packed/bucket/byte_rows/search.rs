@@ -6,11 +6,10 @@
 
 use std::cmp::Ordering;
 
-use super::Bucket;
+use super::View;
 use super::row::{round_shared, step};
-use crate::packed::codebook::Coder;
+use crate::packed::lexicon::{Coder, Shelf};
 use crate::packed::record::Record;
-use crate::packed::shelf::Shelf;
 use crate::packed::vector::{Job, Scans, dispatch};
 
 /// Where a gram is in a bucket, or where it would go.
@@ -20,33 +19,30 @@ pub struct Spot {
     /// Where the payload of row `index` starts.
     pub(super) offset: usize,
     /// How many bytes the gram shares with the row before.
-    pub shared_before: usize,
+    pub(super) shared_before: usize,
     /// How many it shares with row `index`, if that is more than the row before does; else 0.
     pub(super) shared_after: usize,
     pub(super) found: bool,
 }
 
-impl Bucket {
-    #[inline(always)]
-    pub fn search(&self, shelf: &Shelf, gram: &[u8]) -> Spot {
-        dispatch(Search {
-            bucket: self,
-            coder: self.coder(shelf),
-            gram,
-        })
-    }
+#[inline(always)]
+pub fn search(bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> Spot {
+    dispatch(Search {
+        bucket,
+        shelf,
+        gram,
+    })
+}
 
-    /// The record that a search found, if it found one.
-    #[inline(always)]
-    pub fn record(&self, spot: &Spot) -> Option<Record<'_>> {
-        spot.found
-            .then(|| self.view().row(spot.index, spot.offset).record())
-    }
+/// The record that a search found, if it found one.
+#[inline(always)]
+pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
+    (spot.found).then(|| View::of(bucket).row(spot.index, spot.offset).record())
 }
 
 struct Search<'a> {
-    bucket: &'a Bucket,
-    coder: Coder<'a>,
+    bucket: &'a [u8],
+    shelf: &'a Shelf,
     gram: &'a [u8],
 }
 
@@ -55,7 +51,8 @@ impl Job for Search<'_> {
 
     #[inline(always)]
     fn run(self, scans: impl Scans) -> Spot {
-        let (view, gram) = (self.bucket.view(), self.gram);
+        let (view, gram) = (View::of(self.bucket), self.gram);
+        let coder = view.coder(self.shelf);
         let mut spot = Spot::default();
         if view.rows == 0 {
             return spot;
@@ -72,7 +69,7 @@ impl Job for Search<'_> {
                 return spot;
             }
             row = view.row(spot.index, spot.offset);
-            (order, matched) = self.coder.compare(row.tail, gram, spot.shared_before + 1);
+            (order, matched) = coder.compare(row.tail, gram, spot.shared_before + 1);
         }
         spot.shared_after = matched;
         spot.found = order == Ordering::Equal;

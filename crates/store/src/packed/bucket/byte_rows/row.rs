@@ -1,4 +1,4 @@
-//! The bits of one row of a bucket.
+//! The bits of one byte row.
 //!
 //! ```text
 //! step    shared: 8 | !first: 8     the gram is `shared` bytes of the one before, `first`, the tail
@@ -18,21 +18,24 @@
 
 use super::Columns;
 use crate::bytes::{array_at, word_at};
-use crate::packed::allocation::heap_bytes;
-use crate::packed::codebook::Coder;
-use crate::packed::record::{NEVER, Record};
+use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES};
+use crate::packed::lexicon::Coder;
+use crate::packed::record::{DEADLINE_BYTES, NEVER, Record};
+use crate::packed::vector::{LONG_FORM, short_payload_len};
 
-/// The least meta of the long form.
-pub const LONG_FORM: u8 = 0xf0;
 /// A step holds a shared length exactly up to here. Past it, lengths are rounded down to a multiple
 /// of [`SHARED_STRIDE`], so that one byte reaches the longest gram; the tail repeats the difference.
-pub const EXACT_SHARED: usize = 224;
+const EXACT_SHARED: usize = 224;
 const SHARED_STRIDE: usize = 32;
 const HAS_DEADLINE: u8 = 8;
 const LONG_HEADER_BYTES: usize = 3;
 const VALUE_LEN_BITS: u32 = 13;
-const DEADLINE_BYTES: usize = 6;
 static SMALL_VALUES: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+// The fields are wide enough for the limits. Coding can double a tail, less its first byte.
+const _: () = assert!(EXACT_SHARED + (MAX_GRAM_BYTES - EXACT_SHARED) / SHARED_STRIDE < 1 << 8);
+const _: () = assert!(MAX_VALUE_BYTES < 1 << VALUE_LEN_BITS);
+const _: () = assert!(2 * (MAX_GRAM_BYTES - 1) < 1 << (24 - VALUE_LEN_BITS));
 
 /// As much of a shared length as a step can hold.
 #[inline(always)]
@@ -57,12 +60,6 @@ pub fn split_step(step: u16) -> (usize, u8) {
         code + code.saturating_sub(EXACT_SHARED) * (SHARED_STRIDE - 1),
         !step as u8,
     )
-}
-
-/// The payload bytes of a row that is not in the long form.
-#[inline(always)]
-pub fn short_payload_len(meta: u8) -> usize {
-    usize::from((meta >> 4) + (meta & 0x0f).saturating_sub(7))
 }
 
 #[inline(always)]
@@ -151,10 +148,6 @@ impl Rows {
             metas: &self.metas,
             payloads: &self.payloads,
         }
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        heap_bytes(&self.steps) + heap_bytes(&self.metas) + heap_bytes(&self.payloads)
     }
 
     /// Appends a gram that shares `shared` bytes with the row before, or (`None`) starts a bucket.

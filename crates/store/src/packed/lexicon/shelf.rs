@@ -1,16 +1,18 @@
-//! A table's codebooks, and when to add one.
+//! A lexicon's codebooks, and when to add one.
 //!
 //! Books are only ever added, and each bucket names its own, so learning a better one never means
 //! rewriting the table. New tails are sampled now and then; a book trained on the sample is kept
 //! if it clearly beats every book there is on tails that it has not seen.
 
-use super::allocation::{class_above, heap_bytes};
+use triomphe::Arc;
+
 use super::codebook::{Codebook, Coder};
+use crate::packed::allocation::{class_above, heap_bytes};
 
 /// A bucket has four bits to name its book, and 0 is none.
 const MAX_BOOKS: usize = 15;
 /// A table of fewer entries would not win back the size of a book.
-const FIRST_PAUSE: u32 = 1 << 15;
+const FIRST_PAUSE: u32 = 1 << 14;
 /// Training takes a few milliseconds, which this many new entries hide.
 const LONGEST_PAUSE: u32 = 1 << 20;
 /// Four fifths of this is as much as the trainer reads.
@@ -21,7 +23,7 @@ const LEAST_SAVING_PERCENT: usize = 7;
 
 #[derive(Clone)]
 pub struct Shelf {
-    books: Vec<Box<Codebook>>,
+    books: Vec<Arc<Codebook>>,
     /// Tails, each behind a byte that holds its length.
     sample: Vec<u8>,
     sampled_bytes: usize,
@@ -32,17 +34,19 @@ pub struct Shelf {
 
 impl Default for Shelf {
     fn default() -> Self {
-        Self {
-            books: Vec::new(),
-            sample: Vec::new(),
-            sampled_bytes: 0,
-            countdown: FIRST_PAUSE,
-            pause: FIRST_PAUSE,
-        }
+        Self::EMPTY
     }
 }
 
 impl Shelf {
+    pub const EMPTY: Self = Self {
+        books: Vec::new(),
+        sample: Vec::new(),
+        sampled_bytes: 0,
+        countdown: FIRST_PAUSE,
+        pause: FIRST_PAUSE,
+    };
+
     /// How many books there are; also the number of the newest.
     pub fn len(&self) -> u8 {
         self.books.len() as u8
@@ -114,7 +118,7 @@ impl Shelf {
         let (_, to_beat) = self.best_for(held_out.iter().copied());
         let len = coded_len(Coder(Some(&book)), held_out.into_iter());
         if len * 100 <= to_beat * (100 - LEAST_SAVING_PERCENT) && self.books.len() < MAX_BOOKS {
-            self.books.push(book);
+            self.books.push(Arc::from(book));
         }
     }
 }

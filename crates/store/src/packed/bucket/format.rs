@@ -1,0 +1,41 @@
+//! A bucket's first byte, which says how to read the rest.
+//!
+//! ```text
+//! unused: 5 | generation of its lexicon: 1 | format: 2
+//! ```
+
+use crate::Tokens;
+use crate::packed::lexicon::Generation;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Bytes,
+    /// Grams are split into these tokens. That is the bucket's own choice, and has nothing to do
+    /// with the table's `TOKENS`.
+    Tokens(Tokens),
+}
+
+impl Format {
+    #[inline(always)]
+    pub fn of(bucket: &[u8]) -> Self {
+        match bucket[0] & 3 {
+            0 => Self::Tokens(Tokens::Chars),
+            1 => Self::Tokens(Tokens::Words),
+            _ => Self::Bytes,
+        }
+    }
+
+    pub fn first_byte(self, generation: Generation) -> u8 {
+        let format = match self {
+            Self::Tokens(Tokens::Chars) => 0,
+            Self::Tokens(Tokens::Words) => 1,
+            Self::Bytes => 2,
+        };
+        (generation as u8) << 2 | format
+    }
+}
+
+#[inline(always)]
+pub fn generation_of(bucket: &[u8]) -> Generation {
+    usize::from(bucket[0] >> 2 & 1)
+}

@@ -1,0 +1,228 @@
+//! Token rows: up to 256 nodes of a trie of tokens, each parent before its children.
+//!
+//! In a table of n-grams, nearly every gram is an earlier one and one more token. So a row needs
+//! only its depth in the trie, that token's id, and a value.
+//!
+//! ```text
+//! gram            depth   token   value
+//! (of)            0       of      none: "of" is in an earlier bucket
+//! of the          1       the     7
+//! of the sea      2       sea     1
+//! of them         1       them    1
+//! ```
+//!
+//! Siblings are in byte order of their tokens, which puts the grams in byte order too. The parts of
+//! the rows stand in six columns, so that a search compares 64 rows at once:
+//!
+//! ```text
+//! format: u8 | five lengths: u16 each | heads | lows | highs | smalls | wide lengths | wides
+//! ```
+//!
+//! Every row has a head and a low, of one byte each. [`head`] says what those hold, and which of
+//! the other columns a row has a part in.
+
+mod edit;
+mod head;
+mod read;
+mod rows;
+mod search;
+mod split;
+
+pub use edit::{put, remove};
+pub use read::{cut_in_two, for_each_record, read};
+pub use rows::{ROW_COST, Rows, record_cost};
+pub use search::{Spot, get_prefixes, may_have, record, search};
+pub use split::{TokenIds, spans};
+
+#[cfg(test)]
+pub use read::audit;
+
+use super::{Format, MAX_BYTES};
+use crate::Tokens;
+use crate::bytes::array_at;
+use crate::packed::vector::{LANES, Lanes, RowMask, Scans};
+use head::{MAX_WIDE_BYTES, WIDE_LEN};
+
+pub const MAX_ROWS: usize = 256;
+/// The most tokens in a gram. A longer one goes into byte rows.
+pub const MAX_DEPTH: usize = 8;
+const HEADER_BYTES: usize = 11;
+const COLUMNS: usize = 6;
+
+// The header's lengths are wide enough, even for a bucket that is about to split.
+const _: () = assert!(MAX_BYTES + 4 * MAX_DEPTH + MAX_WIDE_BYTES < 1 << 16);
+
+/// How much of each column some rows take. Of the rows before one, that is where its parts are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+struct Extent {
+    rows: usize,
+    highs: usize,
+    smalls: usize,
+    wide_rows: usize,
+    wide_bytes: usize,
+}
+
+impl Extent {
+    /// That of a whole bucket.
+    #[inline(always)]
+    fn of(bucket: &[u8]) -> Self {
+        let header: [u8; HEADER_BYTES] = array_at(bucket, 0);
+        let field =
+            |index: usize| usize::from(u16::from_le_bytes(array_at(&header, 1 + 2 * index)));
+        Self {
+            rows: field(0),
+            highs: field(1),
+            smalls: field(2),
+            wide_rows: field(3),
+            wide_bytes: field(4),
+        }
+    }
+
+    #[inline(always)]
+    fn header(&self, first_byte: u8) -> [u8; HEADER_BYTES] {
+        debug_assert!(self.rows <= MAX_ROWS + MAX_DEPTH && self.highs <= 2 * self.rows);
+        debug_assert!(self.smalls + self.wide_rows <= self.rows);
+        let mut header = [first_byte; HEADER_BYTES];
+        for (field, len) in header[1..]
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(&self.columns()[1..])
+        {
+            *field = (*len as u16).to_le_bytes();
+        }
+        header
+    }
+
+    /// The bytes in each column.
+    #[inline(always)]
+    fn columns(&self) -> [usize; COLUMNS] {
+        [
+            self.rows,
+            self.rows,
+            self.highs,
+            self.smalls,
+            self.wide_rows,
+            self.wide_bytes,
+        ]
+    }
+
+    #[inline(always)]
+    fn from_columns([rows, _, highs, smalls, wide_rows, wide_bytes]: [usize; COLUMNS]) -> Self {
+        Self {
+            rows,
+            highs,
+            smalls,
+            wide_rows,
+            wide_bytes,
+        }
+    }
+
+    #[inline(always)]
+    fn used_bytes(&self) -> usize {
+        HEADER_BYTES + self.columns().iter().sum::<usize>()
+    }
+
+    /// How long the block must be. Lows are loaded 64 at a time and highs two at a time, so there
+    /// must be bytes to load past the last of each.
+    #[inline(always)]
+    fn least_len(&self) -> usize {
+        let for_lows = HEADER_BYTES + self.rows + self.rows.next_multiple_of(LANES);
+        let for_highs = HEADER_BYTES + 2 * self.rows + self.highs + 2;
+        self.used_bytes().max(for_lows).max(for_highs)
+    }
+}
+
+/// The rows, and the bytes in use.
+#[inline(always)]
+pub fn size(bucket: &[u8]) -> (usize, usize) {
+    let extent = Extent::of(bucket);
+    (extent.rows, extent.used_bytes())
+}
+
+#[inline(always)]
+fn tokens_of(bucket: &[u8]) -> Tokens {
+    match Format::of(bucket) {
+        Format::Tokens(tokens) => tokens,
+        Format::Bytes => unreachable!("byte rows are never read as token rows"),
+    }
+}
+
+/// A bucket's columns, each of which runs on to the end of the allocation.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    extent: Extent,
+    heads: &'a [u8],
+}
+
+impl<'a> View<'a> {
+    #[inline(always)]
+    fn of(bucket: &'a [u8]) -> Self {
+        Self {
+            extent: Extent::of(bucket),
+            heads: &bucket[HEADER_BYTES..],
+        }
+    }
+
+    #[inline(always)]
+    fn lows(&self) -> &'a [u8] {
+        &self.heads[self.extent.rows..]
+    }
+
+    #[inline(always)]
+    fn highs(&self) -> &'a [u8] {
+        &self.heads[2 * self.extent.rows..]
+    }
+
+    #[inline(always)]
+    fn smalls(&self) -> &'a [u8] {
+        &self.highs()[self.extent.highs..]
+    }
+
+    #[inline(always)]
+    fn wide_lens(&self) -> &'a [u8] {
+        &self.smalls()[self.extent.smalls..]
+    }
+
+    #[inline(always)]
+    fn wides(&self) -> &'a [u8] {
+        &self.wide_lens()[self.extent.wide_rows..]
+    }
+
+    /// The heads of the 64 rows from `first`, which is a multiple of 64 and a row.
+    #[inline(always)]
+    fn heads_from(&self, first: usize) -> &'a Lanes {
+        lanes(self.heads, first)
+    }
+
+    /// The extent of the rows before `row`.
+    #[inline(always)]
+    fn extent_before(&self, scans: impl Scans, row: usize) -> Extent {
+        let mut extent = Extent {
+            rows: row,
+            ..Extent::default()
+        };
+        for first in (0..row).step_by(LANES) {
+            let (heads, before) = (self.heads_from(first), first_lanes(row - first));
+            extent.highs += head::Highs::of(scans, heads).bytes_in(before);
+            extent.smalls += (head::with_small_value(scans, heads) & before).count_ones() as usize;
+            extent.wide_rows +=
+                (head::with_wide_value(scans, heads) & before).count_ones() as usize;
+        }
+        let lens = self.wide_lens()[..extent.wide_rows].iter();
+        extent.wide_bytes = lens.map(|&len| u32::from(len & WIDE_LEN)).sum::<u32>() as usize;
+        extent
+    }
+}
+
+#[inline(always)]
+fn lanes(column: &[u8], first: usize) -> &Lanes {
+    let lanes = column[first..].first_chunk();
+    lanes.expect("a block is long enough for its last rows to be loaded as a vector")
+}
+
+/// The mask of the first `count` rows, or of all 64.
+#[inline(always)]
+fn first_lanes(count: usize) -> RowMask {
+    if count >= LANES { !0 } else { (1 << count) - 1 }
+}

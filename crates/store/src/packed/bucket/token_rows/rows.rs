@@ -1,0 +1,235 @@
+//! Writing token rows one after another, and packing a run of entries into a bucket of them.
+
+use super::head::{self, HAS_DEADLINE, MAX_WIDE_BYTES, ONE, SMALL, WIDE};
+use super::split::{is_fit, spans_from};
+use super::{COLUMNS, Extent, Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
+use crate::Tokens;
+use crate::packed::block::Block;
+use crate::packed::bucket::run::Item;
+use crate::packed::lexicon::{Generation, Lexicon, TokenId, UNKNOWN};
+use crate::packed::record::{DEADLINE_BYTES, NEVER, Record};
+
+/// About what a row takes without its value, in sixteenths of a byte.
+pub const ROW_COST: usize = 38;
+/// A bucket that an unfit entry would cut shorter than this is better off as byte rows.
+const FEWEST_ENTRIES: usize = 96;
+
+/// What a record adds to its row, in sixteenths of a byte. `None` if it is too long for one.
+#[inline(always)]
+pub fn record_cost(record: Record) -> Option<usize> {
+    match head::value_bits(Some(record)) {
+        ONE => Some(0),
+        SMALL => Some(16),
+        _ => {
+            (head::wide_bytes(record) <= MAX_WIDE_BYTES).then(|| 16 + 16 * head::wide_bytes(record))
+        }
+    }
+}
+
+/// Up to `ROWS` rows that are being written, with up to `WIDE_BYTES` of wide records.
+pub struct Writer<const ROWS: usize, const WIDE_BYTES: usize> {
+    pub(super) extent: Extent,
+    heads: [u8; ROWS],
+    lows: [u8; ROWS],
+    highs: [[u8; 2]; ROWS],
+    smalls: [u8; ROWS],
+    wide_lens: [u8; ROWS],
+    wides: [u8; WIDE_BYTES],
+}
+
+/// Room for the rows of one gram.
+pub type GramRows = Writer<MAX_DEPTH, MAX_WIDE_BYTES>;
+/// Room for a bucket, and for the gram that takes it past its limits.
+pub type Rows = Writer<{ MAX_ROWS + MAX_DEPTH }, { MAX_BYTES + MAX_WIDE_BYTES }>;
+
+impl<const ROWS: usize, const WIDE_BYTES: usize> Default for Writer<ROWS, WIDE_BYTES> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self {
+            extent: Extent::default(),
+            heads: [0; ROWS],
+            lows: [0; ROWS],
+            highs: [[0; 2]; ROWS],
+            smalls: [0; ROWS],
+            wide_lens: [0; ROWS],
+            wides: [0; WIDE_BYTES],
+        }
+    }
+}
+
+impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
+    /// Appends a row. Its record must have a [`record_cost`].
+    #[inline(always)]
+    pub(super) fn push(&mut self, depth: usize, id: TokenId, record: Option<Record>) {
+        let (extent, value) = (&mut self.extent, head::value_bits(record));
+        let head = head::depth_bits(depth) | value | head::class_of(id);
+        let [low, highs @ .., _] = id.to_le_bytes();
+        self.heads[extent.rows] = head;
+        self.lows[extent.rows] = low;
+        extent.rows += 1;
+        // Bytes that the row has no use for are written all the same, and then not counted. That
+        // is quicker than a branch which cannot be predicted.
+        self.highs.as_flattened_mut()[extent.highs..][..2].copy_from_slice(&highs);
+        extent.highs += head::highs_len(head);
+        match record {
+            Some(record) if value == WIDE => self.push_wide(record),
+            Some(record) => {
+                self.smalls[extent.smalls] = record.value[0];
+                extent.smalls += usize::from(value == SMALL);
+            }
+            None => {}
+        }
+    }
+
+    fn push_wide(&mut self, record: Record) {
+        let len = head::wide_bytes(record);
+        debug_assert!(len <= MAX_WIDE_BYTES);
+        let bytes = &mut self.wides[self.extent.wide_bytes..][..len];
+        let (value, deadline) = bytes.split_at_mut(record.value.len());
+        value.copy_from_slice(record.value);
+        self.wide_lens[self.extent.wide_rows] = len as u8;
+        if record.deadline != NEVER {
+            deadline.copy_from_slice(&record.deadline.to_le_bytes()[..DEADLINE_BYTES]);
+            self.wide_lens[self.extent.wide_rows] |= HAS_DEADLINE;
+        }
+        self.extent.wide_rows += 1;
+        self.extent.wide_bytes += len;
+    }
+
+    #[inline(always)]
+    pub(super) fn columns(&self) -> [&[u8]; COLUMNS] {
+        let extent = &self.extent;
+        [
+            &self.heads[..extent.rows],
+            &self.lows[..extent.rows],
+            &self.highs.as_flattened()[..extent.highs],
+            &self.smalls[..extent.smalls],
+            &self.wide_lens[..extent.wide_rows],
+            &self.wides[..extent.wide_bytes],
+        ]
+    }
+
+    pub(super) fn to_block(&self, first_byte: u8) -> Block {
+        let header = self.extent.header(first_byte);
+        let parts = [&header[..]].into_iter().chain(self.columns());
+        Block::joined(self.extent.least_len(), parts)
+    }
+
+    /// Takes back the last row.
+    fn pop(&mut self) {
+        let extent = &mut self.extent;
+        extent.rows -= 1;
+        let head = self.heads[extent.rows];
+        extent.highs -= head::highs_len(head);
+        extent.smalls -= usize::from(head & head::VALUE == SMALL);
+        if head & head::VALUE == WIDE {
+            extent.wide_rows -= 1;
+            extent.wide_bytes -= usize::from(self.wide_lens[extent.wide_rows] & head::WIDE_LEN);
+        }
+    }
+
+    /// Takes back the last entry, with the rows that only lead to it.
+    fn pop_entry(&mut self) {
+        self.pop();
+        while self.heads[..self.extent.rows]
+            .last()
+            .is_some_and(|head| head & head::VALUE == head::NO_VALUE)
+        {
+            self.pop();
+        }
+    }
+}
+
+/// The tokens of the gram that was written last.
+#[derive(Default)]
+struct Branch {
+    ends: [usize; MAX_DEPTH],
+    depth: usize,
+}
+
+impl Rows {
+    /// A bucket of the first of these entries, and how many those are. Unless it takes them all
+    /// and they are the last, it is cut where it just fills a size class. `None` if an entry that
+    /// token rows cannot hold comes too soon.
+    pub fn pack<'a>(
+        &mut self,
+        lexicon: &mut Lexicon,
+        generation: Generation,
+        tokens: Tokens,
+        items: impl ExactSizeIterator<Item = Item<'a>>,
+        is_last: bool,
+    ) -> Option<(Block, usize)> {
+        self.extent = Extent::default();
+        let (offered, mut taken, mut branch) = (items.len(), 0, Branch::default());
+        for item in items {
+            let before = self.extent;
+            let is_written = self
+                .push_entry(lexicon, tokens, &mut branch, item)
+                .is_some();
+            if !is_written && taken < FEWEST_ENTRIES {
+                return None;
+            }
+            if !is_written || self.extent.rows > MAX_ROWS || self.extent.used_bytes() > MAX_BYTES {
+                self.extent = before;
+                break;
+            }
+            taken += 1;
+        }
+        if taken < offered || !is_last {
+            let snug = Block::snug_len(self.extent.least_len());
+            while taken > 1 && self.extent.least_len() > snug {
+                self.pop_entry();
+                taken -= 1;
+            }
+        }
+        let first_byte = Format::Tokens(tokens).first_byte(generation);
+        (taken > 0).then(|| (self.to_block(first_byte), taken))
+    }
+
+    /// Writes a row for each token that the gram does not share with the one before.
+    #[inline(always)]
+    fn push_entry(
+        &mut self,
+        lexicon: &mut Lexicon,
+        tokens: Tokens,
+        branch: &mut Branch,
+        item: Item,
+    ) -> Option<()> {
+        let gram = item.gram;
+        record_cost(item.record)?;
+        // Tokens that lie within the shared bytes are the same in both grams. Only a word that
+        // ends just where the grams part may go on in this one.
+        let within = |(depth, &end): (usize, &usize)| (depth < branch.depth) & (end <= item.shared);
+        let mut depth = branch
+            .ends
+            .iter()
+            .enumerate()
+            .filter(|&end| within(end))
+            .count();
+        if tokens == Tokens::Words && depth > 0 {
+            depth -= usize::from(gram[branch.ends[depth - 1]] != b' ');
+        }
+        let start = match depth {
+            0 => 0,
+            _ => branch.ends[depth - 1] + tokens.joiner().len(),
+        };
+        let mut spans = spans_from(tokens, gram, start);
+        loop {
+            let span = spans
+                .next()
+                .filter(|span| depth < MAX_DEPTH && is_fit(tokens, gram, span.clone()))?;
+            let id = match lexicon.vocabulary().id_within(gram, span.start, span.len()) {
+                UNKNOWN => lexicon.intern(&gram[span.clone()])?,
+                id => id,
+            };
+            let is_last = span.end == gram.len();
+            self.push(depth, id, is_last.then_some(item.record));
+            branch.ends[depth] = span.end;
+            depth += 1;
+            if is_last {
+                branch.depth = depth;
+                return Some(());
+            }
+        }
+    }
+}

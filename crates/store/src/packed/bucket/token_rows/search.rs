@@ -1,0 +1,191 @@
+//! Finding a gram among token rows, by its ids alone.
+//!
+//! The row of a gram's next token is the first of that depth and id after the row of the token
+//! before, unless a shallower row comes first. So a search moves through the rows once, from first
+//! to last, and compares 64 at a time.
+
+use super::head::{self, CLASS, DEPTH, Highs, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE};
+use super::{MAX_DEPTH, View, first_lanes, lanes};
+use crate::bytes::array_at;
+use crate::packed::lexicon::{TokenId, UNKNOWN};
+use crate::packed::record::{NEVER, Record};
+use crate::packed::vector::{Job, LANES, Scans, dispatch};
+
+/// How far a search came.
+#[derive(Clone, Copy)]
+pub struct Spot {
+    /// How many of the gram's tokens have rows.
+    pub(super) matched: usize,
+    /// The row after that of the last of them, or 0.
+    pub(super) next_row: usize,
+    /// Whether that is all of them. The row may still be no entry.
+    pub(super) is_whole: bool,
+}
+
+#[inline(always)]
+pub fn search(bucket: &[u8], ids: &[TokenId]) -> Spot {
+    struct Search<'a>(&'a [u8], &'a [TokenId]);
+    impl Job for Search<'_> {
+        type Output = Spot;
+
+        #[inline(always)]
+        fn run(self, scans: impl Scans) -> Spot {
+            View::of(self.0).follow(scans, self.1, |_, _| {})
+        }
+    }
+    dispatch(Search(bucket, ids))
+}
+
+/// The record that a search found, if it found one.
+#[inline(always)]
+pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
+    struct Read<'a>(&'a [u8], usize);
+    impl<'a> Job for Read<'a> {
+        type Output = Option<Record<'a>>;
+
+        #[inline(always)]
+        fn run(self, scans: impl Scans) -> Self::Output {
+            View::of(self.0).record_at(scans, self.1)
+        }
+    }
+    let row = spot.next_row.checked_sub(1).filter(|_| spot.is_whole)?;
+    match View::of(bucket).heads[row] & VALUE {
+        ONE => Some(RECORD_OF_ONE),
+        _ => dispatch(Read(bucket, row)),
+    }
+}
+
+/// See [`crate::packed::bucket::Bucket::get_prefixes`].
+#[inline(always)]
+pub fn get_prefixes<'a>(
+    bucket: &'a [u8],
+    ids: &[TokenId],
+    least: usize,
+    records: &mut [Option<Record<'a>>],
+) {
+    struct Prefixes<'a, 'b>(&'a [u8], &'b [TokenId], usize, &'b mut [Option<Record<'a>>]);
+    impl Job for Prefixes<'_, '_> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run(self, scans: impl Scans) {
+            let Self(bucket, ids, least, records) = self;
+            let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
+            let spot = view.follow(scans, ids, |depth, row| rows[depth] = row);
+            for depth in least..spot.matched {
+                records[depth] = view.record_at(scans, rows[depth]);
+            }
+        }
+    }
+    dispatch(Prefixes(bucket, ids, least, records));
+}
+
+/// False only if no row has this depth and id.
+pub fn may_have(bucket: &[u8], depth: usize, id: TokenId) -> bool {
+    struct Any<'a>(View<'a>, usize, TokenId);
+    impl Job for Any<'_> {
+        type Output = bool;
+
+        #[inline(always)]
+        fn run(self, scans: impl Scans) -> bool {
+            let Self(view, depth, id) = self;
+            let mut candidates = 0;
+            for first in (0..view.extent.rows).step_by(LANES) {
+                let rows = first_lanes(view.extent.rows - first);
+                candidates |= view.candidates(scans, first, depth, id) & rows;
+            }
+            candidates != 0
+        }
+    }
+    depth < MAX_DEPTH && id != UNKNOWN && dispatch(Any(View::of(bucket), depth, id))
+}
+
+impl<'a> View<'a> {
+    /// Finds the row of one token after another, and tells `reached` its depth and number.
+    #[inline(always)]
+    fn follow(
+        &self,
+        scans: impl Scans,
+        ids: &[TokenId],
+        mut reached: impl FnMut(usize, usize),
+    ) -> Spot {
+        let mut spot = Spot {
+            matched: 0,
+            next_row: 0,
+            is_whole: false,
+        };
+        if self.extent.rows == 0 {
+            return spot;
+        }
+        // The 64 rows in view start at `first`, and their highs at `first_high`.
+        let (mut first, mut first_high) = (0, 0);
+        let mut highs = Highs::of(scans, self.heads_from(0));
+        let mut ahead = first_lanes(self.extent.rows);
+        for (depth, &id) in ids.iter().enumerate() {
+            if id == UNKNOWN || depth == MAX_DEPTH {
+                return spot;
+            }
+            'find: loop {
+                let ends = head::shallower_than(scans, self.heads_from(first), depth) & ahead;
+                let before_end = ends.wrapping_sub(1) & !ends;
+                let mut candidates = self.candidates(scans, first, depth, id) & ahead & before_end;
+                while candidates != 0 {
+                    let lane = candidates.trailing_zeros() as usize;
+                    let high = first_high + highs.bytes_in((1 << lane) - 1);
+                    let highs = array_at(self.highs(), high);
+                    if head::id_of(head::class_of(id), id as u8, highs) == id {
+                        ahead &= !1 << lane;
+                        (spot.matched, spot.next_row) = (depth + 1, first + lane + 1);
+                        reached(depth, first + lane);
+                        break 'find;
+                    }
+                    candidates &= candidates - 1;
+                }
+                first += LANES;
+                if ends != 0 || first >= self.extent.rows {
+                    return spot;
+                }
+                first_high += highs.bytes_in(!0);
+                highs = Highs::of(scans, self.heads_from(first));
+                ahead = first_lanes(self.extent.rows - first);
+            }
+        }
+        spot.is_whole = spot.matched > 0;
+        spot
+    }
+
+    /// Those of the 64 rows from `first` that have this depth, and all of this id but its highs.
+    #[inline(always)]
+    fn candidates(&self, scans: impl Scans, first: usize, depth: usize, id: TokenId) -> u64 {
+        let head = head::depth_bits(depth) | head::class_of(id);
+        scans.equal(self.heads_from(first), DEPTH | CLASS, head)
+            & scans.equal(lanes(self.lows(), first), 0xff, id as u8)
+    }
+
+    #[inline(always)]
+    fn record_at(&self, scans: impl Scans, row: usize) -> Option<Record<'a>> {
+        match self.heads[row] & VALUE {
+            NO_VALUE => None,
+            ONE => Some(RECORD_OF_ONE),
+            SMALL => Some(Record {
+                value: &self.smalls()[self.smalls_before(scans, row)..][..1],
+                deadline: NEVER,
+            }),
+            _ => {
+                let before = self.extent_before(scans, row);
+                let len = self.wide_lens()[before.wide_rows];
+                Some(head::wide_record(len, &self.wides()[before.wide_bytes..]))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn smalls_before(&self, scans: impl Scans, row: usize) -> usize {
+        let mut smalls = 0;
+        for first in (0..row).step_by(LANES) {
+            let rows = head::with_small_value(scans, self.heads_from(first));
+            smalls += (rows & first_lanes(row - first)).count_ones() as usize;
+        }
+        smalls
+    }
+}

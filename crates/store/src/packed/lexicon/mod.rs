@@ -1,0 +1,160 @@
+//! What a table has learnt about its own text, and needs in order to read its buckets: a
+//! vocabulary for token rows, and codebooks for byte rows.
+//!
+//! A lexicon only grows, so nothing that it has coded ever has to be written again. To shed what is
+//! no longer used, a table starts a second lexicon, moves its buckets over a few at a time, and
+//! then drops the first. Each bucket names its own by a [`Generation`].
+
+mod codebook;
+mod index;
+mod shelf;
+mod vocabulary;
+
+pub use codebook::{Coder, ESCAPE};
+pub use shelf::Shelf;
+pub use vocabulary::{MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
+
+use triomphe::Arc;
+
+/// What a vocabulary takes when it has one token: a page of each kind.
+const LEAST_VOCABULARY_BYTES: isize = 12 << 10;
+/// Savings past this are not kept for later, so that a table which has done well on text does not
+/// go on to spend it all on keys whose tokens never repeat.
+const MOST_CREDIT: isize = 1 << 20;
+/// A new table may stake a quarter of its size on a vocabulary until it has this many bytes, and
+/// a sixty-fourth from then on.
+const YOUNG_BYTES: usize = 256 << 10;
+
+/// Which of a table's two lexicons: 0 or 1.
+pub type Generation = usize;
+
+#[derive(Clone, Default)]
+pub struct Lexicon {
+    pub shelf: Shelf,
+    vocabulary: Option<Arc<Vocabulary>>,
+    /// How many bytes may still be spent on new tokens in the hope that they come again. A token
+    /// costs more than it saves the first time, so without this no vocabulary would ever start.
+    credit: isize,
+    /// The size of the byte rows that have earned credit so far.
+    staked_on: usize,
+}
+
+impl Lexicon {
+    pub const EMPTY: Self = Self {
+        shelf: Shelf::EMPTY,
+        vocabulary: None,
+        credit: 0,
+        staked_on: 0,
+    };
+
+    /// An empty lexicon to take over from this one, in a table of `table_bytes`.
+    pub fn successor(&self, table_bytes: usize) -> Self {
+        let mut successor = Self::default();
+        successor.earn(self.vocabulary().heap_bytes().min(table_bytes / 4) as isize);
+        successor
+    }
+
+    /// Whether nothing has been learnt, so that every bucket can be read without it.
+    pub fn is_empty(&self) -> bool {
+        self.vocabulary.is_none() && self.shelf.len() == 0
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.shelf.heap_bytes() + self.vocabulary().heap_bytes()
+    }
+
+    /// What a snapshot may go on holding if the table drops this lexicon.
+    pub fn shared_bytes(&self) -> usize {
+        let is_shared = (self.vocabulary.as_ref()).is_some_and(|shared| !shared.is_unique());
+        usize::from(is_shared) * self.heap_bytes()
+    }
+
+    #[inline(always)]
+    pub fn vocabulary(&self) -> &Vocabulary {
+        static NO_TOKENS: Vocabulary = Vocabulary::EMPTY;
+        self.vocabulary.as_deref().unwrap_or(&NO_TOKENS)
+    }
+
+    /// The token's id, which it is given now if it has none. `None` if the token is too long or
+    /// the vocabulary is full.
+    #[inline(always)]
+    pub fn intern(&mut self, token: &[u8]) -> Option<TokenId> {
+        match self.vocabulary().id(token) {
+            UNKNOWN => self.add(token),
+            id => Some(id),
+        }
+    }
+
+    fn add(&mut self, token: &[u8]) -> Option<TokenId> {
+        self.credit -= Vocabulary::cost_of(token) as isize;
+        let shared = (self.vocabulary).get_or_insert_with(|| Arc::new(Vocabulary::new()));
+        let copied = match shared.is_unique() {
+            true => 0,
+            false => shared.directory_bytes(),
+        };
+        let vocabulary = Arc::make_mut(shared);
+        vocabulary.copied_bytes += copied as u64;
+        vocabulary.add(token)
+    }
+
+    /// Whether token rows can be written at all: there is a vocabulary, or credit to start one.
+    pub fn has_or_affords_vocabulary(&self) -> bool {
+        self.vocabulary.is_some() || self.credit >= LEAST_VOCABULARY_BYTES
+    }
+
+    /// Whether new tokens may be added before they have shown their worth.
+    #[inline]
+    pub fn has_credit(&self) -> bool {
+        self.credit > 0
+    }
+
+    /// Notes that token rows took this many bytes fewer than byte rows would have.
+    #[inline]
+    pub fn earn(&mut self, saved_bytes: isize) {
+        self.credit = MOST_CREDIT.min(self.credit + saved_bytes);
+    }
+
+    /// Notes that the table has grown by this many bytes of byte rows.
+    #[inline]
+    pub fn stake_on(&mut self, bytes: usize) {
+        let share = if self.staked_on < YOUNG_BYTES { 4 } else { 64 };
+        let before = self.staked_on / share;
+        self.staked_on += bytes;
+        self.earn((self.staked_on / share - before) as isize);
+    }
+}
+
+/// A table's lexicons. The one that is not current is empty, except during a renewal.
+#[derive(Clone, Default)]
+pub struct Lexicons {
+    pub by_generation: [Lexicon; 2],
+    /// The one that new buckets are written with.
+    pub current: Generation,
+}
+
+impl Lexicons {
+    pub const EMPTY: Self = Self {
+        by_generation: [Lexicon::EMPTY; 2],
+        current: 0,
+    };
+
+    #[inline(always)]
+    pub fn current(&self) -> &Lexicon {
+        &self.by_generation[self.current]
+    }
+
+    #[inline(always)]
+    pub fn current_mut(&mut self) -> &mut Lexicon {
+        &mut self.by_generation[self.current]
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.by_generation.iter().map(Lexicon::heap_bytes).sum()
+    }
+
+    /// How many bytes of the vocabularies have been copied because a snapshot shared them.
+    pub fn copied_bytes(&self) -> u64 {
+        let lexicons = self.by_generation.iter();
+        lexicons.map(|each| each.vocabulary().copied_bytes).sum()
+    }
+}

@@ -1,0 +1,207 @@
+//! Questions about the highest values in a table: `TOP` and `NEXT`.
+
+mod pattern;
+
+pub use pattern::Pattern;
+
+use super::PackedTable;
+use super::record::LEAST_POSITIVE;
+use super::tree::{Filter, Search};
+use crate::language::context_gram;
+use crate::limits::{MAX_TOP, check_gram, check_order, check_range};
+use crate::{Result, Tokens, Value};
+
+/// Grams or tokens with their values, highest first and ties in byte order.
+pub type Ranking = Vec<(Vec<u8>, Value<'static>)>;
+
+/// How much work a question may take, in rows read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Effort(pub u64);
+
+impl Effort {
+    /// Under a millisecond, and an answer of at most a few thousand entries.
+    pub const SHORT: Self = Self(40_000);
+    pub const UNLIMITED: Self = Self(u64::MAX);
+}
+
+/// Which grams `TOP` ranks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Select<'a> {
+    All,
+    /// Those that start with these bytes.
+    Prefix(&'a [u8]),
+    /// Those that match this [`Pattern`].
+    Like(&'a [u8]),
+}
+
+/// The arguments of `TOP`.
+#[derive(Debug, Clone, Copy)]
+pub struct TopQuery<'a> {
+    pub count: usize,
+    pub select: Select<'a>,
+    /// Only grams of this many tokens.
+    pub order: Option<usize>,
+}
+
+/// The arguments of `NEXT`.
+#[derive(Debug, Clone, Copy)]
+pub struct NextQuery<'a> {
+    pub context: &'a [u8],
+    /// Only tokens that start with these bytes.
+    pub partial: &'a [u8],
+    /// How many continuations to give; 0 gives all.
+    pub top: usize,
+    /// Whether to drop the context's first token for as long as there is no continuation.
+    pub backoff: bool,
+}
+
+impl PackedTable {
+    /// The highest entries, or `None` if finding them takes more than `effort`.
+    pub fn top(&self, query: &TopQuery, now: u64, effort: Effort) -> Result<Option<Ranking>> {
+        self.need_numbers("TOP")?;
+        check_range(
+            "count",
+            query.count.try_into().unwrap_or(i64::MAX),
+            MAX_TOP as i64,
+        )?;
+        let (mut filter, mut prefix) = (Shape::default(), Vec::new());
+        if let Some(order) = query.order {
+            self.need_exact_grams("TOP with ORDER")?;
+            filter.order = Some((
+                self.need_tokens()?,
+                check_order(order.try_into().unwrap_or(i64::MAX))?,
+            ));
+        }
+        match query.select {
+            Select::All => {}
+            Select::Prefix(bytes) => {
+                self.need_exact_grams("TOP with PREFIX")?;
+                check_gram(bytes)?;
+                prefix = bytes.to_vec();
+            }
+            Select::Like(like) => {
+                self.need_exact_grams("TOP with LIKE")?;
+                let pattern = filter
+                    .pattern
+                    .insert(Pattern::parse(self.need_tokens()?, like)?);
+                if query.order.is_some_and(|order| order != pattern.order()) {
+                    return Ok(Some(Ranking::new()));
+                }
+                prefix = pattern.prefix();
+            }
+        }
+        Ok(self.tree.best(&Search {
+            count: query.count,
+            prefix: &prefix,
+            filter,
+            floor: 0,
+            now,
+            effort: effort.0,
+        }))
+    }
+
+    /// The tokens that follow a context with a value above zero, or `None` if finding them takes
+    /// more than `effort`.
+    pub fn next(&self, query: &NextQuery, now: u64, effort: Effort) -> Result<Option<Ranking>> {
+        self.need_numbers("NEXT")?;
+        let tokens = self.need_tokens()?;
+        self.need_exact_grams("NEXT")?;
+        check_gram(query.partial)?;
+        let mut whole = context_gram(tokens, query.context)?;
+        let mut context_order = tokens.order(&whole);
+        if !whole.is_empty() {
+            whole.extend(tokens.joiner());
+        }
+        // Each shorter context is a search of its own, and they share the effort.
+        let searches = if query.backoff {
+            context_order as u64 + 1
+        } else {
+            1
+        };
+        let effort = effort.0 / searches.div_ceil(4);
+        let mut context = &whole[..];
+        loop {
+            let search = Search {
+                count: if query.top == 0 {
+                    usize::MAX
+                } else {
+                    query.top
+                },
+                prefix: &[context, query.partial].concat(),
+                filter: Continuations {
+                    tokens,
+                    context_len: context.len(),
+                },
+                floor: LEAST_POSITIVE,
+                now,
+                effort,
+            };
+            let Some(mut ranking) = self.tree.best(&search) else {
+                return Ok(None);
+            };
+            if !ranking.is_empty() || !query.backoff || context_order == 0 {
+                ranking
+                    .iter_mut()
+                    .for_each(|(gram, _)| drop(gram.drain(..context.len())));
+                return Ok(Some(ranking));
+            }
+            context = &context[tokens.first(context).len() + tokens.joiner().len()..];
+            context_order -= 1;
+        }
+    }
+}
+
+/// The grams of some order, or of some pattern, or all.
+#[derive(Default)]
+struct Shape {
+    order: Option<(Tokens, usize)>,
+    pattern: Option<Pattern>,
+}
+
+impl Filter for Shape {
+    #[inline]
+    fn admits(&self, gram: &[u8]) -> bool {
+        self.order
+            .is_none_or(|(tokens, order)| tokens.order(gram) == order)
+            && self
+                .pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches(gram))
+    }
+
+    fn may_admit_longer(&self, start: &[u8]) -> bool {
+        self.order
+            .is_none_or(|(tokens, order)| tokens.order(start) <= order)
+            && self
+                .pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.may_match_longer(start))
+    }
+
+    fn fixed_tokens(&self) -> impl Iterator<Item = (Tokens, usize, &[u8])> {
+        self.pattern.iter().flat_map(Pattern::literals)
+    }
+}
+
+/// Of the grams that start with a context and its joiner, those with just one token more.
+struct Continuations {
+    tokens: Tokens,
+    context_len: usize,
+}
+
+impl Filter for Continuations {
+    #[inline]
+    fn admits(&self, gram: &[u8]) -> bool {
+        gram.len() > self.context_len && self.may_admit_longer(gram)
+    }
+
+    #[inline]
+    fn may_admit_longer(&self, start: &[u8]) -> bool {
+        let rest = start.get(self.context_len..).unwrap_or_default();
+        self.tokens.first(rest).len() == rest.len()
+    }
+
+    fn fixed_tokens(&self) -> impl Iterator<Item = (Tokens, usize, &[u8])> {
+        std::iter::empty()
+    }
+}

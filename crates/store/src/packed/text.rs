@@ -1,0 +1,90 @@
+//! Counting and scoring running text: `COUNT`, and `SCORE` by Stupid Backoff.
+
+use std::borrow::Cow;
+
+use super::PackedTable;
+use super::tree::Walk;
+use super::write::add;
+use crate::language::{Backoff, ScoreOptions, Scores, TextGrams, Texts};
+use crate::{Error, Result, Tokens, Value, ValueKind};
+
+const ONE: Value = Value::Int(1);
+
+impl PackedTable {
+    /// The table's tokens, if it has counts too, as the command `what` needs.
+    pub fn tokens_of_counts(&self, what: &'static str) -> Result<Tokens> {
+        match self.schema().values {
+            ValueKind::Int => self.need_tokens(),
+            _ => Err(Error::NeedsCounts(what)),
+        }
+    }
+
+    /// Adds 1 to each gram, or under `IDS` to its id.
+    pub fn count(&mut self, grams: &TextGrams) -> Result<()> {
+        let (tokens, schema, codec) = (
+            self.tokens_of_counts("COUNT")?,
+            self.schema(),
+            self.tree.codec(),
+        );
+        schema.check_editable()?;
+        if schema.ids.is_some() {
+            let ids: Vec<Cow<[u8]>> = grams.iter().map(|gram| schema.stored(gram)).collect();
+            let pairs: Vec<_> = ids.iter().map(|id| (&**id, ONE)).collect();
+            return self.increment_many(&pairs).map(drop);
+        }
+        if !self.has_room_for(grams.len() as f64) {
+            self.check_sums(grams.iter().map(|gram| (gram, ONE)))?;
+        }
+        self.tree.edit(|editor| {
+            editor.edit_text(grams.texts, tokens, grams.order, |old, buffer| {
+                add(codec, Value::Int(0), old, ONE, buffer)
+            });
+        });
+        Ok(())
+    }
+
+    /// The Stupid Backoff score of every token of the texts.
+    pub fn score<'t>(
+        &self,
+        texts: &'t Texts,
+        options: &ScoreOptions,
+        now: u64,
+    ) -> Result<Scores<'t>> {
+        let (tokens, schema, codec) = (
+            self.tokens_of_counts("SCORE")?,
+            self.schema(),
+            self.tree.codec(),
+        );
+        if options.order.is_none() || options.total.is_none() {
+            self.need_exact_grams("SCORE without ORDER and TOTAL")?;
+        }
+        let backoff = Backoff::new(options, &self.orders())?;
+        if schema.ids.is_some() {
+            return backoff.score(texts, |grams| {
+                let ids: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
+                let ids: Vec<&[u8]> = ids.iter().map(|id| &**id).collect();
+                let mut counts = Vec::with_capacity(ids.len());
+                self.get_many(&ids, now, |entry| {
+                    counts.push(count_of(entry.map(|entry| entry.value)))
+                });
+                Ok(counts)
+            });
+        }
+        let mut walk = Walk::new(&self.tree, texts, tokens, backoff.order(), now);
+        backoff.score_by_position(texts, |lasts, order| {
+            walk.fetch(lasts.iter().map(|last| (last + 1 - order, order)));
+            let values = lasts.iter().map(|&last| walk.record(last, order));
+            Ok(values
+                .map(|value| count_of(value.map(|value| codec.value(value))))
+                .collect())
+        })
+    }
+}
+
+#[inline(always)]
+fn count_of(value: Option<Value>) -> i64 {
+    match value {
+        Some(Value::Int(count)) => count,
+        _ => 0,
+    }
+}

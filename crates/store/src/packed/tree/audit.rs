@@ -1,0 +1,84 @@
+//! For tests: checks a tree's invariants and its running totals against a full walk.
+
+use super::Tree;
+use super::ledger::Footprint;
+use super::node::{Bounds, Child, Link, MAX_CHILDREN};
+use crate::packed::bucket::Format;
+
+/// What an audit saw.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// How many levels of nodes there are.
+    pub height: usize,
+    /// Each bucket's format, in order.
+    pub formats: Vec<Format>,
+    pub codebooks: u8,
+    pub tokens: usize,
+    pub is_renewing: bool,
+}
+
+impl Tree {
+    pub fn audit(&self) -> Findings {
+        let (mut findings, mut sum) = (Findings::default(), Footprint::default());
+        findings.height = self.audit_child(&self.root, (&[], None), &mut findings, &mut sum);
+        for lexicon in &self.lexicons().by_generation {
+            findings.codebooks += lexicon.shelf.len();
+            findings.tokens += lexicon.vocabulary().len();
+        }
+        if let Some(ledger) = &self.ledger {
+            let footprint = ledger.footprint;
+            assert_eq!(
+                (sum.bytes, sum.buckets),
+                (footprint.bytes, footprint.buckets)
+            );
+            findings.is_renewing = ledger.renewal.from.is_some();
+        }
+        findings
+    }
+
+    /// Returns the child's height. Its grams must be in `range`.
+    fn audit_child(
+        &self,
+        child: &Child,
+        range: (&[u8], Option<&[u8]>),
+        findings: &mut Findings,
+        sum: &mut Footprint,
+    ) -> usize {
+        sum.bytes += child.heap_bytes();
+        let (exact, height) = match &child.link {
+            Link::Bucket(bucket) => {
+                bucket.audit();
+                assert!(!bucket.is_overfull());
+                let renewed_to = self
+                    .ledger
+                    .as_ref()
+                    .and_then(|ledger| ledger.renewal.from.as_deref());
+                bucket.read_all(self.lexicons(), |gram, _| {
+                    assert!(range.0 <= gram && range.1.is_none_or(|end| gram < end));
+                    let is_current =
+                        self.ledger.is_none() || bucket.generation() == self.lexicons().current;
+                    assert!(is_current || renewed_to.is_some_and(|from| from <= gram));
+                });
+                sum.buckets += 1;
+                findings.formats.push(bucket.format());
+                (Bounds::of_bucket(bucket, self.codec()), 0)
+            }
+            Link::Node(node) => {
+                let separators = node.separators.to_vecs();
+                assert!(node.children.len() <= MAX_CHILDREN);
+                assert_eq!(separators.len() + 1, node.children.len());
+                let mut heights = node.children.iter().enumerate().map(|(slot, child)| {
+                    let start = separators.get(slot.wrapping_sub(1)).map_or(range.0, |s| s);
+                    let end = separators.get(slot).map(Vec::as_slice).or(range.1);
+                    self.audit_child(child, (start, end), findings, sum)
+                });
+                let height = heights.next().unwrap();
+                assert!(heights.all(|other| other == height));
+                (Bounds::of_children(&node.children), height + 1)
+            }
+        };
+        assert_eq!(child.bounds.highest, exact.highest);
+        assert!(child.bounds.earliest <= exact.earliest);
+        height
+    }
+}

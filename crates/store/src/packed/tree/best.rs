@@ -1,0 +1,159 @@
+//! Finding the highest values without visiting the rest.
+//!
+//! Every child in the tree knows the highest value under it. The search always opens the child
+//! with the highest, and stops when even that could not get into the ranking.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::ControlFlow;
+
+use super::Tree;
+use super::node::{Child, Link, Node};
+use super::path::Path;
+use crate::bytes::{after_prefix, common_prefix};
+use crate::packed::record::{Rank, Record};
+use crate::{Tokens, Value};
+
+/// What opening a child, and ranking an entry, cost in rows read.
+const EFFORT_TO_OPEN: u64 = 32;
+const EFFORT_TO_RANK: u64 = 16;
+
+/// Which grams a search is among.
+pub trait Filter {
+    fn admits(&self, gram: &[u8]) -> bool;
+    /// False only if no gram that starts with `start` is admitted.
+    fn may_admit_longer(&self, start: &[u8]) -> bool;
+    /// Tokens that every admitted gram has, each with its place, counting from 0.
+    fn fixed_tokens(&self) -> impl Iterator<Item = (Tokens, usize, &[u8])>;
+}
+
+pub struct Search<'a, F> {
+    pub count: usize,
+    /// Every gram sought starts with this.
+    pub prefix: &'a [u8],
+    pub filter: F,
+    /// No entry of a lower rank is wanted.
+    pub floor: Rank,
+    pub now: u64,
+    /// About how many rows may be read.
+    pub effort: u64,
+}
+
+/// The best entries so far, with the worst of them on top.
+struct Leaders<'a> {
+    heap: BinaryHeap<(Reverse<Rank>, Vec<u8>, &'a [u8])>,
+    count: usize,
+    /// The least rank that can still get in.
+    floor: Rank,
+}
+
+impl<'a> Leaders<'a> {
+    /// Whether an entry of this rank gets in, if its gram is at least `gram`.
+    #[inline(always)]
+    fn would_take(&self, rank: Rank, gram: &[u8]) -> bool {
+        let worst = self.heap.peek().filter(|_| self.heap.len() == self.count);
+        rank >= self.floor && worst.is_none_or(|worst| rank > worst.0.0 || gram < &worst.1[..])
+    }
+
+    fn take(&mut self, rank: Rank, gram: &[u8], value: &'a [u8]) {
+        if self.heap.len() == self.count {
+            self.heap.pop();
+        }
+        self.heap.push((Reverse(rank), gram.to_vec(), value));
+        if let Some(worst) = self.heap.peek().filter(|_| self.heap.len() == self.count) {
+            self.floor = worst.0.0;
+        }
+    }
+}
+
+impl Tree {
+    /// The highest live numbers, highest first and ties in byte order. `None` if the effort ran out.
+    pub fn best(&self, search: &Search<impl Filter>) -> Option<Vec<(Vec<u8>, Value<'static>)>> {
+        debug_assert!(search.count > 0);
+        let (codec, lexicons, filter) = (self.codec(), self.lexicons(), &search.filter);
+        let end = after_prefix(search.prefix);
+        let mut leaders = Leaders {
+            heap: BinaryHeap::new(),
+            count: search.count,
+            floor: search.floor,
+        };
+        // Of children with the same bound the first is opened first, as its grams win the ties.
+        let mut unopened = BinaryHeap::from([(self.root.bounds.highest, Reverse(Path::default()))]);
+        let (mut lower, mut upper, mut gram) = (Vec::new(), Vec::new(), Vec::new());
+        let mut spent = 0;
+        while let Some((highest, Reverse(path))) = unopened.pop() {
+            spell(self.root.separator_before(&path), &mut lower);
+            if !leaders.would_take(highest, &lower) {
+                break;
+            }
+            spent += EFFORT_TO_OPEN;
+            if spent > search.effort {
+                return None;
+            }
+            // Every gram between two separators starts with what those have in common.
+            spell(self.root.separator_after(&path), &mut upper);
+            if !filter.may_admit_longer(&lower[..common_prefix(&lower, &upper)]) {
+                continue;
+            }
+            match &self.root.at(&path).link {
+                Link::Node(node) => {
+                    let first = node.separators.child_for(search.prefix);
+                    let last = (end.as_ref())
+                        .map_or(node.separators.len(), |end| node.separators.child_for(end));
+                    let children = (first..).zip(&node.children[first..=last]);
+                    let hopeful =
+                        children.filter(|(_, child)| child.bounds.highest >= leaders.floor);
+                    unopened.extend(hopeful.map(|(slot, child): (usize, &Child)| {
+                        let mut path = path;
+                        path.push(slot);
+                        (child.bounds.highest, Reverse(path))
+                    }));
+                }
+                Link::Bucket(bucket) => {
+                    let mut fixed = filter.fixed_tokens();
+                    if !fixed.all(|(tokens, place, token)| {
+                        bucket.may_have_token(lexicons, tokens, place, token)
+                    }) {
+                        continue;
+                    }
+                    spent += bucket.rows() as u64;
+                    let may_lead = |leaders: &Leaders, record: Record| {
+                        codec.rank(record.value) >= leaders.floor && record.is_live(search.now)
+                    };
+                    let _: ControlFlow<()> = bucket.read(
+                        lexicons,
+                        &mut gram,
+                        &mut leaders,
+                        may_lead,
+                        |leaders, gram, record| {
+                            let rank = codec.rank(record.value);
+                            spent += 1;
+                            if filter.admits(gram)
+                                && gram.starts_with(search.prefix)
+                                && leaders.would_take(rank, gram)
+                            {
+                                leaders.take(rank, gram, record.value);
+                                spent += EFFORT_TO_RANK;
+                            }
+                            ControlFlow::Continue(())
+                        },
+                    );
+                }
+            }
+        }
+        let ranked = leaders.heap.into_sorted_vec().into_iter();
+        Some(
+            ranked
+                .filter_map(|(_, gram, value)| Some((gram, codec.number(value)?)))
+                .collect(),
+        )
+    }
+}
+
+/// Sets `text` to a node's separator, or to nothing.
+fn spell(separator: Option<(&Node, usize)>, text: &mut Vec<u8>) {
+    text.clear();
+    if let Some((node, index)) = separator {
+        node.separators.append(index, text);
+    }
+}

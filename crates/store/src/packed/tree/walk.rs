@@ -1,0 +1,240 @@
+//! Reading and counting the grams of running text.
+//!
+//! The grams that start at one token are prefixes of one another, and so mostly lie in one bucket.
+//! The tree is descended for the longest, and one search there finds them all, but for those short
+//! enough to sort before the bucket. For these it is descended again. Each token of the text is
+//! looked up in the vocabulary once, however many grams it is in.
+
+use super::editor::{Change, Editor};
+use super::node::Child;
+use super::path::{GROUP, Path};
+use super::{LOOKAHEAD, Tree};
+use crate::Tokens;
+use crate::language::Texts;
+use crate::limits::MAX_ORDER;
+use crate::packed::bucket::MAX_DEPTH;
+use crate::packed::lexicon::{Lexicons, TokenId, UNKNOWN};
+use crate::packed::record::Record;
+
+/// A gram of the texts: its first token, and how many it has.
+pub type Stretch = (usize, usize);
+
+/// One bit for each order, the lowest for order 1.
+type Orders = u16;
+const _: () = assert!(MAX_ORDER <= Orders::BITS as usize);
+
+/// The records of the grams of some texts, fetched as they are asked for.
+pub struct Walk<'a> {
+    tree: &'a Tree,
+    texts: &'a Texts,
+    tokens: Tokens,
+    now: u64,
+    max_order: usize,
+    ids: Vec<TokenId>,
+    /// For each first token, the values of the live grams of each order.
+    values: Vec<Option<&'a [u8]>>,
+    /// For each first token, which of those have been fetched.
+    fetched: Vec<Orders>,
+}
+
+impl<'a> Walk<'a> {
+    /// Nothing is fetched yet. The texts must have been split into these tokens.
+    pub fn new(
+        tree: &'a Tree,
+        texts: &'a Texts,
+        tokens: Tokens,
+        max_order: usize,
+        now: u64,
+    ) -> Self {
+        Self {
+            tree,
+            texts,
+            tokens,
+            now,
+            max_order,
+            ids: ids_of(texts, tree.lexicons()),
+            values: vec![None; texts.len() * max_order],
+            fetched: vec![0; texts.len()],
+        }
+    }
+
+    /// The record of the gram of `order` tokens that ends with token `last`, once it is fetched.
+    #[inline(always)]
+    pub fn record(&self, last: usize, order: usize) -> Option<&'a [u8]> {
+        let first = last + 1 - order;
+        debug_assert!(self.is_fetched((first, order)));
+        self.values[first * self.max_order + order - 1]
+    }
+
+    #[inline(always)]
+    fn is_fetched(&self, (first, order): Stretch) -> bool {
+        self.fetched[first] >> (order - 1) & 1 == 1
+    }
+
+    /// Fetches every gram of the texts.
+    pub fn fetch_all(&mut self) {
+        let mut wanted = longest_stretches(self.texts, self.max_order);
+        while !wanted.is_empty() {
+            self.fetch(wanted.iter().copied());
+            wanted.retain_mut(|(first, order)| {
+                let missing = !self.fetched[*first] & orders_up_to(*order);
+                *order = (Orders::BITS - missing.leading_zeros()) as usize;
+                missing != 0
+            });
+        }
+    }
+
+    /// Fetches these grams, and with each its prefixes that are in the same bucket.
+    pub fn fetch(&mut self, wanted: impl Iterator<Item = Stretch>) {
+        let (mut group, mut len) = ([(0, 0); GROUP], 0);
+        for stretch in wanted {
+            group[len] = stretch;
+            len += usize::from(!self.is_fetched(stretch));
+            if len == GROUP {
+                self.fetch_group(&group);
+                len = 0;
+            }
+        }
+        if len > 0 {
+            self.fetch_group(&group[..len]);
+        }
+    }
+
+    fn fetch_group(&mut self, group: &[Stretch]) {
+        let (root, lexicons) = (&self.tree.root, self.tree.lexicons());
+        let grams = &grams_of(self.texts, group)[..group.len()];
+        let (paths, buckets) = root.locate_group(grams);
+        (buckets.iter().take(LOOKAHEAD.min(group.len()))).for_each(|bucket| bucket.prefetch());
+        for (lane, &(first, order)) in group.iter().enumerate() {
+            if lane + LOOKAHEAD < group.len() {
+                buckets[lane + LOOKAHEAD].prefetch();
+            }
+            let (bucket, mut records) = (buckets[lane], [None; MAX_ORDER]);
+            let elsewhere = orders_elsewhere(root, &paths[lane], self.texts, (first, order));
+            if bucket.takes_ids(lexicons, self.tokens) {
+                bucket.get_prefixes(&self.ids[first..first + order], elsewhere, &mut records);
+            } else {
+                for (index, record) in records[..order].iter_mut().enumerate().skip(elsewhere) {
+                    *record = bucket.get(lexicons, gram_of(self.texts, (first, index + 1)));
+                }
+            }
+            let values = &mut self.values[first * self.max_order..][elsewhere..order];
+            for (value, record) in values.iter_mut().zip(&records[elsewhere..]) {
+                *value = record
+                    .filter(|record| record.is_live(self.now))
+                    .map(|record| record.value);
+            }
+            self.fetched[first] |= orders_up_to(order) & !orders_up_to(elsewhere);
+        }
+    }
+}
+
+impl Editor<'_> {
+    /// Changes every gram of the texts up to `max_order`, as often as it occurs, in no set order.
+    /// The texts must have been split into these tokens.
+    pub fn edit_text(
+        &mut self,
+        texts: &Texts,
+        tokens: Tokens,
+        max_order: usize,
+        mut decide: impl FnMut(Option<Record>, &mut Vec<u8>) -> Change,
+    ) {
+        let mut ids = ids_of(texts, &self.ledger.lexicons);
+        let mut wanted = longest_stretches(texts, max_order);
+        while !wanted.is_empty() {
+            for group in wanted.chunks_mut(GROUP) {
+                let grams = &grams_of(texts, group)[..group.len()];
+                self.edit_group(grams, |editor, lane, path| {
+                    let (first, order) = &mut group[lane];
+                    let elsewhere = orders_elsewhere(editor.root, path, texts, (*first, *order));
+                    let lexicons = &editor.ledger.lexicons;
+                    let takes_ids = editor.root.at(path).bucket().takes_ids(lexicons, tokens);
+                    // The longest goes first. If it is new, the rows of the others come with it.
+                    while *order > elsewhere {
+                        let ids = (takes_ids && *order <= MAX_DEPTH).then(|| {
+                            let ids = &mut ids[*first..*first + *order];
+                            // An earlier gram may have brought a token into the vocabulary since.
+                            for (index, id) in
+                                ids.iter_mut().enumerate().filter(|(_, id)| **id == UNKNOWN)
+                            {
+                                *id = editor
+                                    .ledger
+                                    .lexicons
+                                    .current()
+                                    .vocabulary()
+                                    .id(texts.gram(*first + index, 1));
+                            }
+                            &*ids
+                        });
+                        let moved = editor.edit_at(
+                            path,
+                            gram_of(texts, (*first, *order)),
+                            ids,
+                            &mut decide,
+                        );
+                        *order -= 1;
+                        if moved.is_some() {
+                            return moved;
+                        }
+                    }
+                    None
+                });
+            }
+            wanted.retain(|&(_, order)| order > 0);
+        }
+    }
+}
+
+/// Each token's id in the current vocabulary.
+fn ids_of(texts: &Texts, lexicons: &Lexicons) -> Vec<TokenId> {
+    let vocabulary = lexicons.current().vocabulary();
+    (0..texts.len())
+        .map(|index| vocabulary.id(texts.gram(index, 1)))
+        .collect()
+}
+
+/// The longest gram that starts at each token.
+fn longest_stretches(texts: &Texts, max_order: usize) -> Vec<Stretch> {
+    let mut stretches = vec![(0, 0); texts.len()];
+    let mut order = 0;
+    for (first, stretch) in stretches.iter_mut().enumerate().rev() {
+        let goes_on = first + 1 < texts.len() && texts.longest_order(first + 1, 2) == 2;
+        order = if goes_on { max_order.min(order + 1) } else { 1 };
+        *stretch = (first, order);
+    }
+    stretches
+}
+
+#[inline(always)]
+fn gram_of(texts: &Texts, (first, order): Stretch) -> &[u8] {
+    texts.gram(first + order - 1, order)
+}
+
+#[inline(always)]
+fn grams_of<'a>(texts: &'a Texts, group: &[Stretch]) -> [&'a [u8]; GROUP] {
+    let mut grams = [&[][..]; GROUP];
+    for (gram, &stretch) in grams.iter_mut().zip(group) {
+        *gram = gram_of(texts, stretch);
+    }
+    grams
+}
+
+#[inline(always)]
+fn orders_up_to(order: usize) -> Orders {
+    ((1u32 << order) - 1) as Orders
+}
+
+/// How many of a gram's shortest prefixes may lie before the gram's own bucket, which is at `path`.
+/// They are those that the separator before the bucket starts with.
+#[inline(always)]
+fn orders_elsewhere(root: &Child, path: &Path, texts: &Texts, (first, order): Stretch) -> usize {
+    let Some((node, index)) = root.separator_before(path).filter(|_| order > 1) else {
+        return 0;
+    };
+    let shared = node
+        .separators
+        .shared_with(index, gram_of(texts, (first, order)));
+    (1..order)
+        .filter(|&shorter| gram_of(texts, (first, shorter)).len() <= shared)
+        .count()
+}

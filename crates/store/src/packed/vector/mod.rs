@@ -1,0 +1,154 @@
+//! All vector code: the scans over a bucket's columns, and the prefetch hint.
+//!
+//! Each scan has an AVX2 version, a NEON version and a portable twin, and the same tests cover all
+//! three. On x86-64 the processor is asked at run time whether it has AVX2.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod neon;
+mod portable;
+
+use std::ops::Range;
+
+pub use portable::{LONG_FORM, Portable, short_payload_len};
+
+const CACHE_LINE: usize = 64;
+
+/// How many bytes of a column are compared at once.
+pub const LANES: usize = 64;
+pub type Lanes = [u8; LANES];
+/// One bit for each of [`LANES`] rows, the first row in the lowest bit.
+pub type RowMask = u64;
+
+/// The scans. The first two serve token rows, and the last two byte rows.
+pub trait Scans: Copy {
+    /// The bytes whose `bits` are `wanted`.
+    fn equal(self, bytes: &Lanes, bits: u8, wanted: u8) -> RowMask;
+    /// The bytes whose `bits` are `least` or more.
+    fn at_least(self, bytes: &Lanes, bits: u8, least: u8) -> RowMask;
+    /// The first of `rows` whose step is at most `limit`, or the end of `rows`. The column comes
+    /// with all the bucket's bytes after it, so that a vector load may run past its end.
+    fn find_step(self, steps: &[u8], rows: Range<usize>, limit: u16) -> usize;
+    /// The payload bytes of `rows` together, or `None` if one is in the long form. This column,
+    /// too, comes with the bytes after it.
+    fn short_span(self, metas: &[u8], rows: Range<usize>) -> Option<usize>;
+}
+
+/// Work that is compiled once for each implementation of the scans.
+pub trait Job {
+    type Output;
+    /// Must be `#[inline(always)]`, or the scans are called rather than compiled in.
+    fn run(self, scans: impl Scans) -> Self::Output;
+}
+
+/// Runs `job` with the best scans that this processor has.
+#[inline(always)]
+pub fn dispatch<J: Job>(job: J) -> J::Output {
+    #[cfg(test)]
+    if FORCE_PORTABLE.get() {
+        return run_portable(job);
+    }
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = avx2::Avx2::detect() {
+        return avx2.run(job);
+    }
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    if let Some(neon) = neon::Neon::detect() {
+        return job.run(neon);
+    }
+    run_portable(job)
+}
+
+#[cfg(test)]
+thread_local! {
+    /// Lets the same tests cover the portable twin on any processor.
+    pub static FORCE_PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+#[inline(never)]
+fn run_portable<J: Job>(job: J) -> J::Output {
+    job.run(Portable)
+}
+
+/// Asks for every cache line of `items` without waiting for any.
+#[inline(always)]
+pub fn prefetch<T>(items: &[T]) {
+    let start = items.as_ptr().cast::<u8>();
+    let skew = start.addr() % CACHE_LINE;
+    for offset in (0..size_of_val(items) + skew).step_by(CACHE_LINE) {
+        prefetch_one(start.wrapping_sub(skew).wrapping_add(offset));
+    }
+}
+
+/// Asks for the cache line of an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch_one<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch changes no register or memory, and never faults, whatever the address.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags)
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    let _ = address;
+}
+
+/// Read from byte `32 - n` on, this keeps the first `n` bytes of a vector and clears the others.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+static KEEP: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Compare;
+
+    impl Job for Compare {
+        type Output = ();
+
+        fn run(self, scans: impl Scans) {
+            let mut rng = fastrand::Rng::with_seed(1);
+            for _ in 0..5000 {
+                let highest = [7, 0xef, 0xff][rng.usize(..3)];
+                let column: Vec<u8> = (0..300).map(|_| rng.u8(..=highest)).collect();
+                let bytes: &Lanes = column.first_chunk().unwrap();
+                let bits = rng.u8(..);
+                let byte = bytes[rng.usize(..LANES)] & bits;
+                let by_definition = |test: fn(&u8, &u8) -> bool| {
+                    let lanes = (0..LANES).filter(|&lane| test(&(bytes[lane] & bits), &byte));
+                    lanes.map(|lane| 1 << lane).sum::<RowMask>()
+                };
+                assert_eq!(scans.equal(bytes, bits, byte), by_definition(u8::eq));
+                assert_eq!(Portable.equal(bytes, bits, byte), by_definition(u8::eq));
+                assert_eq!(scans.at_least(bytes, bits, byte), by_definition(u8::ge));
+                assert_eq!(Portable.at_least(bytes, bits, byte), by_definition(u8::ge));
+
+                let end = rng.usize(..=150);
+                let (rows, limit) = (rng.usize(..=end)..end, rng.u16(..2000));
+                assert_eq!(
+                    scans.find_step(&column, rows.clone(), limit),
+                    Portable.find_step(&column, rows.clone(), limit)
+                );
+                assert_eq!(
+                    scans.short_span(&column[..160], rows.clone()),
+                    Portable.short_span(&column, rows)
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn this_processors_scans_agree_with_the_portable_ones() {
+        dispatch(Compare);
+    }
+}
