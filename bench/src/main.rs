@@ -4,6 +4,7 @@
 mod chart;
 mod corpus;
 mod headline;
+mod kenlm;
 mod measure;
 mod ranking;
 mod readonly;

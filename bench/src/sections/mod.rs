@@ -12,6 +12,7 @@ mod languages;
 mod layouts;
 mod learning;
 mod load;
+mod model;
 mod patterns;
 mod persistence;
 mod published;
@@ -68,6 +69,8 @@ pub enum Section {
     Holds,
     /// SCORE, and the main thread's share of it
     Scoring,
+    /// The Kneser-Ney model against KenLM
+    Model,
     /// COUNT
     Learning,
     /// The slowest COUNT and SCORE calls that the limits allow
@@ -108,6 +111,7 @@ impl Section {
             Self::Completion => completion::run(setup, subjects.get()?),
             Self::Holds => holds::run(setup, subjects.get()?),
             Self::Scoring => scoring::run(setup, subjects.get()?),
+            Self::Model => model::run(setup, subjects.get()?),
             Self::Learning => learning::run(setup, subjects.get()?),
             Self::WorstCalls => worst_calls::run(setup, subjects.get()?),
             Self::Scale => scale::run(setup, report),

@@ -1,0 +1,186 @@
+//! The Kneser-Ney model against KenLM: its scores, and what it costs to build, hold, ask and teach.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use redis::cmd;
+use tempfile::TempDir;
+
+use crate::corpus::Language;
+use crate::headline::Headline;
+use crate::kenlm::{Built, Kenlm, PROBING, QUANTISED, TRIE};
+use crate::measure::{LONG_ROUNDS, medians};
+use crate::report::Target::{self, AtLeast, AtMost, Under};
+use crate::report::{Table, figure, grouped, page};
+use crate::setup::{Measured, Setup};
+use crate::store::{Store, TABLE};
+use crate::subject::Subject;
+
+/// One line in this many is held out.
+const HELD_OUT: usize = 20;
+/// The model of order 3 only has its scores checked, so it learns one line in this many.
+const ORDER_3_SHARE: usize = 4;
+const LESSONS: usize = 2000;
+
+pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
+    let mut scores = Table::of_targets(&["corpus", "order", "tokens", "unknown", "worst error"]);
+    let mut costs = Table::of_targets(&["corpus", "cost", "peer", "ours", "the peer", "ratio"]);
+    for subject in subjects {
+        let text = subject.corpus.text(setup)?;
+        let texts = Texts::of(setup, subject.corpus.language, &text)?;
+
+        let some: Vec<&str> = (texts.training.iter().copied().step_by(ORDER_3_SHARE)).collect();
+        let peer = texts.estimate(&some, 3)?.binary(PROBING)?;
+        let (ours, _) = texts.count(&some, 3, &["--model"])?;
+        texts.score(&ours, 3, &[&peer], &mut scores)?;
+
+        compare_5_grams(subject, &texts, &mut scores, &mut costs)?;
+    }
+    let method = format!(
+        "One line in {HELD_OUT} is held out, and both models learn the rest (at order 3, one in \
+         {ORDER_3_SHARE} of them). Every held-out token is scored by both, with and without each \
+         marker; the error is in millionths of a log10. Costs are at order 5, and their targets \
+         are for en. Building is wall time, for us the median of {LONG_ROUNDS} from the tool's \
+         start to its exit. KenLM's files and times may come from a run within the last hour. \
+         Memory is the growth of `used_memory`, and the size of KenLM's file; the quantised trie \
+         has 8-bit values and compressed pointers. Scoring is from Python, in turns, for us with \
+         100 sentences a call. Learning is the mean, by the server's clock, of a COUNT of one \
+         held-out sentence. For building and scoring the ratio is how many times faster we are."
+    );
+    Ok(page("The language model", &method, &[&scores, &costs]))
+}
+
+fn compare_5_grams(
+    subject: &Subject,
+    texts: &Texts,
+    scores: &mut Table,
+    costs: &mut Table,
+) -> Result<()> {
+    let name = texts.language.name;
+    let target = |target: Target| (name == "en").then_some(target);
+    let kenlm = texts.estimate(&texts.training, 5)?;
+    let (probing, trie) = (kenlm.binary(PROBING)?, kenlm.binary(TRIE)?);
+
+    let build = || texts.count(&texts.training, 5, &["--model"]);
+    let (ours, first) = build()?;
+    let mut first = Some(first);
+    let [seconds] = medians(LONG_ROUNDS, || {
+        Ok([first.take().map_or_else(|| build().map(|of| of.1), Ok)?])
+    })?;
+    for (peer, binary) in [("lmplz and probing", &probing), ("lmplz and trie", &trie)] {
+        let (ours, theirs) = (figure(seconds, " s"), kenlm.arpa.seconds + binary.seconds);
+        let labels = [&name as _, &"building" as _, &peer as _];
+        costs.gain(&labels, ours, Some(theirs), target(AtLeast(5.0)));
+    }
+
+    let used = |store: &Store| store.server.growth_per(1).map(|memory| memory.used);
+    let (bytes, grams) = (used(&ours)?, ours.len()? as f64);
+    subject.note(Headline::ModelBytes, bytes / grams);
+    subject.note(Headline::KenlmTrieBytes, trie.bytes / grams);
+    subject.note(Headline::KenlmProbingBytes, probing.bytes / grams);
+    let plain = used(&texts.count(&texts.training, 5, &[])?.0)?;
+    let mut sizes = vec![
+        ("probing", probing.bytes, None),
+        ("trie", trie.bytes, None),
+        ("our plain counts", plain, target(AtMost(1.3))),
+    ];
+    if let Some(target) = target(Under(1.0)) {
+        let quantised = kenlm.binary(QUANTISED)?.bytes;
+        sizes.insert(2, ("quantised trie", quantised, Some(target)));
+    }
+    for (peer, theirs, target) in sizes {
+        let (ours, theirs) = (figure(bytes / 1e6, " MB"), Some(theirs / 1e6));
+        costs.excess(&[&name, &"memory", &peer], ours, theirs, target);
+    }
+
+    let rates = texts.score(&ours, 5, &[&probing, &trie], scores)?;
+    for (peer, target) in [("probing", None), ("trie", target(AtLeast(1.0)))] {
+        let (ours, theirs) = (figure(rates.number("ours")?, ""), rates.number(peer)?);
+        let labels = [&name as _, &"sentences a second" as _, &peer as _];
+        costs.excess(&labels, ours, Some(theirs), target);
+    }
+
+    let lessons = &texts.held_out[..LESSONS.min(texts.held_out.len())];
+    let learn = |text| (ours.server).clocked::<u64>(cmd("NGRAM.COUNT").arg((TABLE, 5, text)));
+    let times = lessons.iter().map(|text| Ok(learn(text)?.1));
+    let mean = figure(times.sum::<Result<f64>>()? / lessons.len() as f64, " µs");
+    let cells = [&name as _, &"learning a line" as _, &"" as _, &mean as _];
+    let cells = [&cells[..], &[&"a rebuild" as _, &"" as _]].concat();
+    costs.judge_if(&cells, mean, target(Under(200.0)));
+    Ok(())
+}
+
+/// A corpus's lines, some to learn and some to score.
+struct Texts<'a> {
+    setup: &'a Setup,
+    language: &'static Language,
+    training: Vec<&'a str>,
+    held_out: Vec<&'a str>,
+    scratch: TempDir,
+}
+
+impl<'a> Texts<'a> {
+    fn of(setup: &'a Setup, language: &'static Language, text: &'a str) -> Result<Self> {
+        let lines = |held_out| {
+            let numbered = (1..).zip(text.lines());
+            let chosen = numbered.filter(|(number, _)| (number % HELD_OUT == 0) == held_out);
+            chosen.map(|(_, line)| line).collect()
+        };
+        Ok(Self {
+            setup,
+            language,
+            training: lines(false),
+            held_out: lines(true),
+            scratch: setup.scratch()?,
+        })
+    }
+
+    fn write(&self, lines: &[&str]) -> Result<PathBuf> {
+        let path = self.scratch.path().join("lines");
+        fs::write(&path, lines.join("\n") + "\n")?;
+        Ok(path)
+    }
+
+    fn estimate(&self, lines: &[&str], order: usize) -> Result<Kenlm<'a>> {
+        let spaced = |line: &&str| self.language.split(line).join(" ") + "\n";
+        let text: String = lines.iter().map(spaced).collect();
+        Kenlm::estimate(self.setup, self.language.name, &text, order)
+    }
+
+    /// The table that `ngram count` makes, and the seconds that it took.
+    fn count(&self, lines: &[&str], order: usize, flags: &[&str]) -> Result<(Store, f64)> {
+        let order = order.to_string();
+        let settings = ["--order", &order, "--tokens", self.language.tokens.name()];
+        let flags = [&settings, flags].concat();
+        Store::from_tool(self.setup, "count", &self.write(lines)?, &flags)
+    }
+
+    /// Scores the held-out lines both ways, and reports how far the scores differ. Returns the
+    /// sentences a second of "ours" and of each binary, by its file's name.
+    fn score(
+        &self,
+        ours: &Store,
+        order: usize,
+        binaries: &[&Built],
+        table: &mut Table,
+    ) -> Result<Measured> {
+        let (url, path) = (ours.server.url(), self.write(&self.held_out)?);
+        let tokens = self.language.tokens.name();
+        let mut arguments: Vec<&dyn AsRef<OsStr>> = vec![&url, &TABLE, &path, &tokens];
+        arguments.extend(
+            binaries
+                .iter()
+                .map(|binary| &binary.path as &dyn AsRef<OsStr>),
+        );
+        let measured = self.setup.peer("kenlm_peer.py", &arguments)?;
+        let error = figure(measured.number("worst_error")? * 1e6, "");
+        let scored = grouped(measured.number("tokens")?);
+        let unknown = grouped(measured.number("unknown")?);
+        let cells = [&self.language.name as _, &order as _, &scored as _];
+        let cells = [&cells[..], &[&unknown as _, &error as _]].concat();
+        table.judge(&cells, error, AtMost(10.0));
+        Ok(measured)
+    }
+}
