@@ -6,7 +6,9 @@ mod exercise;
 use exercise::{exercise, sealed};
 use fastrand::Rng;
 use ngram_store::chunk::{Chunk, ChunkWriter, MAX_BYTES, MAX_ENTRIES};
-use ngram_store::{Entry, Error, Schema, Value, ValueKind};
+use ngram_store::{
+    Entry, Error, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value, ValueKind,
+};
 
 fn entry<'a>(gram: &'a str, value: Value<'a>, deadline: Option<u64>) -> Entry<'a> {
     Entry {
@@ -23,7 +25,35 @@ fn writer(values: ValueKind) -> ChunkWriter {
     })
 }
 
-fn samples() -> [Vec<u8>; 3] {
+fn model_chunk(tokens: Tokens, order: usize, sentences: &[&str]) -> Vec<u8> {
+    let mut model = PackedTable::new(Schema {
+        tokens: Some(tokens),
+        model: ModelOrder::new(order as i64).ok(),
+        ..Schema::default()
+    });
+    let sentences: Vec<&[u8]> = sentences.iter().map(|text| text.as_bytes()).collect();
+    model.learn(order, &sentences).unwrap();
+    model.dump(b"", NO_CLOCK).0
+}
+
+fn samples() -> Vec<Vec<u8>> {
+    let models = [
+        model_chunk(Tokens::Words, 3, &["a a a a a a a b", "ab a"]),
+        model_chunk(Tokens::Chars, 3, &["北京北京北", "京a"]),
+    ];
+    plain_samples().into_iter().chain(models).collect()
+}
+
+/// The bytes of one of the listings in docs/formats.md, in hex.
+fn documented(listing: usize) -> String {
+    let page = include_str!("../../../docs/formats.md");
+    let from_listing = page.split("```hex\n").nth(listing).unwrap();
+    let lines = from_listing.split("```").next().unwrap().lines();
+    let columns = lines.map(|line| line.split("  ").next().unwrap());
+    columns.flat_map(|bytes| bytes.split(' ')).collect()
+}
+
+fn plain_samples() -> [Vec<u8>; 3] {
     let kinds = [
         [Value::Int(i64::MIN), Value::Int(1), Value::Int(i64::MAX)],
         [
@@ -53,23 +83,16 @@ fn samples() -> [Vec<u8>; 3] {
 }
 
 #[test]
-fn the_documented_example_has_the_documented_bytes() {
+fn the_documented_examples_have_the_documented_bytes() {
     let mut writer = writer(ValueKind::Int);
     writer.push(entry("of", Value::Int(3), None)).unwrap();
     writer
         .push(entry("of the", Value::Int(100), Some(1000)))
         .unwrap();
-    let page = include_str!("../../../docs/formats.md");
-    let listing = page
-        .split("```hex\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    let columns = listing.lines().map(|line| line.split("  ").next().unwrap());
-    let documented: String = columns.flat_map(|bytes| bytes.split(' ')).collect();
-    assert_eq!(hex::encode(writer.finish()), documented);
+    assert_eq!(hex::encode(writer.finish()), documented(1));
+
+    let model = model_chunk(Tokens::Words, 2, &["a", "a", "a", "a", "a", "a", ""]);
+    assert_eq!(hex::encode(model), documented(2));
 }
 
 #[test]
@@ -119,7 +142,7 @@ fn damage_under_a_right_checksum_is_refused_or_harmless() {
     let (mut rng, samples, mut accepted) = (Rng::with_seed(7), samples(), 0);
     const ROUNDS: usize = 60_000;
     for round in 0..ROUNDS {
-        let sample = &samples[round % 3];
+        let sample = &samples[round % samples.len()];
         let mut body = sample[..sample.len() - 4].to_vec();
         for _ in 0..rng.usize(1..4) {
             let (at, byte) = (

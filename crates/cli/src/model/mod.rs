@@ -49,3 +49,6 @@ pub fn count(
     let windows = sorter.finish_watched(watch)?;
     Ok((ModelChunks::new(schema, model, windows), report))
 }
+
+#[cfg(test)]
+mod tests;

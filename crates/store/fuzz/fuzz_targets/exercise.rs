@@ -1,6 +1,8 @@
 //! What must hold for any bytes offered as a chunk. The fuzzer and the seeded test share it.
 
 use ngram_store::chunk::Chunk;
+use ngram_store::language::{Markers, Texts, total};
+use ngram_store::model::Model;
 use ngram_store::{Merge, NO_CLOCK, PackedTable};
 
 /// `body` with a right checksum, so that the decoder reads on.
@@ -26,5 +28,35 @@ pub fn exercise(bytes: &[u8]) -> bool {
         Ok(new) => assert_eq!(new, 0),
         Err(_) => assert_eq!(table.dump(b"", NO_CLOCK).0, dump),
     }
+    if let Ok(model) = Model::of(chunk.schema()) {
+        exercise_model(model, &mut table, &chunk);
+    }
     true
+}
+
+/// Whatever its statistics say, a model must give finite scores, learn without a panic, and reload
+/// as a model that gives the same scores.
+fn exercise_model(model: Model, table: &mut PackedTable, chunk: &Chunk) {
+    let is_text = |gram: &&[u8]| Texts::sentences(model.tokens, &[gram], Markers::BOTH).is_ok();
+    let grams = chunk.entries().map(|entry| entry.gram);
+    let sentences: Vec<&[u8]> = grams.filter(is_text).take(20).collect();
+    let texts = Texts::sentences(model.tokens, &sentences, Markers::BOTH).expect("each is a text");
+    let scores = |table: &PackedTable| -> Vec<f64> {
+        let scores = table.score_sentences(&texts).expect("it is a model");
+        scores.texts().map(total).collect()
+    };
+    let before = scores(table);
+    assert!((before.iter()).all(|&score| score.is_finite() && score <= 0.0));
+    if table.learn(model.order, &sentences).is_err() {
+        assert_eq!(scores(table), before);
+    }
+
+    let (mut reloaded, mut next) = (PackedTable::new(chunk.schema()), Some(Vec::new()));
+    while let Some(from) = next {
+        let dump;
+        (dump, next) = table.dump(&from, NO_CLOCK);
+        let dumped = Chunk::parse(&dump).expect("a dump decodes");
+        assert_eq!(reloaded.load(&dumped, Merge::Overwrite), Ok(dumped.len()));
+    }
+    assert_eq!(scores(&reloaded), scores(table));
 }

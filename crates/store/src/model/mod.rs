@@ -7,6 +7,9 @@
 //!
 //! For the gram `a b c`, this module calls `a b` its *context* and `b c` its *suffix*.
 
+mod chunks;
+mod learn;
+mod score;
 mod smoothing;
 
 pub use smoothing::{LEAST_LOG10, Smoothing, log10};

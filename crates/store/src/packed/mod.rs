@@ -175,6 +175,9 @@ impl PackedTable {
 
     /// One chunk of the live entries from `from` on, and the gram to go on from.
     pub fn dump(&self, from: &[u8], now: u64) -> (Vec<u8>, Option<Vec<u8>>) {
+        if self.schema().model.is_some() {
+            return self.dump_model(from);
+        }
         let mut writer = ChunkWriter::new(self.schema());
         let resume = self.scan(from, b"", MAX_ENTRIES, now, |entry| {
             let pushed = writer.push(entry);

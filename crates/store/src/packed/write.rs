@@ -127,7 +127,9 @@ impl PackedTable {
     /// Merges a chunk in, and returns how many of its grams are new.
     pub fn load(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
         self.schema().check_accepts(&chunk.schema())?;
-        self.schema().check_editable()?;
+        if self.schema().model.is_some() {
+            return self.load_model(chunk, merge);
+        }
         let (codec, mut zero) = (self.tree.codec(), None);
         if merge == Merge::Add {
             zero = Some(self.zero()?);

@@ -35,10 +35,13 @@ pub struct Continuations {
 
 impl Statistics {
     /// Whether every number is at most [`MAX_NUMBER`].
+    #[inline]
     pub fn is_within_limits(&self) -> bool {
-        self.numbers().iter().all(|&number| number <= MAX_NUMBER)
+        // The limit is all ones, so this needs no branch for each number.
+        self.numbers().iter().fold(0, |all, number| all | number) <= MAX_NUMBER
     }
 
+    #[inline]
     fn numbers(&self) -> [u64; 6] {
         let Continuations { by_count, surplus } = self.continuations;
         let [once, twice, more] = by_count;

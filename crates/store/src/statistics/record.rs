@@ -10,7 +10,7 @@
 //! Nine grams in ten were seen once and have the record `[1]`, and most others take one byte too.
 //! Each state has just one record, so equal models have equal bytes.
 
-use super::{MAX_NUMBER, Statistics};
+use super::{Continuations, MAX_NUMBER, Statistics};
 use crate::varint;
 
 /// The longest record: its first byte, and six varints of eight bytes.
@@ -96,9 +96,13 @@ impl Statistics {
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         debug_assert!(self.is_within_limits());
-        if let Some(byte) = self.short_record() {
-            return out.push(byte);
+        match self.short_record() {
+            Some(byte) => out.push(byte),
+            None => self.write_long(out),
         }
+    }
+
+    fn write_long(&self, out: &mut Vec<u8>) {
         let first = out.len();
         out.push(LONG);
         for (bit, number) in self.numbers().into_iter().enumerate() {
@@ -146,17 +150,18 @@ impl Statistics {
 
     #[inline]
     fn short_record(&self) -> Option<u8> {
+        let Continuations { by_count, surplus } = self.continuations;
         let largest = self.continuations.sum().max(self.count.max(self.adjusted));
-        (largest <= MAX_SHORT_COUNT as u64)
+        // A surplus with no continuation to have it would share its place with a true state.
+        (largest <= MAX_SHORT_COUNT as u64 && (surplus == 0 || by_count[2] > 0))
             .then(|| BYTES[place(self)])
-            .filter(|&byte| byte > 0 && STATES[usize::from(byte)] == *self)
+            .filter(|&byte| byte > 0)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::statistics::Continuations;
 
     fn record(statistics: &Statistics) -> Vec<u8> {
         let mut record = Vec::new();

@@ -1,0 +1,51 @@
+//! A model to chunks and back. They carry its records as they are, and the totals are added up
+//! again as they load.
+
+use std::ops::ControlFlow;
+
+use super::Model;
+use crate::chunk::{Chunk, ChunkWriter};
+use crate::statistics::Statistics;
+use crate::{Merge, PackedTable, Result};
+
+impl PackedTable {
+    /// Visits each gram of a model, in order, with its record. Equal models have equal records.
+    pub fn for_each_record(&self, mut each: impl FnMut(&[u8], &[u8])) {
+        self.scan_records(b"", |gram, record| {
+            each(gram, record);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// [`Self::dump`] of a model.
+    pub(crate) fn dump_model(&self, from: &[u8]) -> (Vec<u8>, Option<Vec<u8>>) {
+        let (mut writer, mut resume) = (ChunkWriter::new(self.schema()), None);
+        self.scan_records(from, |gram, record| {
+            if writer.is_full() {
+                resume = Some(gram.to_vec());
+                return ControlFlow::Break(());
+            }
+            let pushed = writer.push_statistics(gram, &Statistics::of(record));
+            pushed.expect("a model's entries are in order and within the limits");
+            ControlFlow::Continue(())
+        });
+        (writer.finish(), resume)
+    }
+
+    /// [`Self::load`] into a model, of a chunk that its schema accepts.
+    pub(crate) fn load_model(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        if merge == Merge::Add {
+            return self.learn_chunk(Model::of(self.schema())?, chunk);
+        }
+        let (before, mut totals) = (self.len(), self.model_totals().into_owned());
+        let replace = |index, old: Option<&[u8]>, new: &mut Vec<u8>| {
+            let (record, order) = chunk.record(index);
+            let adjusted = |record| Statistics::of(record).adjusted;
+            totals.replace(order, old.map_or(0, adjusted), adjusted(record));
+            new.extend_from_slice(record);
+        };
+        self.merge_records(chunk.len(), |index| chunk.entry(index).gram, replace);
+        *self.model_totals_mut() = totals;
+        Ok((self.len() - before) as usize)
+    }
+}

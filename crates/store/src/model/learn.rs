@@ -1,0 +1,203 @@
+//! Learning: adding to the counts of some grams, and keeping every statistic exact.
+//!
+//! A rise in a gram's count has at most two further effects:
+//!
+//! 1. If the gram is new, its suffix has been seen after one more token, so the suffix's adjusted
+//!    count rises by 1. A gram that [adjusts to its count](Model::adjusts_to_count) rises itself.
+//! 2. Where an adjusted count rose, the context's summary of its continuations changes.
+//!
+//! Neither depends on which gram comes first. So the model is the same in whatever order it learns
+//! sentences, and another model can be merged into it a chunk at a time. Part-way through a merge,
+//! a suffix or context whose own chunk is still to come is an entry with a count of 0.
+
+use std::collections::HashMap;
+
+use super::{Model, check_not_unknown};
+use crate::chunk::Chunk;
+use crate::language::{Markers, Texts};
+use crate::limits::check_gram;
+use crate::statistics::{Continuations, Statistics};
+use crate::{Error, PackedTable, Result, ValueKind};
+
+impl PackedTable {
+    /// Teaches a model some sentences, and returns how many grams they have, with the markers.
+    /// `order` must be the model's.
+    pub fn learn(&mut self, order: usize, sentences: &[&[u8]]) -> Result<usize> {
+        let model = Model::of(self.schema())?;
+        if order != model.order {
+            let (expected, found) = (model.order, order);
+            return Err(Error::WrongModelOrder { expected, found });
+        }
+        let texts = Texts::sentences(model.tokens, sentences, Markers::BOTH)?;
+        for last in 0..texts.len() {
+            check_not_unknown(texts.gram(last, 1))?;
+            check_gram(texts.gram(last, texts.longest_order(last, order)))?;
+        }
+        let (mut lesson, mut grams) = (Lesson::new(model, texts.len() * order), 0);
+        // Grams that start with the same token go together, as they do in the table.
+        for first in 0..texts.len() {
+            let fits =
+                |&(last, order): &(usize, usize)| order <= texts.longest_order(last, model.order);
+            for (last, order) in (first..texts.len()).zip(1..).take_while(fits) {
+                lesson.add(texts.gram(last, order), order, 1);
+                grams += 1;
+            }
+        }
+        lesson.teach(self).map(|_| grams)
+    }
+
+    /// Adds the counts in another model's chunk, and returns how many of its grams are new. The
+    /// chunk's other statistics hold for that model alone, so they are worked out afresh.
+    pub(super) fn learn_chunk(&mut self, model: Model, chunk: &Chunk) -> Result<usize> {
+        let mut lesson = Lesson::new(model, 2 * chunk.len());
+        for (index, entry) in chunk.entries().enumerate() {
+            let (record, order) = chunk.record(index);
+            match Statistics::of(record).count {
+                0 => {}
+                times => lesson.add(entry.gram, order, times),
+            }
+        }
+        lesson.teach(self)
+    }
+}
+
+/// The changes of one command. They are all worked out before the first is written, so that a
+/// failure changes nothing, and each gram is read and written once however often it is touched.
+struct Lesson<'a> {
+    model: Model,
+    changes: Vec<Change<'a>>,
+    /// Each gram's index in `changes`.
+    indexes: HashMap<&'a [u8], usize>,
+    /// How many of the changes have had their statistics read from the table.
+    read: usize,
+}
+
+struct Change<'a> {
+    gram: &'a [u8],
+    order: usize,
+    /// The table's, with the changes so far to the continuations alone.
+    statistics: Statistics,
+    added_count: u64,
+    added_adjusted: u64,
+}
+
+impl<'a> Lesson<'a> {
+    fn new(model: Model, expected_grams: usize) -> Self {
+        Self {
+            model,
+            changes: Vec::with_capacity(expected_grams),
+            indexes: HashMap::with_capacity(expected_grams),
+            read: 0,
+        }
+    }
+
+    fn add(&mut self, gram: &'a [u8], order: usize, times: u64) {
+        let index = self.index_of(gram, order);
+        self.changes[index].added_count += times;
+    }
+
+    fn index_of(&mut self, gram: &'a [u8], order: usize) -> usize {
+        *self.indexes.entry(gram).or_insert_with(|| {
+            self.changes.push(Change {
+                gram,
+                order,
+                statistics: Statistics::default(),
+                added_count: 0,
+                added_adjusted: 0,
+            });
+            self.changes.len() - 1
+        })
+    }
+
+    /// Changes the table, and returns how many of the added grams it had not seen.
+    fn teach(mut self, table: &mut PackedTable) -> Result<usize> {
+        self.read_statistics(table);
+        let new = self.raise_adjusted_counts();
+        self.update_contexts(table);
+        self.write(table).map(|()| new)
+    }
+
+    /// Reads the statistics of the grams that have come up since the last call.
+    fn read_statistics(&mut self, table: &PackedTable) {
+        let unread = &mut self.changes[self.read..];
+        let grams: Vec<&[u8]> = unread.iter().map(|change| change.gram).collect();
+        let mut unread = unread.iter_mut();
+        table.get_records(&grams, |record| {
+            if let (Some(change), Some(record)) = (unread.next(), record) {
+                change.statistics = Statistics::of(record);
+            }
+        });
+        self.read = self.changes.len();
+    }
+
+    /// Returns how many grams are new.
+    fn raise_adjusted_counts(&mut self) -> usize {
+        let mut new = 0;
+        for index in 0..self.changes.len() {
+            let change = &mut self.changes[index];
+            let (gram, order) = (change.gram, change.order);
+            if self.model.adjusts_to_count(gram, order) {
+                change.added_adjusted += change.added_count;
+            }
+            if change.statistics.count == 0 {
+                new += 1;
+                if order > 1 {
+                    let suffix = self.index_of(self.model.suffix(gram), order - 1);
+                    self.changes[suffix].added_adjusted += 1;
+                }
+            }
+        }
+        new
+    }
+
+    fn update_contexts(&mut self, table: &PackedTable) {
+        let mut risen = Vec::with_capacity(self.changes.len());
+        for index in 0..self.changes.len() {
+            let Change { gram, order, .. } = self.changes[index];
+            if self.changes[index].added_adjusted > 0 && order > 1 {
+                risen.push((index, self.index_of(self.model.context(gram), order - 1)));
+            }
+        }
+        self.read_statistics(table);
+        for (index, context) in risen {
+            let change = &self.changes[index];
+            let (old, new) = (change.statistics.adjusted, change.outcome().adjusted);
+            let continuations = &mut self.changes[context].statistics.continuations;
+            continuations.remove(old);
+            continuations.add(new);
+        }
+    }
+
+    fn write(&mut self, table: &mut PackedTable) -> Result<()> {
+        for change in &mut self.changes {
+            if !self.model.can_continue(change.gram, change.order) {
+                change.statistics.continuations = Continuations::UNUSED;
+            }
+            if !change.outcome().is_within_limits() {
+                return Err(Error::Overflow(ValueKind::Int));
+            }
+        }
+        let changes = &self.changes;
+        table.edit_records(
+            changes.len(),
+            |index| changes[index].gram,
+            |index, _, record| changes[index].outcome().write(record),
+        );
+        let totals = table.model_totals_mut();
+        for change in changes {
+            let (old, new) = (change.statistics.adjusted, change.outcome().adjusted);
+            totals.replace(change.order, old, new);
+        }
+        Ok(())
+    }
+}
+
+impl Change<'_> {
+    fn outcome(&self) -> Statistics {
+        Statistics {
+            count: self.statistics.count + self.added_count,
+            adjusted: self.statistics.adjusted + self.added_adjusted,
+            continuations: self.statistics.continuations,
+        }
+    }
+}
