@@ -108,7 +108,7 @@ impl<Note> Open<Note> {
     /// Whether this prefix of `gram` is whole tokens of it, as `the` is of `the cat` but not of
     /// `theme park`.
     fn leads(&self, tokens: Tokens, gram: &[u8]) -> bool {
-        gram[self.len..].starts_with(tokens.joiner())
+        tokens == Tokens::Chars || gram.get(self.len) == Some(&b' ')
     }
 
     fn entropy(&self) -> f64 {
