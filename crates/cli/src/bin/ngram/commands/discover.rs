@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use ngram_cli::discover::{Corpus, Criteria, Search, Word};
+use ngram_cli::discover::{Background, Criteria, Search, Word};
 use ngram_cli::input::{DecodeArgs, Inputs};
 use ngram_cli::sort::SortArgs;
 use ngram_store::{Error, Tokens, Value};
@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::output::{Output, Text, note};
 use crate::progress::Progress;
 use crate::server::Server;
-use crate::table::{Table, Tally};
+use crate::table::{Table, TableStats};
 
 #[derive(clap::Args)]
 pub struct Discover {
@@ -38,11 +38,12 @@ impl Discover {
         if table.schema.ids.is_some() {
             bail!(Error::NeedsExactGrams("discover"));
         }
-        let tally = table.tally(server)?.unwrap_or_default();
-        let corpus = corpus(tokens, &tally).with_context(|| format!("cannot search {table}"))?;
+        let stats = table.stats(server)?.unwrap_or_default();
+        let background =
+            background(tokens, &stats).with_context(|| format!("cannot search {table}"))?;
 
-        let mut search = Search::new(corpus, self.criteria, &self.sort);
-        let progress = Progress::entries("reading", Some(tally.entries));
+        let mut search = Search::new(background, self.criteria, &self.sort);
+        let progress = Progress::entries("reading", Some(stats.entries));
         table.dump(server, |chunk, _| {
             for entry in chunk.entries() {
                 if let Value::Int(count) = entry.value {
@@ -56,7 +57,7 @@ impl Discover {
         let mut shortlist = search.finish()?;
         word_lists.for_each_line(&self.decode, |line| shortlist.exclude(line.as_bytes()))?;
         let mut words =
-            Progress::entries("ranking", Some(tally.entries)).watch(|w| shortlist.rank(w))?;
+            Progress::entries("ranking", Some(stats.entries)).watch(|w| shortlist.rank(w))?;
         if !self.exclude.is_empty() && words.known == 0 {
             note(format_args!(
                 "ngram: warning: --exclude lists no frequent gram of {table}; each of its lines \
@@ -73,17 +74,17 @@ impl Discover {
 }
 
 /// Refuses a table that lacks the parts of its grams, or their neighbours.
-fn corpus(tokens: Tokens, tally: &Tally) -> Result<Corpus> {
-    let highest_order = tally.orders.keys().copied().max().unwrap_or(0);
-    let has = |order: &usize| tally.orders.get(order).is_some_and(|&(_, total)| total > 0);
+fn background(tokens: Tokens, stats: &TableStats) -> Result<Background> {
+    let highest_order = stats.orders.keys().copied().max().unwrap_or(0);
+    let has = |order: &usize| stats.orders.get(order).is_some_and(|&(_, total)| total > 0);
     if let Some(missing) = (1..=highest_order.max(3)).find(|order| !has(order)) {
         bail!(
             "it has no counts of order {missing}, and discover needs every order from 1 to one \
              more than the longest word; use `ngram count --order 5` for words of up to 4 tokens"
         );
     }
-    let total = tally.orders[&1].1 as f64;
-    Ok(Corpus {
+    let total = stats.orders[&1].1 as f64;
+    Ok(Background {
         tokens,
         highest_order,
         total,

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::output::{Output, Text};
 use crate::safety::Baseline;
 use crate::server::{Request, Server, command};
-use crate::table::{Layout, Table};
+use crate::table::{Placement, Table};
 
 #[derive(clap::Args)]
 pub struct Drop {
@@ -39,10 +39,10 @@ impl Drop {
             None => Vec::new(),
         };
         match &layout {
-            Some(Layout::Shard { .. }) => {
+            Some(Placement::Shard { .. }) => {
                 bail!("{name} is one shard of a table; give that table's own name")
             }
-            Some(Layout::Sharded { keys }) if shards.is_empty() || shards == *keys => {
+            Some(Placement::Sharded { keys }) if shards.is_empty() || shards == *keys => {
                 shards.clone_from(keys);
             }
             Some(_) => ensure!(
@@ -64,7 +64,7 @@ impl Drop {
             None => ensure!(dropped > 0, "there is no table {name}, nor any such shard"),
         }
         baseline.confirm(server, format!("dropped {name}"))?;
-        let keeps_buckets = !self.purge && layout.as_ref().is_some_and(Layout::borrows_buckets);
+        let keeps_buckets = !self.purge && layout.as_ref().is_some_and(Placement::borrows_buckets);
         let text = match dropped {
             0 if keeps_buckets => format!("Dropped {name}. Its borrowed buckets stay."),
             0 => format!("Dropped {name}."),

@@ -17,7 +17,7 @@ use crate::output::{Entries, Output, Text, note};
 use crate::progress::Progress;
 use crate::server::Server;
 use crate::signals;
-use crate::table::{Layout, Table};
+use crate::table::{Placement, Table};
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -139,7 +139,7 @@ fn export_arpa(
 }
 
 fn progress(server: &mut Server, table: &Table) -> Result<Progress> {
-    let expected = table.tally(server)?.map(|tally| tally.entries);
+    let expected = table.stats(server)?.map(|tally| tally.entries);
     Ok(Progress::entries("exporting", expected))
 }
 
@@ -152,7 +152,7 @@ fn each_entry(
 ) -> Result<u64> {
     let progress = progress(server, table)?;
     let mut entries = 0;
-    if matches!(table.layout, Layout::Packed | Layout::Shard { .. }) {
+    if matches!(table.layout, Placement::Packed | Placement::Shard { .. }) {
         table.dump(server, |chunk, _| {
             for entry in chunk.entries() {
                 write(entry.gram, entry.value)?;

@@ -43,11 +43,11 @@ pub struct Import {
     prefix: Option<OsString>,
     /// For a table with --ids: whether the fields are grams, or already ids
     #[arg(long, value_enum)]
-    fields: Option<Fields>,
+    fields: Option<FieldKind>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Fields {
+enum FieldKind {
     Grams,
     Ids,
 }
@@ -57,7 +57,7 @@ impl Import {
         let started = Instant::now();
         let plan = Plan::new(server, &self.target, LayoutArgs::packed(), || Ok(None))?;
         ensure!(
-            self.fields != Some(Fields::Ids) || plan.schema.ids.is_some(),
+            self.fields != Some(FieldKind::Ids) || plan.schema.ids.is_some(),
             "--fields ids needs --ids, with the number of digits"
         );
         let mut harvest = Harvest::new(plan.schema, &self.target.sort);
@@ -80,7 +80,7 @@ impl Import {
         let summary = load::write(server, plan, sorted)?;
         let elapsed = started.elapsed();
         let (mut text, mut json) = (summary.text(elapsed), summary.json(elapsed));
-        if let (Some(before), Some(after)) = (before, &summary.tally) {
+        if let (Some(before), Some(after)) = (before, &summary.stats) {
             let (before, after) = (HumanBytes(before), HumanBytes(after.bytes));
             text +=
                 &format!("\nBefore: {before} in the source, which is untouched. After: {after}");
@@ -92,9 +92,9 @@ impl Import {
 
     fn fields_are_ids(&self, table_has_ids: bool, look_like_ids: bool) -> Result<bool> {
         match (self.fields, table_has_ids && look_like_ids) {
-            (Some(Fields::Grams), _) | (None, false) => Ok(false),
-            (Some(Fields::Ids), true) => Ok(true),
-            (Some(Fields::Ids), false) => {
+            (Some(FieldKind::Grams), _) | (None, false) => Ok(false),
+            (Some(FieldKind::Ids), true) => Ok(true),
+            (Some(FieldKind::Ids), false) => {
                 bail!("not every field is an id of that many digits; check --ids and --fields")
             }
             // That is how the recipe writes them, and how a hashes table with IDS reads them.

@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::output::{Entries, Output, Text};
 use crate::server::Server;
-use crate::table::{Layout, Table, Tally, warn_if_immovable};
+use crate::table::{Placement, Table, TableStats, warn_if_immovable};
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -23,11 +23,11 @@ impl Info {
         let table = Table::open(server, self.table.as_encoded_bytes())?;
         let mut sheet = Sheet::default();
         sheet.settings(&table);
-        match table.tally(server)? {
-            Some(tally) => {
-                sheet.contents(&tally, table.schema);
-                sheet.storage(&tally, table.schema);
-                warn_if_immovable(server, &table, tally.largest_part);
+        match table.stats(server)? {
+            Some(stats) => {
+                sheet.contents(&stats, table.schema);
+                sheet.storage(&stats, table.schema);
+                warn_if_immovable(server, &table, stats.largest_part);
             }
             None => sheet.contents(&table.count_by_scanning(server)?, table.schema),
         }
@@ -62,17 +62,17 @@ impl Sheet {
         self.json.insert("bits".to_owned(), Json::Null);
         self.json.insert("prefix".to_owned(), Json::Null);
         match &table.layout {
-            Layout::Packed => {}
-            Layout::Shard { index, count } => {
+            Placement::Packed => {}
+            Placement::Shard { index, count } => {
                 self.plain("shard", Some(*index));
                 self.plain("shards", Some(*count));
             }
-            Layout::Sharded { keys } => {
+            Placement::Sharded { keys } => {
                 self.plain("shards", Some(keys.len()));
                 let keys = keys.iter().map(|key| Text(key).json());
                 self.json.insert("shard-keys".to_owned(), keys.collect());
             }
-            Layout::Hashes {
+            Placement::Hashes {
                 bits,
                 prefix,
                 owns_buckets,
@@ -85,31 +85,31 @@ impl Sheet {
         }
     }
 
-    fn contents(&mut self, tally: &Tally, schema: Schema) {
-        self.count("entries", tally.entries);
+    fn contents(&mut self, stats: &TableStats, schema: Schema) {
+        self.count("entries", stats.entries);
         if schema.values == ValueKind::Int {
             // A string, since it can pass 64 bits.
-            self.fact("total", grouped(tally.total), tally.total.to_string());
+            self.fact("total", grouped(stats.total), stats.total.to_string());
         }
-        self.count("expiring", tally.expiring);
+        self.count("expiring", stats.expiring);
         if let Some(ids) = schema.ids {
-            self.count("collisions", ids.expected_collisions(tally.entries));
+            self.count("collisions", ids.expected_collisions(stats.entries));
         }
     }
 
-    fn storage(&mut self, tally: &Tally, schema: Schema) {
-        let mut size = HumanBytes(tally.bytes).to_string();
-        if tally.entries > 0 {
+    fn storage(&mut self, stats: &TableStats, schema: Schema) {
+        let mut size = HumanBytes(stats.bytes).to_string();
+        if stats.entries > 0 {
             size += &format!(
                 ", {:.1} an entry",
-                tally.bytes as f64 / tally.entries as f64
+                stats.bytes as f64 / stats.entries as f64
             );
         }
-        self.fact("bytes", size, tally.bytes);
-        self.count("buckets", tally.buckets);
+        self.fact("bytes", size, stats.bytes);
+        self.count("buckets", stats.buckets);
         if schema.values == ValueKind::Int && schema.tokens.is_some() && schema.ids.is_none() {
             let mut orders = Vec::new();
-            for (order, &(entries, total)) in &tally.orders {
+            for (order, &(entries, total)) in &stats.orders {
                 let figures = format_args!("{}, total {}", Entries(entries), grouped(total));
                 self.line(&format!("order {order}"), figures);
                 orders.push(

@@ -11,6 +11,7 @@ mod merge;
 mod next;
 mod score;
 mod sweep;
+mod top;
 
 use anyhow::{Result, anyhow};
 use ngram_store::{Value, ValueKind};
@@ -38,6 +39,8 @@ pub enum Command {
     Info(info::Info),
     /// Look up grams
     Get(get::Get),
+    /// List the highest entries: of all, by prefix or by pattern
+    Top(top::Top),
     /// List the most frequent tokens that follow a context
     Next(next::Next),
     /// Give the log10 score of texts, or their perplexity
@@ -60,6 +63,7 @@ impl Command {
             Self::Prune(command) => command.run(server, output),
             Self::Info(command) => command.run(server, output),
             Self::Get(command) => command.run(server, output),
+            Self::Top(command) => command.run(server, output),
             Self::Next(command) => command.run(server, output),
             Self::Score(command) => command.run(server, output),
             Self::Discover(command) => command.run(server, output),

@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ngram_store::{Error, language};
 use serde_json::json;
 
-use crate::output::{Output, Text};
-use crate::server::{Request, Server, command, parse};
+use crate::output::{Output, Text, value_json, value_text};
+use crate::server::{Server, command};
 use crate::table::Table;
 
 #[derive(clap::Args)]
@@ -22,40 +22,38 @@ pub struct Next {
     /// Only tokens that start with this
     #[arg(long, value_name = "PREFIX")]
     partial: Option<OsString>,
+    /// While nothing follows the context, drop its first token
+    #[arg(long)]
+    backoff: bool,
 }
 
 impl Next {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let table = Table::open(server, self.table.as_encoded_bytes())?;
-        let context = language::context_gram(table.tokens()?, self.context.as_encoded_bytes())?;
-        if table.schema.ids.is_some() {
-            return Err(Error::NeedsExactGrams("NEXT").into());
-        }
-        // A context's continuations share its first token, and so its shard.
-        let parts: Vec<usize> = match context[..] {
-            [] => (0..table.parts().len()).collect(),
-            _ => vec![table.part_of(&context)],
-        };
+        table.check_has_numbers("next")?;
+        let tokens = table.tokens()?;
+        ensure!(table.schema.ids.is_none(), Error::NeedsExactGrams("NEXT"));
+        let context = language::context_gram(tokens, self.context.as_encoded_bytes())?;
         let partial = (self.partial.as_deref()).map(|start| ("PARTIAL", start.as_encoded_bytes()));
-        let requests = parts.iter().map(|&part| {
-            let mut next = command("NGRAM.NEXT", &table.parts()[part]);
-            Request::repeatable(next.arg((&context, "TOP", self.top, partial)))
-        });
-        let replies = server.call_each::<Vec<redis::Value>>(requests);
-        table.check_present(server, parts)?;
-        let counted = |(token, count)| (token, ngram_store::Value::Int(count));
-        let mut continuations = (replies?.into_iter().flatten().map(parse))
-            .map(|pair| pair.map(counted))
-            .collect::<Result<_>>()?;
-        language::rank(&mut continuations, self.top as usize);
-        output.start_list();
-        for (token, count) in &continuations {
-            let ngram_store::Value::Int(count) = count else {
-                continue;
+        // A shorter context lies in another shard, so the server's own BACKOFF would not reach it.
+        let mut context = &context[..];
+        let continuations = loop {
+            let first_token = Some(tokens.first(context)).filter(|token| !token.is_empty());
+            let found = table.rank(server, first_token, self.top as usize, |key| {
+                let mut next = command("NGRAM.NEXT", key);
+                next.arg((context, "TOP", self.top, partial));
+                next
+            })?;
+            let Some(token) = first_token.filter(|_| self.backoff && found.is_empty()) else {
+                break found;
             };
+            context = (context.get(token.len() + tokens.joiner().len()..)).unwrap_or_default();
+        };
+        output.start_list();
+        for (token, count) in continuations {
             output.row(
-                format_args!("{}\t{count}", Text(token)),
-                || json!({ "token": Text(token).json(), "count": count }),
+                format_args!("{}\t{}", Text(&token), value_text(count)),
+                || json!({ "token": Text(&token).json(), "count": value_json(count) }),
             )?;
         }
         Ok(())

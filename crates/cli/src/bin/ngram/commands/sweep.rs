@@ -33,7 +33,7 @@ pub struct Scale {
     min: Option<String>,
     /// Go on from where an earlier run stopped, as its error gave it
     #[arg(long, value_name = "PLACE")]
-    resume: Option<Place>,
+    resume: Option<Bookmark>,
 }
 
 impl Scale {
@@ -87,7 +87,7 @@ impl Prune {
                 Error::NeedsExactGrams("--order")
             );
         }
-        let mut sweep = Sweep::new(server, &table, Place::default())?;
+        let mut sweep = Sweep::new(server, &table, Bookmark::default())?;
         let swept = sweep.run(server, "pruning", |key, cursor| {
             Request::repeatable(command("NGRAM.PRUNE", key).arg((cursor, "MIN", &min, order)))
         });
@@ -112,25 +112,25 @@ fn open(server: &mut Server, name: &OsString, action: &str) -> Result<Table> {
 
 /// Where the next slice starts, written as `part:cursor`.
 #[derive(Clone, PartialEq, Eq)]
-struct Place {
+struct Bookmark {
     part: usize,
     cursor: String,
 }
 
-impl Default for Place {
+impl Default for Bookmark {
     fn default() -> Self {
         let cursor = START.to_owned();
         Self { part: 0, cursor }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Bookmark {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}:{}", self.part, Text(self.cursor.as_bytes()))
     }
 }
 
-impl FromStr for Place {
+impl FromStr for Bookmark {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -147,14 +147,14 @@ struct Sweep<'t> {
     table: &'t Table,
     baseline: Baseline,
     started: Instant,
-    place: Place,
+    place: Bookmark,
     removed: u64,
     /// Whether the slice at `place` was sent and got no reply.
     is_in_doubt: bool,
 }
 
 impl<'t> Sweep<'t> {
-    fn new(server: &mut Server, table: &'t Table, place: Place) -> Result<Self> {
+    fn new(server: &mut Server, table: &'t Table, place: Bookmark) -> Result<Self> {
         ensure!(
             place.part < table.parts().len(),
             "{place} is no place in {table}"
@@ -203,7 +203,7 @@ impl<'t> Sweep<'t> {
         let done = format!("{} {table}", did.to_lowercase());
         // A key that went away meanwhile read as empty, and ended its pass early.
         let left = (table.check_present(server, 0..table.parts().len()))
-            .and_then(|()| table.tally(server))
+            .and_then(|()| table.stats(server))
             .map_err(|error| anyhow!("{done}, but then: {error:#}"))?;
         self.baseline.confirm(server, done)?;
         let left = left.unwrap_or_default().entries;

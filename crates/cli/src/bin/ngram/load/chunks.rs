@@ -44,6 +44,8 @@ pub struct Destination<'a> {
     pub schema: Schema,
     pub pace: Pace,
     pub add: bool,
+    /// Whether each chunk names its shard, so that the server refuses it for any other table.
+    pub names_shards: bool,
 }
 
 pub struct Parcel {

@@ -8,7 +8,7 @@ use redis::Cmd;
 use super::plan::{Plan, describe};
 use crate::output::Text;
 use crate::server::{Request, Server, command, is_refusal};
-use crate::table::{Layout, Table};
+use crate::table::{Placement, Table};
 
 /// The plan's table, which exists once this returns.
 pub fn join(server: &mut Server, plan: &Plan) -> Result<Table> {
@@ -23,7 +23,7 @@ pub fn join(server: &mut Server, plan: &Plan) -> Result<Table> {
             let mut create = plan.create_command(shard);
             let found = create_or_find(server, shard, create.arg(("SHARD", index, count)))?;
             ensure!(
-                found.layout == Layout::Shard { index, count } && found.schema == plan.schema,
+                found.layout == Placement::Shard { index, count } && found.schema == plan.schema,
                 "the shard {found} belongs to a table with other settings ({}); if no other load \
                  is creating that, remove it with `ngram drop --shards`",
                 describe(&found)

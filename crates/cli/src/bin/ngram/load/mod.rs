@@ -27,7 +27,7 @@ use crate::output::note;
 use crate::progress::Progress;
 use crate::server::{Server, failure};
 use crate::signals;
-use crate::table::Layout;
+use crate::table::Placement;
 
 /// Carries out a plan. Any error says what state it leaves the table in.
 pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<Summary> {
@@ -39,7 +39,7 @@ pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<
     if is_hashes {
         let entries = Progress::entries("sizing", None).watch(|w| sorted.count_entries(w))?;
         let bits = match (in_place.map(|table| &table.layout), plan.layout.bits) {
-            (Some(Layout::Hashes { bits, .. }), _) => *bits,
+            (Some(Placement::Hashes { bits, .. }), _) => *bits,
             (_, Some(bits)) => Bits::new(bits.into())?,
             _ => Bits::for_capacity(plan.layout.capacity.map_or(entries, |n| n as u64)),
         };
@@ -103,6 +103,7 @@ fn build(server: &mut Server, plan: &Plan, pace: Pace, content: Content) -> Resu
         schema: plan.schema,
         pace,
         add: content.repeats_grams(),
+        names_shards: false,
     };
     let (receipt, sent) = send::send(server, &to, content);
     let checked = sent.and_then(|()| {
@@ -149,6 +150,7 @@ fn add(server: &mut Server, plan: &mut Plan, pace: Pace, content: Content) -> Re
         schema: table.schema,
         pace,
         add: true,
+        names_shards: table.can_name_shards(server),
     };
     let (receipt, sent) = send::send(server, &to, content);
     let checked = sent.and_then(|()| match table.is_hashes() {

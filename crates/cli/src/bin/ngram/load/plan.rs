@@ -11,7 +11,7 @@ use super::{create, staging};
 use crate::output::{Text, note};
 use crate::safety::Baseline;
 use crate::server::{Request, Server, command, parse};
-use crate::table::{Layout, Table};
+use crate::table::{Placement, Table};
 
 pub struct Plan<'a> {
     pub args: &'a TargetArgs,
@@ -118,12 +118,13 @@ impl<'a> Plan<'a> {
                 "the table {name} already exists; use --replace to swap it for a new one, or --add \
                  to add to it"
             ),
-            Some(Layout::Shard { .. }) => {
+            Some(Placement::Shard { .. }) => {
                 bail!("{name} is one shard of a table; give that table's own name")
             }
             _ => {}
         }
-        let borrows = self.layout.prefix.is_some() || existing.is_some_and(Layout::borrows_buckets);
+        let borrows =
+            self.layout.prefix.is_some() || existing.is_some_and(Placement::borrows_buckets);
         ensure!(
             !(args.replace && borrows),
             "--replace cannot swap borrowed buckets, which are written in place; use --add, or \
@@ -159,7 +160,7 @@ impl<'a> Plan<'a> {
              model under another name"
         );
         let (bits, prefix) = match &table.layout {
-            Layout::Hashes { bits, prefix, .. } => (Some(*bits), Some(&prefix[..])),
+            Placement::Hashes { bits, prefix, .. } => (Some(*bits), Some(&prefix[..])),
             _ => (None, None),
         };
         let (flags, asked, found) = (&self.layout, self.schema, table.schema);
@@ -219,8 +220,8 @@ fn differs<T: PartialEq>(flag: Option<T>, setting: Option<T>) -> bool {
 /// A table's settings, as the flags that make one like it.
 pub fn describe(table: &Table) -> String {
     let layout = match &table.layout {
-        Layout::Sharded { keys } => format!("--shards {}", keys.len()),
-        Layout::Hashes { bits, .. } => format!("--layout hashes --bits {}", bits.get()),
+        Placement::Sharded { keys } => format!("--shards {}", keys.len()),
+        Placement::Hashes { bits, .. } => format!("--layout hashes --bits {}", bits.get()),
         _ => "--layout packed".to_owned(),
     };
     let tokens = table.schema.tokens.map(Tokens::name);

@@ -78,7 +78,7 @@ struct Sender<'a> {
 struct Batch {
     part: usize,
     entries: u64,
-    /// Its entries, or more if they are large.
+    /// What it counts for against the limit in flight: its entries, or more if they are large.
     weight: usize,
 }
 
@@ -100,6 +100,11 @@ impl Sender<'_> {
         // XX, so that a key that has lapsed fails the load rather than starting afresh.
         let mut load = command("NGRAM.LOADCHUNK", &self.to.keys[part]);
         load.arg(chunk).arg(self.to.add.then_some("ADD")).arg("XX");
+        load.arg(
+            self.to
+                .names_shards
+                .then_some(("SHARD", part, self.to.keys.len())),
+        );
         let batch = Batch {
             part,
             entries: entries as u64,

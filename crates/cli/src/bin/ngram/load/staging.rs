@@ -11,11 +11,12 @@ use redis::{Cmd, Value, cmd};
 
 use crate::output::{Text, note};
 use crate::server::{Pipeline, Request, Server, Walk, command, parse};
-use crate::table::{Layout, Table, bucket_pattern};
+use crate::table::{Placement, Table, bucket_pattern};
 
 const TTL_SECONDS: u64 = 60;
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
-/// Renewing and tidying up do not wait long for a server in trouble: the TTL stands behind both.
+/// Renewing and tidying up do not wait long for a server in trouble. A renewal is soon tried again,
+/// and a key that is not tidied away lapses by its TTL.
 const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whatever has not been swapped in is removed when this is dropped.
@@ -98,7 +99,7 @@ impl Drop for Staging {
 
 /// Removes the buckets of a staging table whose key is gone, since nothing else leads to them.
 fn sweep_buckets(server: &mut Server, staging: &Table) {
-    let Layout::Hashes {
+    let Placement::Hashes {
         bits,
         prefix,
         owns_buckets: true,

@@ -11,7 +11,7 @@ use super::plan::{Plan, describe};
 use super::send::Receipt;
 use crate::output::{Entries, Text};
 use crate::server::Server;
-use crate::table::{Table, Tally, warn_if_immovable};
+use crate::table::{Table, TableStats, warn_if_immovable};
 
 pub struct Summary {
     key: Vec<u8>,
@@ -20,7 +20,7 @@ pub struct Summary {
     new: u64,
     settings: Option<String>,
     /// Of the whole table, as it now is.
-    pub tally: Option<Tally>,
+    pub stats: Option<TableStats>,
 }
 
 impl Summary {
@@ -36,16 +36,16 @@ impl Summary {
             },
             new,
             settings: None,
-            tally: None,
+            stats: None,
         }
     }
 
     pub(super) fn inspect(&mut self, server: &mut Server) -> Result<()> {
         let table = Table::open(server, &self.key)?;
         self.settings = Some(describe(&table));
-        self.tally = table.tally(server)?;
-        if let Some(tally) = &self.tally {
-            warn_if_immovable(server, &table, tally.largest_part);
+        self.stats = table.stats(server)?;
+        if let Some(stats) = &self.stats {
+            warn_if_immovable(server, &table, stats.largest_part);
         }
         Ok(())
     }
@@ -62,9 +62,9 @@ impl Summary {
         if let Some(settings) = &self.settings {
             let _ = write!(text, "\nSettings: {settings}");
         }
-        if let Some(tally) = self.tally.as_ref().filter(|tally| tally.entries > 0) {
-            let (bytes, all) = (HumanBytes(tally.bytes), Entries(tally.entries));
-            let each = tally.bytes as f64 / tally.entries as f64;
+        if let Some(stats) = self.stats.as_ref().filter(|stats| stats.entries > 0) {
+            let (bytes, all) = (HumanBytes(stats.bytes), Entries(stats.entries));
+            let each = stats.bytes as f64 / stats.entries as f64;
             let _ = write!(text, "\nMemory: {bytes} for {all}, {each:.1} bytes each");
         }
         text
@@ -75,7 +75,7 @@ impl Summary {
             "table": Text(&self.key).json(),
             "entries": self.entries,
             "new": self.new,
-            "bytes": self.tally.as_ref().map(|tally| tally.bytes),
+            "bytes": self.stats.as_ref().map(|stats| stats.bytes),
             "seconds": elapsed.as_secs_f64(),
         })
     }

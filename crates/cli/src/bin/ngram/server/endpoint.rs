@@ -76,7 +76,8 @@ impl Endpoint {
         })
     }
 
-    /// A connection that has answered once, so that a later silence is not a matter of setting up.
+    /// Connects, signs in and awaits one reply. A wrong port or TLS setting thus fails here, before
+    /// any request has been sent whose fate would be unknown.
     pub fn open(&self, address: &Address) -> Result<Connection, Failure> {
         let unreachable = |cause| Failure::unreachable(address, self.tls.is_some(), &cause);
         let mut connection = Connection::open(address, self.tls.as_ref(), self.timeout)

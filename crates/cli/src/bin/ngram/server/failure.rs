@@ -97,10 +97,16 @@ fn explain(address: &str, code: &str, message: &str) -> String {
         .and_then(|rest| rest.split([',', ' ']).next())
         .map(|quoted| quoted.trim_matches(['\'', '`']));
     match (code, unknown_command) {
-        (_, Some(command)) if command.starts_with("NGRAM.") => format!(
+        // Every subcommand starts with NGRAM.INFO, so any other shows that there is a module.
+        (_, Some("NGRAM.INFO")) => format!(
             "{address} has no ngram module; start it with --loadmodule /path/to/libngram.so, or \
              run MODULE LOAD"
         ),
+        (_, Some(command)) if command.starts_with("NGRAM.") => {
+            format!(
+                "{address} has no {command}; its ngram module is missing or older than this tool"
+            )
+        }
         (_, Some(command)) => format!("{address} has no {command} command, which this needs"),
         ("NOAUTH", _) => {
             format!("{address} needs a password; put it in NGRAM_PASSWORD or in the URL")

@@ -108,7 +108,7 @@ impl Server {
         &self.nodes[node.0].address
     }
 
-    /// A client of the same nodes with connections of its own, and at most this much patience.
+    /// A client of the same nodes with connections of its own, and at most this timeout.
     pub fn twin(&self, timeout: Duration) -> Self {
         let mut endpoint = self.endpoint.clone();
         endpoint.timeout = endpoint.timeout.min(timeout);

@@ -10,7 +10,8 @@ use super::{Failure, Request};
 
 /// The shortest `timeout` after which a server can hang up on an idle client is one second.
 const MAY_HAVE_HUNG_UP: Duration = Duration::from_millis(900);
-/// How long a failure to connect stands, so that a dead host costs one wait, not one a request.
+/// For this long after a failure to connect, requests fail without another attempt. Otherwise each
+/// request of a pipeline would wait for a dead host in turn.
 const STAYS_DOWN: Duration = Duration::from_millis(500);
 
 pub(super) struct Node {
@@ -24,7 +25,7 @@ pub(super) struct Node {
     failure: Option<Failure>,
 }
 
-/// A claim on a reply.
+/// Says which connection took a request, and how many replies are due for it.
 pub(super) struct Ticket {
     session: u64,
     replies: usize,
@@ -104,7 +105,8 @@ impl Node {
         if let Some(failure) = self.failure.as_ref().filter(|_| idle < STAYS_DOWN) {
             return Err(failure.clone());
         }
-        // Finding out now that the server has hung up keeps a write from being left in doubt.
+        // A write sent to a server that has hung up would get no reply, and could not be repeated.
+        // So an idle connection is tried with a PING first.
         if self.unanswered == 0 && idle > MAY_HAVE_HUNG_UP {
             (self.connection).take_if(|open| open.call(&cmd("PING")).is_err());
         }

@@ -14,7 +14,8 @@ use super::request::Route;
 use super::{Failure, NodeId, Request, Server};
 use crate::signals;
 
-/// Enough for a stale slot map and a migration together. More means that the cluster is unsettled.
+/// Retries that are made without a pause: enough for a stale slot map and a migration together.
+/// If a request needs more, the cluster is unsettled and needs time.
 const PROMPT_RETRIES: u32 = 2;
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -114,7 +115,8 @@ impl<'s, Label> Pipeline<'s, Label> {
         }
         flight.retries += 1;
         if flight.retries > PROMPT_RETRIES {
-            // A redirect is not worth giving up on: the failure at its end says more.
+            // A MOVED is followed even after the timeout, since what goes wrong at the node that it
+            // names makes a more useful error than the redirect itself.
             let is_redirect = failure.code() == Some("MOVED");
             let is_overdue = flight.first_sent.elapsed() >= 2 * server.endpoint.timeout;
             if signals::check().is_err() || is_overdue || (has_waited_out && !is_redirect) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use ngram_store::Value;
 use ngram_store::chunk::Chunk;
 
-use super::{Table, Tally};
+use super::{Table, TableStats};
 use crate::progress::Progress;
 use crate::server::{Request, Server, Walk, command};
 
@@ -56,23 +56,23 @@ impl Table {
     }
 
     /// For the hashes layout, which keeps no tallies.
-    pub fn count_by_scanning(&self, server: &mut Server) -> Result<Tally> {
+    pub fn count_by_scanning(&self, server: &mut Server) -> Result<TableStats> {
         let progress = Progress::entries("scanning", None);
-        let mut tally = Tally::default();
+        let mut stats = TableStats::default();
         self.dump(server, |chunk, is_first| {
             if is_first {
-                tally = Tally::default();
+                stats = TableStats::default();
             }
             for entry in chunk.entries() {
-                tally.entries += 1;
-                tally.expiring += u64::from(entry.deadline.is_some());
+                stats.entries += 1;
+                stats.expiring += u64::from(entry.deadline.is_some());
                 if let Value::Int(count) = entry.value {
-                    tally.total += i128::from(count);
+                    stats.total += i128::from(count);
                 }
             }
             progress.advance(chunk.len() as u64);
             Ok(())
         })?;
-        Ok(tally)
+        Ok(stats)
     }
 }

@@ -13,7 +13,7 @@ pub type Fields = HashMap<String, Value>;
 
 /// Where a table keeps its entries.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Layout {
+pub enum Placement {
     Packed,
     /// One packed part of a sharded table.
     Shard {
@@ -30,7 +30,7 @@ pub enum Layout {
     },
 }
 
-impl Layout {
+impl Placement {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Packed | Self::Shard { .. } => "packed",
@@ -46,7 +46,7 @@ impl Layout {
 
 /// What packed tables know of their entries, summed over any number of them.
 #[derive(Debug, Clone, Default)]
-pub struct Tally {
+pub struct TableStats {
     pub entries: u64,
     pub bytes: u64,
     pub buckets: u64,
@@ -58,7 +58,7 @@ pub struct Tally {
     pub largest_part: (usize, u64),
 }
 
-impl Tally {
+impl TableStats {
     pub fn add(&mut self, part: usize, fields: &Fields) -> Result<()> {
         let count = |name| field::<u64>(fields, name);
         self.entries += count("entries")?;
@@ -92,21 +92,21 @@ pub fn schema(fields: &Fields) -> Result<Schema> {
     })
 }
 
-pub fn layout(fields: &Fields) -> Result<Layout> {
+pub fn layout(fields: &Fields) -> Result<Placement> {
     Ok(match field::<String>(fields, "layout")?.as_str() {
         "packed" => match field(fields, "shard")? {
-            None => Layout::Packed,
-            Some(index) => Layout::Shard {
+            None => Placement::Packed,
+            Some(index) => Placement::Shard {
                 index,
                 count: field(fields, "shards")?,
             },
         },
-        "hashes" => Layout::Hashes {
+        "hashes" => Placement::Hashes {
             bits: Bits::new(field(fields, "bits")?)?,
             prefix: field(fields, "prefix")?,
             owns_buckets: field(fields, "owns-buckets")?,
         },
-        "sharded" => Layout::Sharded {
+        "sharded" => Placement::Sharded {
             keys: field(fields, "shard-keys")?,
         },
         other => bail!("this version does not know the layout {other}; upgrade ngram"),

@@ -3,6 +3,7 @@
 mod dump;
 mod info;
 mod movability;
+mod ranking;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,7 +13,7 @@ use ngram_store::ids::Bits;
 use ngram_store::{Schema, Tokens, ValueKind, limits, shard};
 use redis::FromRedisValue;
 
-pub use info::{Fields, Layout, Tally};
+pub use info::{Fields, Placement, TableStats};
 pub use movability::warn_if_immovable;
 
 use crate::output::Text;
@@ -24,7 +25,7 @@ const GRAMS_PER_LOOKUP: usize = 500;
 pub struct Table {
     pub key: Vec<u8>,
     pub schema: Schema,
-    pub layout: Layout,
+    pub layout: Placement,
 }
 
 impl Table {
@@ -60,20 +61,20 @@ impl Table {
     /// The keys that take entry commands: the shards, or the table's own.
     pub fn parts(&self) -> &[Vec<u8>] {
         match &self.layout {
-            Layout::Sharded { keys } => keys,
+            Placement::Sharded { keys } => keys,
             _ => std::slice::from_ref(&self.key),
         }
     }
 
     pub fn shards(&self) -> Option<u16> {
         match &self.layout {
-            Layout::Sharded { keys } => Some(keys.len() as u16),
+            Placement::Sharded { keys } => Some(keys.len() as u16),
             _ => None,
         }
     }
 
     pub fn is_hashes(&self) -> bool {
-        matches!(self.layout, Layout::Hashes { .. })
+        matches!(self.layout, Placement::Hashes { .. })
     }
 
     /// Refuses a table that is not packed, or that holds bytes.
@@ -129,7 +130,7 @@ impl Table {
             if let Some(count) = self.shards() {
                 let index = part as u16;
                 ensure!(
-                    info::layout(fields)? == Layout::Shard { index, count },
+                    info::layout(fields)? == Placement::Shard { index, count },
                     "{self} has lost its shard {}; restore that key, or load the table again with \
                      --replace",
                     Text(&self.parts()[part])
@@ -154,20 +155,30 @@ impl Table {
         Ok(())
     }
 
+    /// Whether the table is sharded, and its server takes the `SHARD` clause that guards a write
+    /// against a plain table in a shard's place. The first release of the module does not.
+    pub fn can_name_shards(&self, server: &mut Server) -> bool {
+        self.shards().is_some_and(|count| {
+            let mut probe = command("NGRAM.INFO", &self.parts()[0]);
+            let reply = server.call::<()>(Request::repeatable(probe.arg(("SHARD", 0, count))));
+            !reply.is_err_and(|error| failure(&error).and_then(Failure::code) == Some("ERR"))
+        })
+    }
+
     pub fn inspect_all(&self, server: &mut Server) -> Result<Vec<Fields>> {
         self.inspect(server, 0..self.parts().len())
     }
 
     /// `None` for the hashes layout, which keeps no tallies.
-    pub fn tally(&self, server: &mut Server) -> Result<Option<Tally>> {
+    pub fn stats(&self, server: &mut Server) -> Result<Option<TableStats>> {
         if self.is_hashes() {
             return Ok(None);
         }
-        let mut tally = Tally::default();
+        let mut stats = TableStats::default();
         for (part, fields) in self.inspect_all(server)?.iter().enumerate() {
-            tally.add(part, fields)?;
+            stats.add(part, fields)?;
         }
-        Ok(Some(tally))
+        Ok(Some(stats))
     }
 
     /// The values of grams, in their order, by pipelined batches to each part.

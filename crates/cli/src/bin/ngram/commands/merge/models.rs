@@ -7,13 +7,13 @@ use ngram_store::statistics::Statistics;
 
 use crate::load::ModelSource;
 use crate::server::{Request, Server, Walk, command};
-use crate::table::{Table, Tally};
+use crate::table::{Table, TableStats};
 
 pub struct ModelDumps {
     /// Its own connections, since chunks are made on one thread and sent on another.
     server: Server,
     /// Those not yet read to their end, the current one last, with their tallies at the start.
-    sources: Vec<(Table, Tally)>,
+    sources: Vec<(Table, TableStats)>,
     walk: Walk,
     /// The pieces of the latest chunk, the next one last.
     pieces: Vec<(Vec<u8>, usize)>,
@@ -23,13 +23,13 @@ pub struct ModelDumps {
 
 impl ModelDumps {
     pub fn new(server: &mut Server, sources: Vec<Table>) -> Result<Self> {
-        let with_tally = |source: Table| {
-            let tally = source.tally(server)?.unwrap_or_default();
-            Ok((source, tally))
+        let with_stats = |source: Table| {
+            let stats = source.stats(server)?.unwrap_or_default();
+            Ok((source, stats))
         };
-        let sources: Vec<_> = sources.into_iter().map(with_tally).collect::<Result<_>>()?;
+        let sources: Vec<_> = sources.into_iter().map(with_stats).collect::<Result<_>>()?;
         Ok(Self {
-            entries_expected: sources.iter().map(|(_, tally)| tally.entries).sum(),
+            entries_expected: sources.iter().map(|(_, stats)| stats.entries).sum(),
             server: server.twin(server.timeout()),
             sources,
             walk: Walk::ordered(),
@@ -46,7 +46,7 @@ impl ModelSource for ModelDumps {
                 |at: &[u8]| Request::repeatable(command("NGRAM.SCANDUMP", &source.key).arg(at));
             let Some(bytes) = self.walk.next_page::<Vec<u8>>(&mut self.server, dump)? else {
                 // Statistics read partly before a write and partly after it are no model's.
-                let after = source.tally(&mut self.server)?.unwrap_or_default();
+                let after = source.stats(&mut self.server)?.unwrap_or_default();
                 ensure!(
                     after.total == before.total,
                     "{source} changed while it was being read; merge a COPY of it"

@@ -23,9 +23,9 @@ use crate::table::Table;
 const INT_LIMIT: f64 = -(i64::MIN as f64);
 
 pub fn read_terms(server: &mut Server, sources: &[Table], sort: &SortArgs) -> Result<Sorted> {
-    let tallies = sources.iter().map(|source| source.tally(server));
-    let tallies: Vec<_> = tallies.collect::<Result<_>>()?;
-    let expected = tallies.into_iter().map(|tally| Some(tally?.entries)).sum();
+    let stats = sources.iter().map(|source| source.stats(server));
+    let stats: Vec<_> = stats.collect::<Result<_>>()?;
+    let expected = stats.into_iter().map(|stats| Some(stats?.entries)).sum();
     let progress = Progress::entries("reading", expected);
     let mut sorter = Sorter::new(ValueKind::Bytes, sort);
     let (mut key, mut text, mut expiring) = (Vec::new(), Vec::new(), 0);

@@ -11,7 +11,7 @@ use redis::Cmd;
 
 use crate::output::note;
 use crate::server::{Request, Server, command, parse};
-use crate::table::{Table, Tally};
+use crate::table::{Table, TableStats};
 
 /// The text in one `NGRAM.SCORE`, unless one line is longer: a millisecond or two of its time.
 const SERVER_BATCH_BYTES: usize = 4 << 10;
@@ -180,9 +180,9 @@ fn settle_backoff(server: &mut Server, table: &Table, options: &ScoreOptions) ->
             "scoring without --order and --total"
         ));
     }
-    let tally = table.tally(server)?.unwrap_or_default();
-    check_lower_orders(table, &tally, options.order)?;
-    let orders = (tally.orders.iter()).map(|(&order, &(entries, total))| OrderTally {
+    let stats = table.stats(server)?.unwrap_or_default();
+    check_lower_orders(table, &stats, options.order)?;
+    let orders = (stats.orders.iter()).map(|(&order, &(entries, total))| OrderTally {
         order,
         entries,
         total,
@@ -192,9 +192,9 @@ fn settle_backoff(server: &mut Server, table: &Table, options: &ScoreOptions) ->
 
 /// A gram's count is divided by that of its context, which is one order lower. So an order is of
 /// no use without the one below it, and published counts often come an order to a file.
-fn check_lower_orders(table: &Table, tally: &Tally, longest: Option<usize>) -> Result<()> {
-    let has = |order: usize| tally.orders.contains_key(&order);
-    let Some(&highest) = tally.orders.keys().next_back() else {
+fn check_lower_orders(table: &Table, stats: &TableStats, longest: Option<usize>) -> Result<()> {
+    let has = |order: usize| stats.orders.contains_key(&order);
+    let Some(&highest) = stats.orders.keys().next_back() else {
         return Ok(());
     };
     let longest = longest.map_or(highest, |longest| longest.min(highest));

@@ -41,7 +41,7 @@ impl Score {
         let table = Table::open(server, self.table.as_encoded_bytes())?;
         let scorer = Scorer::new(server, table, &self.method, self.verbose)?;
         output.start_list();
-        let mut run = Run {
+        let mut scoring = Scoring {
             args: &self,
             server,
             output,
@@ -54,18 +54,18 @@ impl Score {
             first_skipped: None,
         };
         if self.texts.is_empty() || self.texts == ["-"] {
-            run.push_lines(io::stdin())?;
+            scoring.push_lines(io::stdin())?;
         } else {
             for (text, number) in self.texts.iter().zip(1..) {
                 let text = text.as_encoded_bytes().to_vec();
-                run.push(text, || format!("text {number}"))?;
+                scoring.push(text, || format!("text {number}"))?;
             }
         }
-        run.finish()
+        scoring.finish()
     }
 }
 
-struct Run<'a> {
+struct Scoring<'a> {
     args: &'a Score,
     server: &'a mut Server,
     output: &'a mut Output,
@@ -79,7 +79,7 @@ struct Run<'a> {
     first_skipped: Option<String>,
 }
 
-impl Run<'_> {
+impl Scoring<'_> {
     fn push_lines(&mut self, input: impl Read) -> Result<()> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         let decoded = decoder.utf8_passthru(true).strip_bom(true).build(input);
