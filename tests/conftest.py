@@ -5,15 +5,17 @@ start_server(**config)          a private server, for anything else: settings, A
 start_replica(primary, ...)     a private replica that has caught up
 cluster                         three empty primaries, shared likewise
 start_cluster(primaries=3, replicas=0, **config)
+shimmed(hide, *load_args)       a `loadmodule` setting that puts harness/shim.c before the module
 
 Each fails the test if a server crashed or logged a panic.
 """
 
 import contextlib
+import subprocess
 
 import pytest
 
-from harness import Cluster, Server
+from harness import MODULE, ROOT, Cluster, Server
 
 
 @contextlib.contextmanager
@@ -55,6 +57,14 @@ def start_replica(start_server):
 @pytest.fixture
 def start_cluster(start_server):
     return lambda **options: Cluster(start_server, **options)
+
+
+@pytest.fixture(scope="session")
+def shimmed(tmp_path_factory):
+    shim = tmp_path_factory.mktemp("shim") / "shim.so"
+    source = ROOT / "tests" / "harness" / "shim.c"
+    subprocess.run(["cc", "-shared", "-fPIC", "-pthread", "-o", shim, source, "-ldl"], check=True)
+    return lambda hide="none", *load_args: [shim, MODULE, hide, *load_args]
 
 
 @pytest.fixture(scope="module")

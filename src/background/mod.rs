@@ -2,8 +2,11 @@
 //! and removing the buckets of `HASHES` tables. Only a primary does either, and it replicates both.
 
 pub mod expiry;
+pub mod lapses;
+pub mod loading;
 pub mod reclaim;
-pub mod snapshot;
+mod removal;
+mod replicas;
 
 use std::time::Duration;
 
@@ -16,6 +19,5 @@ const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
 pub fn start(ctx: &Context) {
-    ctx.watch_loading();
     ctx.run_after(IDLE_PAUSE, expiry::take_turn);
 }

@@ -1,91 +1,121 @@
-//! Removing a `HASHES` table's buckets: for `NGRAM.DROP`, whose caller waits, and after the key of
-//! a table that owned them has lapsed. The key goes last, so an interrupted `DROP` can be repeated.
+//! The removals of hash buckets that are under way: for `NGRAM.DROP`, whose caller waits, and after
+//! the key of a table that owned them has lapsed.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::removal::Removal;
+use super::replicas::Stretch;
 use super::{BUSY_PAUSE, IDLE_PAUSE, SLICE};
 use crate::error::{Error, Result, quoted};
-use crate::hashes::{Buckets, Hashes, Walk};
-use crate::host::{self, Access, BlockedClient, Call, Context, OwnedStr};
-use crate::table::Kind;
+use crate::hashes::Claim;
+use crate::host::{self, BlockedClient, Call, Context, or_abort};
 
-/// Keys and fields looked at in one step.
-const EFFORT: usize = 256;
+/// How many steps a `DROP` takes before it makes its client wait. A small table needs no more.
+const FIRST_STEPS: usize = 4;
 
 struct Job {
     db: i32,
-    buckets: Buckets,
-    /// The table's key, unless it has lapsed.
-    key: Option<OwnedStr>,
-    user: Option<Vec<u8>>,
-    client: Option<BlockedClient>,
-    /// A first walk that only checks ACLs, so that a refused `DROP` changes nothing.
-    check: Option<Walk>,
-    removal: Walk,
+    removal: Removal,
+    waiter: Option<Waiter>,
+}
+
+/// The client of a `DROP`.
+struct Waiter {
+    client: BlockedClient,
+    stretch: Option<Stretch>,
+}
+
+#[derive(Default)]
+struct Jobs {
+    /// These take turns, and all of them go before any table that has lapsed.
+    dropped: VecDeque<Job>,
+    lapsed: VecDeque<Job>,
+    /// Clients whose `DROP` is done, and whose reply waits for the replicas.
+    answered: Vec<Waiter>,
 }
 
 thread_local! {
-    static JOBS: RefCell<VecDeque<Job>> = const { RefCell::new(VecDeque::new()) };
+    static JOBS: RefCell<Jobs> = RefCell::default();
     static HAS_TIMER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Removes the buckets and then the key of the call's table, and replies.
-pub fn drop_table(call: &Call, buckets: Buckets) -> Result<()> {
-    let ctx = call.ctx;
-    buckets.check_usable(ctx)?;
-    let user = ctx.user_name();
-    let mut job = Job {
-        key: Some(OwnedStr::new(call.key().bytes())),
-        check: user.is_some().then(Walk::default),
-        user,
-        // A writable replica runs no background work.
-        client: (!ctx.is_replica()).then(|| ctx.block_client()).flatten(),
-        ..Job::new(ctx.db(), buckets)
-    };
-    if job.client.is_some() {
-        enqueue(ctx, job);
-    } else {
-        while !job.step(ctx)? {}
-        ctx.reply_integer(1);
+impl Jobs {
+    fn push(&mut self, job: Job) {
+        match job.waiter {
+            Some(_) => self.dropped.push_back(job),
+            None => self.lapsed.push_back(job),
+        }
     }
-    Ok(())
+
+    fn pop(&mut self) -> Option<Job> {
+        self.dropped.pop_front().or_else(|| self.lapsed.pop_front())
+    }
+}
+
+/// Removes the buckets and then the key of the call's table, and replies.
+pub fn drop_table(call: &Call, claim: Claim) -> Result<()> {
+    let ctx = call.ctx;
+    claim.buckets.check_usable(ctx)?;
+    // A writable replica runs no background work.
+    let can_wait = ctx.can_block_client() && !ctx.is_replica();
+    or_abort(|| {
+        let mut removal = Removal::requested(call, claim);
+        for _ in 0..if can_wait { FIRST_STEPS } else { usize::MAX } {
+            if removal.step(ctx)? {
+                call.reply.integer(1);
+                return Ok(());
+            }
+        }
+        let waiter = Some(Waiter {
+            stretch: Stretch::begin(call),
+            client: ctx.block_client(),
+        });
+        enqueue(
+            ctx,
+            Job {
+                db: ctx.db(),
+                removal,
+                waiter,
+            },
+        );
+        Ok(())
+    })
 }
 
 /// Removes the buckets of a table whose key has just expired.
-pub fn after_lapse(ctx: &Context, db: i32, buckets: Buckets) {
-    let (prefix, bits) = (quoted(&buckets.prefix), buckets.bits.get());
+pub fn after_lapse(ctx: &Context, db: i32, claim: Claim) {
+    let (prefix, bits) = (quoted(&claim.buckets.prefix), claim.buckets.bits.get());
     host::log_notice(format_args!(
         "removing the buckets of an expired table: db {db}, PREFIX {prefix}, BITS {bits}"
     ));
-    enqueue(ctx, Job::new(db, buckets));
+    enqueue(
+        ctx,
+        Job {
+            db,
+            removal: Removal::after_lapse(claim),
+            waiter: None,
+        },
+    );
 }
 
 pub fn follow_swap(first: i32, second: i32) {
     JOBS.with_borrow_mut(|jobs| {
-        for job in jobs
-            .iter_mut()
-            .filter(|job| job.db == first || job.db == second)
-        {
-            job.db = first + second - job.db;
+        for job in jobs.dropped.iter_mut().chain(&mut jobs.lapsed) {
+            if job.db == first || job.db == second {
+                job.db = first + second - job.db;
+            }
         }
     });
 }
 
-pub fn is_removing(db: i32, buckets: &Buckets) -> bool {
-    JOBS.with_borrow(|jobs| {
-        jobs.iter()
-            .any(|job| job.db == db && job.buckets == *buckets)
-    })
-}
-
 pub fn jobs_in_progress() -> u64 {
-    JOBS.with_borrow(VecDeque::len) as u64
+    JOBS.with_borrow(|jobs| jobs.dropped.len() + jobs.lapsed.len()) as u64
 }
 
 fn enqueue(ctx: &Context, job: Job) {
-    JOBS.with_borrow_mut(|jobs| jobs.push_back(job));
+    JOBS.with_borrow_mut(|jobs| jobs.push(job));
     if !HAS_TIMER.replace(true) {
         ctx.run_after(Duration::ZERO, take_turn);
     }
@@ -96,79 +126,52 @@ fn take_turn(ctx: &Context) -> Option<Duration> {
     if ctx.writes_are_paused() {
         return Some(IDLE_PAUSE);
     }
+    // Before any step, since the server replicates what a turn did only when the turn ends.
+    release_answered(ctx);
     let started = Instant::now();
-    while started.elapsed() < SLICE {
-        // Out of the queue while it runs, since opening a key can expire it and add a job.
-        let Some(mut job) = JOBS.with_borrow_mut(VecDeque::pop_front) else {
-            HAS_TIMER.set(false);
-            return None;
-        };
-        let outcome = match !ctx.is_replica() && ctx.select(job.db) {
-            true => job.step(ctx),
-            false => Err(Error::with_code(
-                "READONLY",
-                "the server became a replica; repeat NGRAM.DROP on the primary",
-            )),
-        };
-        match (outcome, job.client.take()) {
-            (Ok(false), client) => {
-                JOBS.with_borrow_mut(|jobs| jobs.push_back(Job { client, ..job }))
-            }
-            (outcome, Some(client)) => client.reply(outcome.map(i64::from)),
-            (Ok(true), None) => {}
-            (Err(error), None) => host::log_notice(format_args!(
-                "left buckets under {}: {error}",
-                quoted(&job.buckets.prefix)
-            )),
-        }
+    // A job is out of the queue while it runs, since opening a key can expire it and add a job.
+    while started.elapsed() < SLICE
+        && let Some(job) = JOBS.with_borrow_mut(Jobs::pop)
+    {
+        advance(ctx, job);
     }
-    Some(BUSY_PAUSE)
+    HAS_TIMER.set(jobs_in_progress() > 0 || JOBS.with_borrow(|jobs| !jobs.answered.is_empty()));
+    HAS_TIMER.get().then_some(BUSY_PAUSE)
 }
 
-impl Job {
-    fn new(db: i32, buckets: Buckets) -> Self {
-        Self {
-            db,
-            buckets,
-            key: None,
-            user: None,
-            client: None,
-            check: None,
-            removal: Walk::default(),
-        }
-    }
-
-    /// Returns whether the job is done.
-    fn step(&mut self, ctx: &Context) -> Result<bool> {
-        self.check_key(ctx)?;
-        let hashes = Hashes::new(ctx, &self.buckets, self.user.as_deref(), Access::RemoveKey)?;
-        if let Some(check) = self.check.as_mut().filter(|check| !check.is_done()) {
-            hashes.check_some(check, EFFORT)?;
-            return Ok(false);
-        }
-        hashes.remove_some(&mut self.removal, EFFORT)?;
-        match &self.key {
-            Some(key) if self.removal.is_done() => {
-                drop(ctx.call_replicated(c"UNLINK", [key.bytes()])?)
+fn advance(ctx: &Context, mut job: Job) {
+    let outcome = match !ctx.is_replica() && ctx.select(job.db) {
+        true => job.removal.step(ctx),
+        false => Err(Error::with_code(
+            "READONLY",
+            "the server became a replica; repeat NGRAM.DROP on the primary",
+        )),
+    };
+    match (outcome, job.waiter.take()) {
+        (Ok(false), waiter) => JOBS.with_borrow_mut(|jobs| jobs.push(Job { waiter, ..job })),
+        (outcome, Some(mut waiter)) => {
+            waiter
+                .client
+                .answer(|reply| outcome.map(|_| reply.integer(1)));
+            if waiter.stretch.is_some() {
+                JOBS.with_borrow_mut(|jobs| jobs.answered.push(waiter));
             }
-            Some(key) => ctx.signal_modified(key),
-            None => {}
         }
-        Ok(self.removal.is_done())
+        (Ok(true), None) => {}
+        (Err(error), None) => host::log_notice(format_args!(
+            "left buckets under {}: {error}",
+            quoted(&job.removal.claim.buckets.prefix)
+        )),
     }
+}
 
-    /// Stops a `DROP` whose table has gone: after `SWAPDB`, say, the buckets may be someone else's.
-    fn check_key(&self, ctx: &Context) -> Result<()> {
-        let Some(name) = &self.key else {
-            return Ok(());
-        };
-        match ctx.open_quietly(name).table() {
-            Ok(Some(table)) if matches!(&table.kind, Kind::Hashes(buckets) if *buckets == self.buckets) => {
-                Ok(())
-            }
-            _ => Err(Error::new(
-                "the table left its key before all its buckets were removed",
-            )),
-        }
-    }
+fn release_answered(ctx: &Context) {
+    let mut answered = JOBS.with_borrow_mut(|jobs| std::mem::take(&mut jobs.answered));
+    answered.retain_mut(|Waiter { client, stretch }| {
+        !client.has_left()
+            && stretch
+                .as_mut()
+                .is_some_and(|stretch| !stretch.is_settled(ctx))
+    });
+    JOBS.with_borrow_mut(|jobs| jobs.answered = answered);
 }

@@ -4,6 +4,7 @@ use ngram_store::{Value, ValueKind, parse_integer};
 
 use crate::error::{Error, Result, quoted};
 use crate::host::{Call, Str};
+use crate::table::Shard;
 
 /// The arguments that are left.
 pub struct Args<'a>(pub &'a [Str]);
@@ -86,6 +87,11 @@ impl<'a> Args<'a> {
         })
     }
 
+    /// The two numbers after `SHARD`.
+    pub fn shard(&mut self) -> Result<Shard> {
+        Shard::new(self.integer("SHARD index")?, self.integer("SHARD count")?)
+    }
+
     /// All that are left.
     #[inline]
     pub fn rest(self) -> Vec<&'a [u8]> {
@@ -101,4 +107,10 @@ pub fn once<T>(slot: &mut Option<T>, value: T, options: &str) -> Result<()> {
             "syntax error: give {options} only once"
         ))),
     }
+}
+
+/// Reads a number, such as a delta or a floor, whose kind only the table can tell.
+#[inline]
+pub fn value_named<'a>(name: &str, values: ValueKind, text: &'a [u8]) -> Result<Value<'a>> {
+    (values.parse(text)).map_err(|cause| Error::new(format_args!("{name}: {cause}")))
 }

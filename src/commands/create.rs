@@ -1,18 +1,20 @@
 //! `NGRAM.CREATE`, and which of its options go together.
 
 use ngram_store::ids::{Bits, Digits};
-use ngram_store::{Schema, Tokens, ValueKind, shard};
+use ngram_store::{ModelOrder, Schema, Tokens, ValueKind, shard};
 
 use super::args::{Args, once};
+use super::syntax::{FIRST_RELEASE, KEY, SHARD, bytes, flag, integer, one_of};
 use crate::error::{Error, Result};
-use crate::hashes::Buckets;
-use crate::host::Call;
+use crate::hashes::{Buckets, Origin};
+use crate::host::{Access, Call, Command};
 use crate::settings::{Layout, default_layout};
 use crate::table::{self, Kind, Shard, Table};
 
 /// The last, which hands a table an owned prefix, is only for a primary or the AOF to send.
-const OPTIONS: [&str; 10] = [
-    "VALUES", "TOKENS", "IDS", "LAYOUT", "BITS", "CAPACITY", "PREFIX", "SHARDS", "SHARD", "OWNED",
+const OPTIONS: [&str; 11] = [
+    "VALUES", "TOKENS", "IDS", "MODEL", "LAYOUT", "BITS", "CAPACITY", "PREFIX", "SHARDS", "SHARD",
+    "OWNED",
 ];
 
 #[derive(Default)]
@@ -20,6 +22,7 @@ struct Options<'a> {
     values: Option<ValueKind>,
     tokens: Option<Tokens>,
     ids: Option<Digits>,
+    model: Option<ModelOrder>,
     layout: Option<Layout>,
     bits: Option<Bits>,
     prefix: Option<&'a [u8]>,
@@ -32,9 +35,37 @@ enum Sharding {
     Part(Shard),
 }
 
-pub fn create(call: &Call) -> Result<()> {
+pub const CREATE: Command = Command {
+    name: c"ngram.create",
+    summary: c"Creates an empty table.",
+    complexity: c"O(1)",
+    since: FIRST_RELEASE,
+    access: Access::Store,
+    fast: true,
+    arguments: &[
+        KEY,
+        one_of(c"values", &[flag(c"INT"), flag(c"FLOAT"), flag(c"BYTES")]).option(c"VALUES"),
+        one_of(c"tokens", &[flag(c"CHARS"), flag(c"WORDS")]).option(c"TOKENS"),
+        integer(c"digits").option(c"IDS"),
+        integer(c"order").option(c"MODEL"),
+        one_of(c"layout", &[flag(c"PACKED"), flag(c"HASHES")]).option(c"LAYOUT"),
+        one_of(
+            c"size",
+            &[
+                integer(c"bits").after(c"BITS"),
+                integer(c"entries").after(c"CAPACITY"),
+            ],
+        )
+        .optional(),
+        bytes(c"prefix").option(c"PREFIX"),
+        one_of(c"sharding", &[integer(c"shards").after(c"SHARDS"), SHARD]).optional(),
+    ],
+    run: create,
+};
+
+fn create(call: &Call) -> Result<()> {
     table::create(call, Options::parse(call)?.into_table(call)?)?;
-    call.ctx.reply_ok();
+    call.reply.ok();
     Ok(())
 }
 
@@ -63,6 +94,7 @@ impl<'a> Options<'a> {
                 name,
             ),
             "IDS" => once(&mut self.ids, Digits::new(args.integer(name)?)?, name),
+            "MODEL" => once(&mut self.model, ModelOrder::new(args.integer(name)?)?, name),
             "LAYOUT" => once(
                 &mut self.layout,
                 args.choice(name, "PACKED or HASHES", Layout::from_name)?,
@@ -80,10 +112,7 @@ impl<'a> Options<'a> {
                 Sharding::Whole(shard::check_count(args.integer(name)?)?),
                 SHARDING,
             ),
-            "SHARD" => {
-                let shard = Shard::new(args.integer("SHARD index")?, args.integer("SHARD count")?)?;
-                once(&mut self.sharding, Sharding::Part(shard), SHARDING)
-            }
+            "SHARD" => once(&mut self.sharding, Sharding::Part(args.shard()?), SHARDING),
             _ => {
                 self.owned = true;
                 Ok(())
@@ -96,10 +125,16 @@ impl<'a> Options<'a> {
             values: self.values.unwrap_or_default(),
             tokens: self.tokens,
             ids: self.ids,
-            model: None,
+            model: self.model,
         };
+        schema.check()?;
+        let is_of_hashes =
+            self.layout == Some(Layout::Hashes) || self.bits.is_some() || self.prefix.is_some();
+        if is_of_hashes || self.sharding.is_some() {
+            table::check_can_spread(schema)?;
+        }
         let name = call.key().bytes();
-        let implied = if self.sharding.is_some() {
+        let implied = if self.sharding.is_some() || schema.model.is_some() {
             Layout::Packed
         } else {
             default_layout(call.ctx)
@@ -115,7 +150,7 @@ impl<'a> Options<'a> {
                     None => Buckets::owned(schema, bits, name),
                 };
                 buckets.check_usable(call.ctx)?;
-                Ok(Table::new(Kind::Hashes(buckets)))
+                Ok(Table::hashes(call.ctx, buckets, Origin::Created))
             }
             (Layout::Packed, _) if self.bits.is_some() || self.prefix.is_some() => Err(Error::new(
                 "BITS, CAPACITY and PREFIX belong to LAYOUT HASHES; a PACKED table needs no sizing",

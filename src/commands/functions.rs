@@ -4,18 +4,41 @@ use ngram_store::ids::{Bits, Digits};
 use ngram_store::limits::check_gram;
 
 use super::args::Args;
+use super::syntax::{FIRST_RELEASE, GRAM, integer};
 use crate::error::Result;
-use crate::host::Call;
+use crate::host::{Access, Call, Command};
 
-pub fn bucket(call: &Call) -> Result<()> {
+pub const BUCKET: Command = Command {
+    name: c"ngram.bucket",
+    summary: c"Returns the md5 bucket id of a gram.",
+    complexity: c"O(1)",
+    since: FIRST_RELEASE,
+    access: Access::NoKey,
+    fast: true,
+    arguments: &[GRAM, integer(c"bits")],
+    run: bucket,
+};
+
+fn bucket(call: &Call) -> Result<()> {
     let bits = Bits::new(Args::after(call, 1).integer("bits")?)?;
-    call.ctx.reply_bytes(bits.bucket(gram(call)?));
+    call.reply.bytes(bits.bucket(gram(call)?));
     Ok(())
 }
 
-pub fn id(call: &Call) -> Result<()> {
+pub const ID: Command = Command {
+    name: c"ngram.id",
+    summary: c"Returns the SHA-1 integer id of a gram.",
+    complexity: c"O(1)",
+    since: FIRST_RELEASE,
+    access: Access::NoKey,
+    fast: true,
+    arguments: &[GRAM, integer(c"digits")],
+    run: id,
+};
+
+fn id(call: &Call) -> Result<()> {
     let digits = Digits::new(Args::after(call, 1).integer("digits")?)?;
-    call.ctx.reply_count(digits.id(gram(call)?));
+    call.reply.count(digits.id(gram(call)?));
     Ok(())
 }
 

@@ -1,14 +1,52 @@
-//! The commands. A handler reads like its reference entry: parse, open the table, call, reply.
+//! The commands. Each is a description, which drives registration, arity, ACLs and `COMMAND DOCS`,
+//! and beside it a handler that reads like its reference entry: parse, open the table, call, reply.
 
 mod args;
-mod catalog;
+mod bulk;
 mod create;
 mod entries;
 mod expiry;
 mod functions;
-mod language;
+mod lookups;
 mod moving;
+mod rankings;
 mod syntax;
 mod tables;
+mod texts;
 
-pub use catalog::COMMANDS;
+use crate::host::{Command, Commands};
+
+pub struct Catalog;
+
+impl Commands for Catalog {
+    const ALL: &[Command] = &[
+        create::CREATE,
+        tables::INFO,
+        tables::LEN,
+        tables::DROP,
+        entries::SET,
+        lookups::GET,
+        entries::DEL,
+        entries::DELSTORED,
+        entries::MSET,
+        lookups::MGET,
+        entries::INCRBY,
+        entries::MINCRBY,
+        expiry::EXPIRE,
+        expiry::PEXPIREAT,
+        expiry::PERSIST,
+        expiry::TTL,
+        expiry::PTTL,
+        moving::SCAN,
+        moving::SCANDUMP,
+        moving::LOADCHUNK,
+        rankings::TOP,
+        rankings::NEXT,
+        bulk::PRUNE,
+        bulk::SCALE,
+        texts::COUNT,
+        texts::SCORE,
+        functions::BUCKET,
+        functions::ID,
+    ];
+}

@@ -1,13 +1,21 @@
-//! Shorthand for the arguments in the table of commands.
+//! Shorthand for describing commands.
 
 use std::ffi::CStr;
 
 use crate::host::{Argument, ArgumentKind};
 
+pub const FIRST_RELEASE: &CStr = c"0.1.0";
+pub const SECOND_RELEASE: &CStr = c"0.2.0";
+
+pub const ONE_LOOKUP: &CStr = c"O(log N)";
+pub const LOOKUP_PER_GRAM: &CStr = c"O(log N) for each gram";
+
 pub const KEY: Argument = argument(c"key", ArgumentKind::Key);
 pub const GRAM: Argument = bytes(c"gram");
 pub const CURSOR: Argument = bytes(c"cursor");
 pub const ORDER: Argument = integer(c"order").option(c"ORDER");
+pub const SHARD: Argument =
+    block(c"shard", &[integer(c"index"), integer(c"count")]).after(c"SHARD");
 
 const fn argument(name: &'static CStr, kind: ArgumentKind) -> Argument {
     Argument {

@@ -2,11 +2,12 @@
 
 use ngram_store::{Tokens, ValueKind, shard};
 
-use super::args::Args;
+use super::args::{Args, once};
+use super::syntax::{FIRST_RELEASE, KEY, SHARD, flag};
 use crate::background::reclaim;
-use crate::error::Result;
-use crate::host::{Call, Context};
-use crate::table::{Kind, Packed, Table, read};
+use crate::error::{Error, Result};
+use crate::host::{Access, Call, Command, Reply, or_abort};
+use crate::table::{Kind, Packed, Reader, TYPE, Table, read};
 
 /// One value in the reply of `NGRAM.INFO`.
 enum Info {
@@ -18,49 +19,90 @@ enum Info {
 
 type Fields = Vec<(&'static str, Info)>;
 
-pub fn info(call: &Call) -> Result<()> {
-    let name = call.key();
-    let fields = match call.ctx.open(name).table()? {
-        Some(table) => describe(table, name.bytes())?,
-        None => describe(&Table::packed(Default::default(), None), name.bytes())?,
+pub const INFO: Command = Command {
+    name: c"ngram.info",
+    summary: c"Returns a table's settings and tallies.",
+    complexity: c"O(1)",
+    since: FIRST_RELEASE,
+    access: Access::Read,
+    fast: true,
+    arguments: &[KEY, SHARD.optional()],
+    run: info,
+};
+
+fn info(call: &Call) -> Result<()> {
+    let (mut args, mut shard, name) = (Args::after(call, 1), None, call.key().bytes());
+    while let Some(option) = args.option(&["SHARD"])? {
+        once(&mut shard, args.shard()?, option)?;
+    }
+    let mut key = call.ctx.open(call.key());
+    let table = key.lend(&TYPE)?;
+    if let Some(shard) = shard {
+        shard.check_is(table.and_then(|table| table.shard()), name)?;
+        call.reply.ok();
+        return Ok(());
+    }
+    let fields = match table {
+        Some(table) => describe(&table, name)?,
+        None => describe(&Table::packed(Default::default(), None), name)?,
     };
-    call.ctx.reply_map(fields.len());
+    call.reply.map(fields.len());
     for (name, value) in fields {
-        call.ctx.reply_bytes(name);
-        value.reply(call.ctx);
+        call.reply.bytes(name);
+        value.reply(call.reply);
     }
     Ok(())
 }
 
-pub fn len(call: &Call) -> Result<()> {
-    call.ctx.reply_count(read(call, |table| table.len())?);
+pub const LEN: Command = Command {
+    name: c"ngram.len",
+    summary: c"Returns the number of entries in a packed table.",
+    complexity: c"O(1)",
+    since: FIRST_RELEASE,
+    access: Access::Read,
+    fast: true,
+    arguments: &[KEY],
+    run: len,
+};
+
+fn len(call: &Call) -> Result<()> {
+    let len = read(call, |table| match table {
+        Reader::Packed(view) => Ok(view.entries.len()),
+        Reader::Hashes(..) => Err(Error::new(
+            "a HASHES table keeps no count of its entries, since other clients may write its \
+             buckets; `ngram info` counts them by scanning",
+        )),
+    })?;
+    call.reply.count(len);
     Ok(())
 }
 
-pub fn drop(call: &Call) -> Result<()> {
-    let mut args = Args::after(call, 1);
-    let mut purge = false;
+pub const DROP: Command = Command {
+    name: c"ngram.drop",
+    summary: c"Removes a table without stalling other clients.",
+    complexity: c"O(1) for a packed table, which is freed in the background; O(B) in slices for B hash buckets",
+    since: FIRST_RELEASE,
+    access: Access::RemoveKey,
+    fast: false,
+    arguments: &[KEY, flag(c"PURGE").optional()],
+    run: drop,
+};
+
+fn drop(call: &Call) -> Result<()> {
+    let (mut args, mut purge) = (Args::after(call, 1), false);
     while args.option(&["PURGE"])?.is_some() {
         purge = true;
     }
-    let doomed_buckets = match call
-        .ctx
-        .open_quietly(call.key())
-        .table()?
-        .map(|table| &table.kind)
-    {
-        None => {
-            call.ctx.reply_integer(0);
-            return Ok(());
+    let claim =
+        (call.ctx.open_quietly(call.key()).lend(&TYPE)?).map(|table| table.claim().cloned());
+    match claim {
+        None => call.reply.integer(0),
+        Some(Some(claim)) if claim.buckets.owned || purge => reclaim::drop_table(call, claim)?,
+        Some(_) => {
+            or_abort(|| call.ctx.call_replicated(c"UNLINK", [call.key().bytes()]))?;
+            call.reply.integer(1);
         }
-        Some(Kind::Hashes(buckets)) if buckets.owned || purge => Some(buckets.clone()),
-        Some(_) => None,
-    };
-    if let Some(buckets) = doomed_buckets {
-        return reclaim::drop_table(call, buckets);
     }
-    call.ctx.call_replicated(c"UNLINK", [call.key().bytes()])?;
-    call.ctx.reply_integer(1);
     Ok(())
 }
 
@@ -68,10 +110,10 @@ fn describe(table: &Table, name: &[u8]) -> Result<Fields> {
     let schema = table.schema();
     let (layout, buckets, details) = match &table.kind {
         Kind::Packed(packed) => ("packed", None, describe_packed(packed)),
-        Kind::Hashes(buckets) => (
+        Kind::Hashes(claim) => (
             "hashes",
-            Some(buckets),
-            vec![("owns-buckets", Info::number(buckets.owned))],
+            Some(&claim.buckets),
+            vec![("owns-buckets", Info::number(claim.buckets.owned))],
         ),
         Kind::Sharded { shards, .. } => {
             let keys = shard::keys(name, *shards)?
@@ -114,11 +156,16 @@ fn describe(table: &Table, name: &[u8]) -> Result<Fields> {
         ),
     ];
     fields.extend(details);
+    fields.extend(
+        schema
+            .model
+            .map(|order| ("model", Info::Number(order.get() as u64))),
+    );
     Ok(fields)
 }
 
 fn describe_packed(packed: &Packed) -> Fields {
-    let (schema, stats) = (packed.entries.schema(), packed.entries.stats());
+    let (schema, stats) = (packed.entries().schema(), packed.entries().stats());
     let mut fields = vec![
         ("entries", Info::Number(stats.entries)),
         ("bytes", Info::Number(stats.bytes)),
@@ -133,8 +180,8 @@ fn describe_packed(packed: &Packed) -> Fields {
             "collisions",
             Info::Number(digits.expected_collisions(stats.entries)),
         ));
-    } else if packed.scope().tokens().is_ok() {
-        let orders = packed.entries.orders().into_iter().map(|tally| {
+    } else if schema.tokens.is_some() && schema.values == ValueKind::Int {
+        let orders = packed.entries().orders().into_iter().map(|tally| {
             let total = Info::text(tally.total.to_string());
             Info::List(vec![
                 Info::Number(tally.order as u64),
@@ -147,7 +194,7 @@ fn describe_packed(packed: &Packed) -> Fields {
     if let Some(shard) = packed.shard {
         fields.extend([
             ("shard", Info::number(shard.index)),
-            ("shards", Info::number(shard.count)),
+            ("shards", Info::number(shard.count.get())),
         ]);
     }
     fields
@@ -162,14 +209,14 @@ impl Info {
         Self::Text(text.into())
     }
 
-    fn reply(&self, ctx: &Context) {
+    fn reply(&self, reply: &Reply) {
         match self {
-            Self::Nothing => ctx.reply_null(),
-            Self::Number(number) => ctx.reply_count(*number),
-            Self::Text(text) => ctx.reply_bytes(text),
+            Self::Nothing => reply.null(),
+            Self::Number(number) => reply.count(*number),
+            Self::Text(text) => reply.bytes(text),
             Self::List(items) => {
-                ctx.reply_array(items.len());
-                items.iter().for_each(|item| item.reply(ctx));
+                reply.array(items.len());
+                items.iter().for_each(|item| item.reply(reply));
             }
         }
     }

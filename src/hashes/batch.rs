@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ngram_store::ids::BucketId;
 use ngram_store::{Entry, Value, ValueKind};
 
+use super::permission::Reach;
 use super::{Field, Hashes};
 use crate::error::{Error, Result, quoted};
 use crate::host::{self, OwnedStr};
@@ -61,19 +62,21 @@ impl Hashes<'_> {
         self.write(&self.locate(&grams)?, entries)
     }
 
-    /// Returns the new value with its deadline, or `None` if that would be below `floor`.
+    /// Returns the new value with its deadline, or `None` if that would be below `floor`. An entry
+    /// with no deadline gets `deadline`.
     pub fn increment(
         &self,
         gram: &[u8],
         delta: Value,
         floor: Option<Value>,
+        deadline: Option<u64>,
     ) -> Result<Option<(Value<'static>, Option<u64>)>> {
         let field = self.field(gram)?;
         let value = self.number_in(field.as_ref(), gram)?.plus(delta)?;
         if floor.is_some_and(|floor| value.is_below(floor)) {
             return Ok(None);
         }
-        let deadline = field.and_then(|field| field.deadline);
+        let deadline = field.and_then(|field| field.deadline).or(deadline);
         self.store(&[Entry {
             gram,
             value,
@@ -156,12 +159,12 @@ impl Hashes<'_> {
         let batch = Batch { grams, places };
         for group in batch.groups() {
             let name = self.name_of(group);
-            self.check_permission(&name)?;
+            self.check_permission(&name, Reach::NamedFields)?;
             let bucket = self.ctx.open_quietly(&name);
             if bucket.exists() && !bucket.is_hash() {
                 let (gram, name) = (quoted(grams[group[0].1]), quoted(name.bytes()));
                 let message =
-                    format_args!("the bucket of {gram} is the key {name}, which is not a hash");
+                    format!("the bucket of {gram} is the key {name}, which is not a hash");
                 return Err(Error::with_code("WRONGTYPE", message));
             }
         }

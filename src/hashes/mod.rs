@@ -8,118 +8,30 @@
 //! in a cluster. Other clients may write the buckets, so nothing in them is trusted.
 
 mod batch;
+mod buckets;
+mod claim;
+mod permission;
+pub mod roster;
 mod walk;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
-use ngram_store::ids::Bits;
-use ngram_store::{Schema, Value, ValueKind};
+use ngram_store::{Value, ValueKind};
 
-use crate::background::reclaim;
 use crate::error::{Error, Result, quoted};
-use crate::host::{self, Access, Call, Context, Key, Str, User};
-use crate::table::Scope;
+use crate::host::{Call, Command, Context, Key};
 
+pub use buckets::Buckets;
+pub use claim::{Claim, DropMark, LiveClaim, Origin};
+use permission::Permission;
 pub use walk::Walk;
-
-const DEFAULT_CAPACITY: u64 = 10_000_000;
-const MAX_PREFIX_BYTES: usize = 1024;
-
-/// An owned prefix is `<start of the table's name>:ngram-<random digits>:`. The name lets an ACL
-/// pattern such as `~app:*` cover a table and its buckets alike.
-const OWNED_NAME_BYTES: usize = 64;
-const OWNED_MARK: &[u8] = b":ngram-";
-const OWNED_DIGITS: usize = 16;
-
-/// Where a table's buckets are. This is all that its own key holds.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Buckets {
-    pub schema: Schema,
-    pub bits: Bits,
-    pub prefix: Arc<[u8]>,
-    /// Whether the prefix was made for this table, so that every key under it is the table's.
-    pub owned: bool,
-}
-
-impl Buckets {
-    pub fn default_bits() -> Bits {
-        Bits::for_capacity(DEFAULT_CAPACITY)
-    }
-
-    /// Buckets under a new, unique prefix.
-    pub fn owned(schema: Schema, bits: Bits, table_name: &[u8]) -> Self {
-        let start = &table_name[..table_name.len().min(OWNED_NAME_BYTES)];
-        // Clients that decode replies must be able to read the prefix in NGRAM.INFO.
-        let start = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let prefix = [
-            start.as_bytes(),
-            OWNED_MARK,
-            &host::random_hex::<OWNED_DIGITS>(),
-            b":",
-        ];
-        Self {
-            schema,
-            bits,
-            prefix: prefix.concat().into(),
-            owned: true,
-        }
-    }
-
-    /// Borrowed buckets, or owned ones that a primary or a file names.
-    pub fn with_prefix(schema: Schema, bits: Bits, prefix: &[u8], owned: bool) -> Result<Self> {
-        if prefix.len() > MAX_PREFIX_BYTES {
-            return Err(Error::new(format_args!(
-                "PREFIX is {} bytes long; the limit is {MAX_PREFIX_BYTES}",
-                prefix.len()
-            )));
-        }
-        let before_digits = &prefix[..prefix.len().saturating_sub(OWNED_DIGITS + 1)];
-        if owned && !before_digits.ends_with(OWNED_MARK) {
-            return Err(Error::new(
-                "a table can own buckets only under a prefix that ngram made",
-            ));
-        }
-        Ok(Self {
-            schema,
-            bits,
-            prefix: prefix.into(),
-            owned,
-        })
-    }
-
-    pub fn scope(&self) -> Scope {
-        Scope {
-            schema: self.schema,
-            shard: None,
-        }
-    }
-
-    /// Refuses buckets that this server cannot serve safely.
-    pub fn check_usable(&self, ctx: &Context) -> Result<()> {
-        if ctx.is_cluster() && !ctx.is_replaying() {
-            return Err(Error::new(
-                "LAYOUT HASHES cannot work in cluster mode, since its buckets lie in other slots; use LAYOUT PACKED",
-            ));
-        }
-        if !self.owned && !host::can_check_acls() && !ctx.is_replaying() {
-            return Err(Error::new(
-                "PREFIX needs Redis 7.0 or later, where a module can check ACLs; leave it out, and the table owns its buckets",
-            ));
-        }
-        Ok(())
-    }
-
-    fn name(&self, id: &[u8]) -> Vec<u8> {
-        [&self.prefix, id].concat()
-    }
-}
 
 /// A table's buckets, open on behalf of one user for one callback.
 pub struct Hashes<'a> {
     ctx: &'a Context,
     buckets: Buckets,
-    user: Option<User>,
-    access: Access,
+    /// `None` where no ACL applies.
+    permission: Option<Permission>,
 }
 
 /// A field that is present.
@@ -142,39 +54,38 @@ impl Field {
 }
 
 impl<'a> Hashes<'a> {
-    /// `user` is the name of the user whose ACL applies, if any does.
+    /// `caller` is the name of the user whose ACL applies, if any does, and the command that it ran.
     pub fn new(
         ctx: &'a Context,
-        buckets: &Buckets,
-        user: Option<&[u8]>,
-        access: Access,
+        buckets: Buckets,
+        caller: Option<(&[u8], &Command)>,
     ) -> Result<Self> {
+        let permission = caller.map(|(user, command)| Permission::new(user, command));
         Ok(Self {
             ctx,
-            buckets: buckets.clone(),
-            user: user.map(User::named).transpose()?,
-            access,
+            buckets,
+            permission: permission.transpose()?,
         })
     }
 
-    pub fn open(call: &Call<'a>, buckets: &Buckets) -> Result<Self> {
+    pub fn open(call: &Call<'a>, buckets: Buckets) -> Result<Self> {
         buckets.check_usable(call.ctx)?;
+        let user = call.ctx.user_name();
         Self::new(
             call.ctx,
             buckets,
-            call.ctx.user_name().as_deref(),
-            call.command.access,
+            user.as_deref().map(|user| (user, call.command)),
         )
     }
 
-    pub fn open_to_write(call: &Call<'a>, buckets: &Buckets) -> Result<Self> {
-        // What is written behind the sweep would be left there with no table.
-        if reclaim::is_removing(call.ctx.db(), buckets) && !call.ctx.is_replaying() {
+    pub fn open_to_write(call: &Call<'a>, claim: &Claim) -> Result<Self> {
+        // What is written behind the removal would be left there with no table.
+        if claim.is_being_dropped() && !call.ctx.is_replaying() {
             return Err(Error::new(
                 "the table's buckets are being dropped; write again once that is done",
             ));
         }
-        Self::open(call, buckets)
+        Self::open(call, claim.buckets.clone())
     }
 
     fn has_field_ttls(&self) -> bool {
@@ -187,21 +98,6 @@ impl<'a> Hashes<'a> {
             return Err(Error::new(
                 "a TTL in a HASHES table needs hash field expiry (Redis 7.4 or Valkey 9); a PACKED table has TTLs on every server",
             ));
-        }
-        Ok(())
-    }
-
-    fn check_permission(&self, name: &Str) -> Result<()> {
-        if self
-            .user
-            .as_ref()
-            .is_some_and(|user| !user.may(self.access, name))
-        {
-            let prefix = quoted(&self.buckets.prefix);
-            let message = format_args!(
-                "this user has no permissions to access the table's buckets, the keys that start with {prefix}"
-            );
-            return Err(Error::with_code("NOPERM", message));
         }
         Ok(())
     }

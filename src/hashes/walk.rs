@@ -1,38 +1,44 @@
 //! Visiting every bucket of a table, a bounded step at a time.
 //!
-//! No list of the buckets exists. A walk tries every possible id where there are few beside the
-//! database's keys, and otherwise scans those keys. A stranger's key can look like a bucket, so
-//! only fields whose bucket id is the hash's name count.
+//! A removal follows the table's roster where there is one. Any other walk tries every possible id
+//! where there are few beside the database's keys, and otherwise scans those keys. A stranger's key
+//! can look like a bucket, so only fields whose bucket id is the hash's name count.
 //!
 //! ```text
 //! cursor: i<next index>, k<SCAN cursor> or e . HSCAN cursor . least field . pending ids
 //! ```
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use ngram_store::chunk::{self, ChunkWriter};
 use ngram_store::{Entry, Value};
 
-use super::{Field, Hashes};
+use super::permission::Reach;
+use super::roster::Roster;
+use super::{Claim, Field, Hashes};
+use crate::cursor;
 use crate::error::{Error, Result};
 use crate::host::OwnedStr;
-use crate::table::cursor;
 
 /// Trying an id costs about as much as scanning a key, and never meets a bucket twice.
 const IDS_TRIED_PER_KEY: u128 = 4;
 const KEYS_PER_SCAN: usize = 32;
 /// This many of the largest entries still fit in a chunk.
 const FIELDS_PER_PAGE: usize = 64;
-/// Keys and fields looked at for one chunk, which is a few milliseconds' work.
-const DUMP_EFFORT: usize = 4096;
+/// Keys and fields looked at for one page or chunk, which is a millisecond or two of work.
+const READ_EFFORT: usize = 2048;
 /// What a chunk can take beyond its fields' and values' own bytes: for each entry, and once.
 const ENTRY_OVERHEAD: usize = 24;
 const CHUNK_OVERHEAD: usize = 8192;
 
 /// How far a walk has come.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Walk {
     listing: Listing,
+    /// While the walk follows a roster: that, and the id to go on from.
+    roster: Option<(Arc<Roster>, Vec<u8>)>,
     /// Ids of buckets that are listed and not finished. The last is being read.
     pending: Vec<Vec<u8>>,
     field_cursor: u64,
@@ -56,13 +62,26 @@ struct Page {
 }
 
 impl Walk {
-    pub fn from_cursor(cursor: &[u8]) -> Option<Self> {
+    /// A walk that follows the table's roster. It has no cursor.
+    pub fn over(claim: &Claim) -> Self {
+        Self {
+            roster: claim.roster.clone().map(|roster| (roster, Vec::new())),
+            ..Self::default()
+        }
+    }
+
+    pub fn from_cursor(cursor: &[u8]) -> Result<Self> {
+        Self::parse(cursor).ok_or_else(cursor::invalid)
+    }
+
+    fn parse(cursor: &[u8]) -> Option<Self> {
         let cursor = str::from_utf8(cursor).ok()?;
         if cursor == cursor::ENDS {
             return Some(Self::default());
         }
         let mut parts = cursor.split('.');
         Some(Self {
+            roster: None,
             listing: match parts.next()?.split_at_checked(1)? {
                 ("i", index) => Listing::Ids(index.parse().ok()?),
                 ("k", position) => Listing::Keys(position.parse().ok()?),
@@ -104,16 +123,17 @@ impl Walk {
 }
 
 impl Hashes<'_> {
-    /// Visits about `count` entries, and passes on those that start with `prefix`.
+    /// Visits about `count` entries, and passes on those that start with `prefix`. If `each` has had
+    /// enough, it still gets the rest of one `HSCAN`, within which no cursor can point.
     pub fn scan(
         &self,
         walk: &mut Walk,
         prefix: &[u8],
         count: usize,
-        mut each: impl FnMut(&[u8], Value),
+        mut each: impl FnMut(&[u8], Value) -> ControlFlow<()>,
     ) -> Result<()> {
-        let (mut effort, mut visited) = (count.max(DUMP_EFFORT), 0);
-        while visited < count
+        let (mut effort, mut left) = (READ_EFFORT, count);
+        while left > 0
             && let Some(name) = self.next_bucket(walk, &mut effort)?
         {
             let page = self.read_page(walk, &name, &mut effort)?;
@@ -122,9 +142,11 @@ impl Hashes<'_> {
                 .iter()
                 .filter(|(gram, _)| gram.starts_with(prefix))
             {
-                each(gram, field.value(self.buckets.schema.values, gram)?);
+                if each(gram, field.value(self.buckets.schema.values, gram)?).is_break() {
+                    left = 0;
+                }
             }
-            visited += page.fields.len();
+            left = left.saturating_sub(page.fields.len());
             walk.advance(page.next);
         }
         Ok(())
@@ -132,7 +154,7 @@ impl Hashes<'_> {
 
     /// The walk's next entries, as one chunk.
     pub fn dump(&self, walk: &mut Walk) -> Result<Vec<u8>> {
-        let (mut effort, mut fields) = (DUMP_EFFORT, BTreeMap::new());
+        let (mut effort, mut fields) = (READ_EFFORT, BTreeMap::new());
         let mut room = chunk::MAX_BYTES - CHUNK_OVERHEAD;
         while let Some(name) = self.next_bucket(walk, &mut effort)? {
             let mut page = self.read_page(walk, &name, &mut effort)?;
@@ -219,7 +241,7 @@ impl Hashes<'_> {
             let name = self.buckets.name(id);
             let string = OwnedStr::new(&name);
             if self.is_id(id) && self.ctx.open_quietly(&string).is_hash() {
-                self.check_permission(&string)?;
+                self.check_permission(&string, Reach::AllFields)?;
                 return Ok(Some(name));
             }
             walk.advance(0);
@@ -233,6 +255,15 @@ impl Hashes<'_> {
     }
 
     fn list_more(&self, walk: &mut Walk, effort: &mut usize) -> Result<()> {
+        if let Some((roster, from)) = walk.roster.take() {
+            match roster.list(&from, KEYS_PER_SCAN, &mut walk.pending) {
+                Some(Some(next)) => walk.roster = Some((roster, next)),
+                Some(None) => walk.listing = Listing::End,
+                // The listing is still at its start, and goes on without the roster.
+                None => {}
+            }
+            return Ok(());
+        }
         let bits = self.buckets.bits;
         let possible_ids = 1u128 << bits.width();
         walk.listing = match walk.listing {

@@ -5,6 +5,7 @@ use std::{fmt, io, slice};
 
 use redis_module::raw;
 
+use super::key::assert_nothing_is_lent;
 use super::{Context, OwnedStr};
 use crate::error::{Error, Result};
 
@@ -47,6 +48,7 @@ impl Context {
     }
 
     fn call_with(&self, command: &CStr, format: &CStr, args: &[OwnedStr]) -> Result<CallReply> {
+        assert_nothing_is_lent();
         let failed = |cause: &dyn fmt::Display| {
             Error::new(format_args!("the server's {command:?} failed: {cause}"))
         };
@@ -79,6 +81,11 @@ impl CallReply {
     pub fn integer(&self) -> i64 {
         // SAFETY: the reply is alive.
         unsafe { api!(RedisModule_CallReplyInteger(self.0)) }
+    }
+
+    /// The text of a reply that is a string.
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes_of(self.0)
     }
 
     /// The integers of an array.

@@ -3,13 +3,11 @@
 use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::{fmt, ptr};
 
 use redis_module::raw;
 
-use super::string::line;
-use super::{OK, OwnedStr, Str};
-use crate::error::{Error, Result};
+use super::key::assert_nothing_is_lent;
+use super::{OK, OwnedStr, Str, valkey_function};
 
 /// A context that is alive for as long as it is borrowed.
 pub struct Context(pub(super) *mut raw::RedisModuleCtx);
@@ -18,11 +16,8 @@ type MustObey = unsafe extern "C" fn(*mut raw::RedisModuleCtx) -> c_int;
 
 /// Valkey's own test for a primary's or the AOF's client, which also covers a slot import.
 static MUST_OBEY: LazyLock<Option<MustObey>> = LazyLock::new(|| {
-    let mut function: Option<MustObey> = None;
-    let name = c"ValkeyModule_MustObeyClient".as_ptr();
-    // SAFETY: the server writes a function of that type, or nothing.
-    unsafe { api!(RedisModule_GetApi(name, (&raw mut function).cast())) };
-    function
+    // SAFETY: the function has that signature.
+    unsafe { valkey_function(c"ValkeyModule_MustObeyClient") }
 });
 
 impl Context {
@@ -57,6 +52,19 @@ impl Context {
     pub fn writes_are_paused(&self) -> bool {
         // SAFETY: it takes no argument.
         unsafe { api!(RedisModule_AvoidReplicaTraffic()) != 0 }
+    }
+
+    /// Whether the calling client has `CLIENT TRACKING` on.
+    pub fn client_caches_replies(&self) -> bool {
+        // SAFETY: the context is alive, and the server fills in the version of the struct asked for.
+        let flags = unsafe {
+            let mut info: raw::RedisModuleClientInfoV1 = std::mem::zeroed();
+            info.version = 1;
+            let id = api!(RedisModule_GetClientId(self.0));
+            api!(RedisModule_GetClientInfoById((&raw mut info).cast(), id));
+            info.flags
+        };
+        flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING) != 0
     }
 
     pub fn db(&self) -> i32 {
@@ -110,6 +118,8 @@ impl Context {
     /// Publishes a keyspace event of the module class, `d`.
     #[inline]
     pub fn notify(&self, event: &CStr, key: &Str) {
+        // Other modules may listen, and may open the key.
+        assert_nothing_is_lent();
         let class = raw::REDISMODULE_NOTIFY_MODULE;
         // SAFETY: the context and both strings are alive.
         unsafe {
@@ -156,37 +166,6 @@ pub fn random_hex<const N: usize>() -> [u8; N] {
     digits
 }
 
-pub fn log_notice(message: impl fmt::Display) {
-    log(c"notice", message);
-}
-
-pub(super) fn log_warning(message: impl fmt::Display) {
-    log(c"warning", message);
-}
-
-fn log(level: &CStr, message: impl fmt::Display) {
-    let (format, message) = (c"ngram: %s".as_ptr(), line(message));
-    // SAFETY: the argument matches the format. Logging needs no context, and works on any thread.
-    unsafe {
-        api!(RedisModule_Log(
-            ptr::null_mut(),
-            level.as_ptr(),
-            format,
-            message.as_ptr()
-        ))
-    }
-}
-
 pub(super) fn is_valkey() -> bool {
     MUST_OBEY.is_some()
-}
-
-pub(super) fn check_server() -> Result<()> {
-    // The last of the functions that 6.2 added and the module cannot do without.
-    if !has!(RedisModule_DefragAlloc) {
-        return Err(Error::new(
-            "this module needs Redis 6.2 or later, or Valkey",
-        ));
-    }
-    Ok(())
 }

@@ -1,165 +1,218 @@
-//! The table's data type. Every value that the server passes here is a `Box<Table>` of ours.
+//! A data type of the module's own. The server holds each of its values as a `Box`, and the
+//! functions here turn its raw callbacks into calls of [`TypeCallbacks`].
 
 use std::ffi::{CStr, c_int, c_void};
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{mem, ptr};
 
+use ngram_store::PackedTable;
 use redis_module::raw;
 
-use super::context::log_warning;
-use super::{Context, Digest, Io, Str, events, guard};
+use super::log::log_warning;
+use super::panics::{catch, or_abort};
+use super::{Context, Digest, Io, Str};
 use crate::error::{Error, Result};
-use crate::table::{Table, persistence};
 
-/// What `TYPE` answers, and what names the type in an RDB file.
-pub const TYPE_NAME: &CStr = c"ngram-tab";
-
-static TABLE_TYPE: AtomicPtr<raw::RedisModuleType> = AtomicPtr::new(ptr::null_mut());
-
-#[inline]
-pub(super) fn table_type() -> *mut raw::RedisModuleType {
-    TABLE_TYPE.load(Relaxed)
+/// A data type whose values are `V`.
+pub struct DataType<V> {
+    /// What `TYPE` answers, and what names the type in an RDB file.
+    pub name: &'static CStr,
+    registered: AtomicPtr<raw::RedisModuleType>,
+    value: PhantomData<fn(V) -> V>,
 }
 
-impl Context {
-    pub fn register_table_type(&self) -> Result<()> {
+/// What the server asks of a data type. Each value is only lent, for the length of one call.
+pub trait TypeCallbacks {
+    /// The server may drop a value on any thread.
+    type Value: Send;
+    /// The version of the encoding that `save` writes.
+    const VERSION: i32;
+
+    fn load(io: &Io, version: i32) -> Result<Self::Value>;
+    fn save(io: &Io, value: &Self::Value);
+    /// Writes the commands that make the value again.
+    fn rewrite(io: &Io, key: &Str, value: &Self::Value);
+    fn digest(digest: &Digest, value: &Self::Value);
+    fn memory_usage(value: &Self::Value) -> usize;
+    /// About how many blocks of memory the value has. Past a threshold, the server frees it on
+    /// another thread and defragments it in slices.
+    fn allocations(value: &Self::Value) -> usize;
+    /// The value is leaving its key, for good or for another one. `FLUSHALL` does not say so.
+    fn unlinked(key: &Str, value: &Self::Value);
+    /// `None` refuses the `COPY`.
+    fn copy(to: &Str, value: &Self::Value) -> Option<Self::Value>;
+    /// Returns whether it is done. If not, the server calls again.
+    fn defragment(defrag: &Defrag, value: &mut Self::Value) -> bool;
+}
+
+impl<V> DataType<V> {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self {
+            name,
+            registered: AtomicPtr::new(ptr::null_mut()),
+            value: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(super) fn raw(&self) -> *mut raw::RedisModuleType {
+        self.registered.load(Relaxed)
+    }
+
+    pub fn register<C: TypeCallbacks<Value = V>>(&self, ctx: &Context) -> Result<()> {
         let mut methods = raw::RedisModuleTypeMethods {
             // The version that Redis 6.2 knows, which has all that is needed.
             version: 3,
-            rdb_load: Some(rdb_load),
-            rdb_save: Some(rdb_save),
-            aof_rewrite: Some(aof_rewrite),
-            mem_usage: Some(mem_usage),
-            digest: Some(digest),
-            free: Some(free),
-            free_effort: Some(free_effort),
-            unlink: Some(unlink),
-            copy: Some(copy),
-            defrag: Some(defrag),
+            rdb_load: Some(rdb_load::<C>),
+            rdb_save: Some(rdb_save::<C>),
+            aof_rewrite: Some(aof_rewrite::<C>),
+            mem_usage: Some(mem_usage::<C>),
+            digest: Some(digest::<C>),
+            free: Some(free::<C>),
+            free_effort: Some(free_effort::<C>),
+            unlink: Some(unlink::<C>),
+            copy: Some(copy::<C>),
+            defrag: Some(defrag::<C>),
             // SAFETY: all zeros leaves the other callbacks out.
             ..unsafe { mem::zeroed() }
         };
-        let (name, version) = (TYPE_NAME.as_ptr(), persistence::VERSION);
+        let name = self.name.as_ptr();
         // SAFETY: the context is that of the module's loading, and the server copies the methods.
         let created = unsafe {
             api!(RedisModule_CreateDataType(
-                self.0,
+                ctx.0,
                 name,
-                version,
+                C::VERSION,
                 &mut methods
             ))
         };
         if created.is_null() {
-            return Err(Error::new("the server refused the table's data type"));
+            return Err(Error::new("the server refused the module's data type"));
         }
-        TABLE_TYPE.store(created, Relaxed);
+        self.registered.store(created, Relaxed);
         Ok(())
     }
 }
 
+/// One slice of the server's active defragmentation.
+pub struct Defrag(*mut raw::RedisModuleDefragCtx);
+
+impl Defrag {
+    /// Lets the server move a table's blocks until the slice ends. True once all have been offered.
+    pub fn offer(&self, table: &mut PackedTable) -> bool {
+        // SAFETY: the context is alive. The table's blocks come straight from the server's
+        // allocator, which moves one whole or returns null.
+        unsafe {
+            table.defragment(
+                |block| api!(RedisModule_DefragAlloc(self.0, block.cast())).cast(),
+                || api!(RedisModule_DefragShouldStop(self.0)) != 0,
+            )
+        }
+    }
+}
+
 /// # Safety
-/// `value` came from the server as a value of our type, in a callback that lasts for `'a`.
-unsafe fn borrow<'a>(value: *const c_void) -> &'a Table {
+/// `value` came from the server as a value of `C`'s type, in a callback that lasts for `'a`.
+unsafe fn borrow<'a, C: TypeCallbacks>(value: *const c_void) -> &'a C::Value {
     // SAFETY: the caller's promise.
     unsafe { &*value.cast() }
 }
 
-fn into_value(table: Option<Table>) -> *mut c_void {
-    table.map_or(ptr::null_mut(), |table| {
-        Box::into_raw(Box::new(table)).cast()
+fn into_raw<V>(value: Option<V>) -> *mut c_void {
+    value.map_or(ptr::null_mut(), |value| {
+        Box::into_raw(Box::new(value)).cast()
     })
 }
 
-/// A save cannot report failure, and one that stops half-way must not replace a good file.
-fn save_or_abort(save: impl FnOnce()) {
-    if guard(save).is_none() {
-        std::process::abort();
-    }
-}
-
-unsafe extern "C" fn rdb_load(io: *mut raw::RedisModuleIO, version: c_int) -> *mut c_void {
+unsafe extern "C" fn rdb_load<C: TypeCallbacks>(
+    io: *mut raw::RedisModuleIO,
+    version: c_int,
+) -> *mut c_void {
     let load = || {
-        persistence::load(&Io(io), version)
+        C::load(&Io(io), version)
             .inspect_err(|error| log_warning(format_args!("cannot load a table: {error}")))
             .ok()
     };
-    into_value(guard(load).flatten())
+    into_raw(catch(load).flatten())
 }
 
-unsafe extern "C" fn rdb_save(io: *mut raw::RedisModuleIO, value: *mut c_void) {
-    // SAFETY: the value is of our type.
-    save_or_abort(|| persistence::save(&Io(io), unsafe { borrow(value) }));
+/// A save cannot report failure, and one that stops half-way must not replace a good file.
+unsafe extern "C" fn rdb_save<C: TypeCallbacks>(io: *mut raw::RedisModuleIO, value: *mut c_void) {
+    // SAFETY: the value is of this type.
+    or_abort(|| C::save(&Io(io), unsafe { borrow::<C>(value) }));
 }
 
-unsafe extern "C" fn aof_rewrite(
+unsafe extern "C" fn aof_rewrite<C: TypeCallbacks>(
     io: *mut raw::RedisModuleIO,
     key: *mut raw::RedisModuleString,
     value: *mut c_void,
 ) {
-    // SAFETY: the value is of our type.
-    save_or_abort(|| persistence::rewrite(&Io(io), &Str(key), unsafe { borrow(value) }));
+    // SAFETY: the value is of this type.
+    or_abort(|| C::rewrite(&Io(io), &Str(key), unsafe { borrow::<C>(value) }));
 }
 
-unsafe extern "C" fn digest(digest: *mut raw::RedisModuleDigest, value: *mut c_void) {
-    // SAFETY: the value is of our type.
-    guard(|| persistence::digest(&Digest(digest), unsafe { borrow(value) }));
+unsafe extern "C" fn digest<C: TypeCallbacks>(
+    digest: *mut raw::RedisModuleDigest,
+    value: *mut c_void,
+) {
+    // SAFETY: the value is of this type.
+    catch(|| C::digest(&Digest(digest), unsafe { borrow::<C>(value) }));
 }
 
-unsafe extern "C" fn mem_usage(value: *const c_void) -> usize {
-    // SAFETY: the value is of our type.
-    guard(|| unsafe { borrow(value) }.memory_usage()).unwrap_or(0)
+unsafe extern "C" fn mem_usage<C: TypeCallbacks>(value: *const c_void) -> usize {
+    // SAFETY: the value is of this type.
+    catch(|| C::memory_usage(unsafe { borrow::<C>(value) })).unwrap_or(0)
 }
 
-/// Past a threshold, the server frees a table on another thread and defragments it in slices.
-unsafe extern "C" fn free_effort(_: *mut raw::RedisModuleString, value: *const c_void) -> usize {
-    // SAFETY: the value is of our type.
-    guard(|| unsafe { borrow(value) }.allocations()).unwrap_or(0)
+unsafe extern "C" fn free_effort<C: TypeCallbacks>(
+    _: *mut raw::RedisModuleString,
+    value: *const c_void,
+) -> usize {
+    // SAFETY: the value is of this type.
+    catch(|| C::allocations(unsafe { borrow::<C>(value) })).unwrap_or(0)
 }
 
-/// This may run on any thread.
-unsafe extern "C" fn free(value: *mut c_void) {
-    const fn is_send<T: Send>() {}
-    const { is_send::<Table>() };
+unsafe extern "C" fn free<C: TypeCallbacks>(value: *mut c_void) {
     // SAFETY: the server gives the box back, once.
-    guard(|| drop(unsafe { Box::from_raw(value.cast::<Table>()) }));
+    or_abort(|| drop(unsafe { Box::from_raw(value.cast::<C::Value>()) }));
 }
 
-unsafe extern "C" fn unlink(key: *mut raw::RedisModuleString, value: *const c_void) {
-    // SAFETY: the value is of our type.
-    guard(|| events::note_unlinked(&Str(key), unsafe { borrow(value) }));
+unsafe extern "C" fn unlink<C: TypeCallbacks>(
+    key: *mut raw::RedisModuleString,
+    value: *const c_void,
+) {
+    // SAFETY: the value is of this type.
+    or_abort(|| C::unlinked(&Str(key), unsafe { borrow::<C>(value) }));
 }
 
-unsafe extern "C" fn copy(
+unsafe extern "C" fn copy<C: TypeCallbacks>(
     _: *mut raw::RedisModuleString,
     to: *mut raw::RedisModuleString,
     value: *const c_void,
 ) -> *mut c_void {
-    // SAFETY: the value is of our type.
-    into_value(guard(|| unsafe { borrow(value) }.copy_to(Str(to).bytes())).flatten())
+    // SAFETY: the value is of this type.
+    into_raw(or_abort(|| {
+        C::copy(&Str(to), unsafe { borrow::<C>(value) })
+    }))
 }
 
 /// Returns 1 if there is more to do.
-unsafe extern "C" fn defrag(
+unsafe extern "C" fn defrag<C: TypeCallbacks>(
     ctx: *mut raw::RedisModuleDefragCtx,
     _: *mut raw::RedisModuleString,
     value: *mut *mut c_void,
 ) -> c_int {
-    // SAFETY: the value is of our type and nothing else refers to it. The table's blocks come
-    // straight from the server's allocator, which moves one whole or returns null.
-    let unfinished = guard(|| unsafe {
+    // SAFETY: the value is of this type and nothing else refers to it. Its box comes straight from
+    // the server's allocator, which moves it whole or returns null.
+    or_abort(|| unsafe {
         let moved = api!(RedisModule_DefragAlloc(ctx, *value));
         if !moved.is_null() {
             *value = moved;
         }
-        let Some(packed) = (*(*value).cast::<Table>()).packed_mut() else {
-            return false;
-        };
-        let relocate = |block: *mut u8| api!(RedisModule_DefragAlloc(ctx, block.cast())).cast();
-        let should_stop = || api!(RedisModule_DefragShouldStop(ctx)) != 0;
-        let done = packed.entries.defragment(relocate, should_stop);
-        // The table keeps its own place, but the server comes back only while the cursor is not 0.
-        api!(RedisModule_DefragCursorSet(ctx, (!done).into()));
-        !done
-    });
-    unfinished.unwrap_or(false).into()
+        let is_unfinished = !C::defragment(&Defrag(ctx), &mut *(*value).cast());
+        // The value keeps its own place, but the server comes back only while the cursor is not 0.
+        api!(RedisModule_DefragCursorSet(ctx, is_unfinished.into()));
+        is_unfinished.into()
+    })
 }

@@ -1,31 +1,56 @@
-//! Timers, and the server's events that background work needs.
+//! Timers, and the server's events.
 //!
-//! A subscription slows every command that fires it, so each starts only once a table needs it.
-//! Valkey gets none to keyspace events: with one, 9.1.0 leaves a client in the wrong database after
-//! `MOVE`.
+//! A subscription slows every command that fires it, so each starts only once something needs it.
+//! Valkey gets none to generic keyspace events: with one, 9.1.0 leaves a client in the wrong
+//! database after `MOVE`.
 
-use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::Once;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use redis_module::raw;
 
 use super::context::{is_valkey, tick};
-use super::key::table_of;
-use super::{Context, OK, Str, guard};
-use crate::background::{expiry, reclaim, snapshot};
-use crate::hashes::Buckets;
-use crate::table::Table;
+use super::panics::or_abort;
+use super::{Context, Key, OK, Str};
 
 /// Work that runs again after the pause that it returns.
 type Task = fn(&Context) -> Option<Duration>;
 
-thread_local! {
-    /// Whether lapses have to be pieced together from `unlink` and keyspace events, before 7.2.
-    static LACKS_KEY_EVENT: Cell<bool> = const { Cell::new(false) };
-    /// The table that owns buckets and has just left its key. The next keyspace event says why.
-    static UNLINKED: RefCell<Option<(Vec<u8>, Buckets)>> = const { RefCell::new(None) };
+/// Who hears of each event. A context has the database of the event's key selected.
+pub struct Listeners {
+    pub loading: fn(&Context, Loading),
+    /// After [`Context::watch_renames`]: the new name of a key.
+    pub renamed: fn(&Context, &Str),
+    /// After [`Context::watch_hashes`]: the name of a hash that a command has changed.
+    pub hash_changed: fn(&Context, &Str),
+    /// After [`Context::watch_lapses`]: the numbers of two databases that have changed places.
+    pub swapped: fn(i32, i32),
+    /// After that too, if [`tells_of_expiring_keys`]: a key that its TTL is about to remove, with
+    /// its database.
+    pub expiring: fn(&Context, i32, &mut Key),
+    /// On older servers, in its place: a key that may have been removed or overwritten, and whether
+    /// it was by its TTL. The value has gone by then.
+    pub removed: fn(&Context, &Str, bool),
+}
+
+pub enum Loading {
+    /// The server starts from an RDB file, or reloads one.
+    RdbFileStarted,
+    /// The AOF, or a primary's data, has started to load.
+    OtherStarted,
+    Ended,
+    Failed,
+}
+
+static LISTENERS: OnceLock<Listeners> = OnceLock::new();
+static TELLS_OF_EXPIRING_KEYS: AtomicBool = AtomicBool::new(true);
+
+/// False before Redis 7.2, once [`Context::watch_lapses`] has found that out.
+pub fn tells_of_expiring_keys() -> bool {
+    TELLS_OF_EXPIRING_KEYS.load(Relaxed)
 }
 
 impl Context {
@@ -36,19 +61,28 @@ impl Context {
         unsafe { api!(RedisModule_CreateTimer(self.0, period, Some(timer), task)) };
     }
 
-    /// From now on, tells `snapshot` when an RDB file starts and stops loading.
-    pub fn watch_loading(&self) {
+    /// Names the listeners, once, and starts to tell of loading.
+    pub fn listen(&self, listeners: Listeners) {
+        LISTENERS.get_or_init(|| listeners);
         self.subscribe(raw::REDISMODULE_EVENT_LOADING, Some(loading));
     }
 
-    /// From now on, tells `expiry` of each renamed key, where that is safe.
+    /// This does nothing on Valkey.
     pub fn watch_renames(&self) {
         static WATCHING: Once = Once::new();
-        WATCHING
-            .call_once(|| self.subscribe_to_keys(raw::REDISMODULE_NOTIFY_GENERIC, Some(renamed)));
+        if !is_valkey() {
+            WATCHING.call_once(|| {
+                self.subscribe_to_keys(raw::REDISMODULE_NOTIFY_GENERIC, Some(renamed))
+            });
+        }
     }
 
-    /// From now on, tells `reclaim` of each table that owns buckets and lapses by its key's TTL.
+    pub fn watch_hashes(&self) {
+        static WATCHING: Once = Once::new();
+        WATCHING
+            .call_once(|| self.subscribe_to_keys(raw::REDISMODULE_NOTIFY_HASH, Some(hash_changed)));
+    }
+
     pub fn watch_lapses(&self) {
         /// Every class of command that can remove or overwrite a key of another type.
         const CAUSES: c_int = raw::REDISMODULE_NOTIFY_GENERIC
@@ -61,9 +95,9 @@ impl Context {
         static WATCHING: Once = Once::new();
         WATCHING.call_once(|| {
             self.subscribe(raw::REDISMODULE_EVENT_SWAPDB, Some(swapped));
-            if !self.subscribe(raw::REDISMODULE_EVENT_KEY, Some(key_removed)) {
-                LACKS_KEY_EVENT.set(true);
-                self.subscribe_to_keys(CAUSES, Some(after_unlink));
+            if !self.subscribe(raw::REDISMODULE_EVENT_KEY, Some(key_leaving)) {
+                TELLS_OF_EXPIRING_KEYS.store(false, Relaxed);
+                self.subscribe_to_keys(CAUSES, Some(removed));
             }
         });
     }
@@ -75,26 +109,27 @@ impl Context {
     }
 
     fn subscribe_to_keys(&self, classes: c_int, callback: raw::RedisModuleNotificationFunc) {
-        if !is_valkey() {
-            // SAFETY: the context is alive.
-            unsafe {
-                api!(RedisModule_SubscribeToKeyspaceEvents(
-                    self.0, classes, callback
-                ))
-            };
-        }
+        // SAFETY: the context is alive.
+        unsafe {
+            api!(RedisModule_SubscribeToKeyspaceEvents(
+                self.0, classes, callback
+            ))
+        };
     }
 }
 
-pub(super) fn note_unlinked(key: &Str, table: &Table) {
-    if LACKS_KEY_EVENT.get() {
-        let owned = table.owned_buckets();
-        UNLINKED.set(owned.map(|buckets| (key.bytes().to_vec(), buckets.clone())));
+/// Listeners keep the records that decide which data is removed, so none may stop half-way.
+///
+/// # Safety
+/// `ctx` is the context of the running callback.
+unsafe fn tell(ctx: *mut raw::RedisModuleCtx, event: impl FnOnce(&Listeners, &Context)) {
+    if let Some(listeners) = LISTENERS.get() {
+        // SAFETY: the caller's promise.
+        or_abort(|| event(listeners, &unsafe { Context::from_raw(ctx) }));
     }
 }
 
 unsafe extern "C" fn timer(ctx: *mut raw::RedisModuleCtx, task: *mut c_void) {
-    const AFTER_PANIC: Duration = Duration::from_secs(1);
     // SAFETY: the context is alive, and the data is the task from `run_after`.
     let (ctx, task) = unsafe {
         (
@@ -103,7 +138,8 @@ unsafe extern "C" fn timer(ctx: *mut raw::RedisModuleCtx, task: *mut c_void) {
         )
     };
     tick();
-    if let Some(pause) = guard(|| task(&ctx)).unwrap_or(Some(AFTER_PANIC)) {
+    // Every task removes data.
+    if let Some(pause) = or_abort(|| task(&ctx)) {
         ctx.run_after(pause, task);
     }
 }
@@ -115,33 +151,38 @@ unsafe extern "C" fn renamed(
     key: *mut raw::RedisModuleString,
 ) -> c_int {
     // SAFETY: the context and the event's name are alive.
-    let (ctx, event) = unsafe { (Context::from_raw(ctx), CStr::from_ptr(event)) };
-    if event == c"rename_to" {
-        guard(|| expiry::note_location(&ctx, &Str(key)));
+    unsafe {
+        if CStr::from_ptr(event) == c"rename_to" {
+            tell(ctx, |to, ctx| (to.renamed)(ctx, &Str(key)));
+        }
     }
     OK
 }
 
-unsafe extern "C" fn after_unlink(
+unsafe extern "C" fn hash_changed(
+    ctx: *mut raw::RedisModuleCtx,
+    _: c_int,
+    _: *const c_char,
+    key: *mut raw::RedisModuleString,
+) -> c_int {
+    // SAFETY: the context is alive.
+    unsafe { tell(ctx, |to, ctx| (to.hash_changed)(ctx, &Str(key))) };
+    OK
+}
+
+unsafe extern "C" fn removed(
     ctx: *mut raw::RedisModuleCtx,
     class: c_int,
     _: *const c_char,
     key: *mut raw::RedisModuleString,
 ) -> c_int {
+    let has_expired = class == raw::REDISMODULE_NOTIFY_EXPIRED;
     // SAFETY: the context is alive.
-    let ctx = unsafe { Context::from_raw(ctx) };
-    guard(|| {
-        if let Some((name, buckets)) = UNLINKED.take()
-            && class == raw::REDISMODULE_NOTIFY_EXPIRED
-            && name == Str(key).bytes()
-        {
-            reclaim::after_lapse(&ctx, ctx.db(), buckets);
-        }
-    });
+    unsafe { tell(ctx, |to, ctx| (to.removed)(ctx, &Str(key), has_expired)) };
     OK
 }
 
-unsafe extern "C" fn key_removed(
+unsafe extern "C" fn key_leaving(
     ctx: *mut raw::RedisModuleCtx,
     _: raw::RedisModuleEvent,
     cause: u64,
@@ -150,25 +191,28 @@ unsafe extern "C" fn key_removed(
     if cause != raw::REDISMODULE_SUBEVENT_KEY_EXPIRED {
         return;
     }
-    // SAFETY: the context is alive, and this event's data is a key that stays open until it returns.
-    guard(|| unsafe {
+    // SAFETY: the context is alive, and this event's data is an open key, which the server closes.
+    unsafe {
         let key = (*info.cast::<raw::RedisModuleKeyInfo>()).key;
-        if let Some(buckets) = table_of(key).and_then(|table| table.owned_buckets()) {
-            let db = api!(RedisModule_GetDbIdFromModuleKey(key));
-            reclaim::after_lapse(&Context::from_raw(ctx), db, buckets.clone());
-        }
-    });
+        let db = api!(RedisModule_GetDbIdFromModuleKey(key));
+        let mut key = ManuallyDrop::new(Key::from_raw(key));
+        tell(ctx, |to, ctx| (to.expiring)(ctx, db, &mut key));
+    }
 }
 
 unsafe extern "C" fn swapped(
-    _: *mut raw::RedisModuleCtx,
+    ctx: *mut raw::RedisModuleCtx,
     _: raw::RedisModuleEvent,
     _: u64,
     info: *mut c_void,
 ) {
-    // SAFETY: this event's data names the two databases.
-    let info = unsafe { &*info.cast::<raw::RedisModuleSwapDbInfo>() };
-    guard(|| reclaim::follow_swap(info.dbnum_first, info.dbnum_second));
+    // SAFETY: the context is alive, and this event's data names the two databases.
+    unsafe {
+        let info = &*info.cast::<raw::RedisModuleSwapDbInfo>();
+        tell(ctx, |to, _| {
+            (to.swapped)(info.dbnum_first, info.dbnum_second)
+        });
+    }
 }
 
 unsafe extern "C" fn loading(
@@ -177,11 +221,12 @@ unsafe extern "C" fn loading(
     stage: u64,
     _: *mut c_void,
 ) {
+    let stage = match stage {
+        raw::REDISMODULE_SUBEVENT_LOADING_RDB_START => Loading::RdbFileStarted,
+        raw::REDISMODULE_SUBEVENT_LOADING_ENDED => Loading::Ended,
+        raw::REDISMODULE_SUBEVENT_LOADING_FAILED => Loading::Failed,
+        _ => Loading::OtherStarted,
+    };
     // SAFETY: the context is alive.
-    let ctx = unsafe { Context::from_raw(ctx) };
-    guard(|| match stage {
-        raw::REDISMODULE_SUBEVENT_LOADING_RDB_START => snapshot::started(),
-        raw::REDISMODULE_SUBEVENT_LOADING_ENDED => snapshot::loaded(&ctx),
-        _ => snapshot::abandoned(),
-    });
+    unsafe { tell(ctx, |to, ctx| (to.loading)(ctx, stage)) };
 }

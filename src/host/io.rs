@@ -85,9 +85,9 @@ impl Io {
         }
     }
 
-    pub fn with_context(&self, body: impl FnOnce(&Context)) {
+    pub fn with_context<T>(&self, body: impl FnOnce(&Context) -> T) -> T {
         // SAFETY: the context lives as long as the stream.
-        body(&unsafe { Context::from_raw(api!(RedisModule_GetContextFromIO(self.0))) });
+        body(&unsafe { Context::from_raw(api!(RedisModule_GetContextFromIO(self.0))) })
     }
 }
 

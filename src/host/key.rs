@@ -1,15 +1,56 @@
-//! Open keys: a table's, or a bucket of the `HASHES` layout.
+//! Open keys, and the loan of the value in one.
+//!
+//! The server owns every value. Opening a key a second time would give a second reference to its
+//! value, and running a command could free it. So only one value is lent at a time, and until that
+//! loan ends, whatever could reach a key panics rather than run.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use redis_module::raw;
 
-use super::data_type::table_type;
-use super::{Context, OwnedStr, Str};
+use super::{Context, DataType, OwnedStr, Str};
 use crate::error::{Error, Result};
-use crate::table::Table;
+
+/// Whether a [`Loan`] exists. Only the main thread uses it.
+static IS_LENT: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub(super) fn assert_nothing_is_lent() {
+    assert!(
+        !IS_LENT.load(Relaxed),
+        "the keyspace was used while a value was lent"
+    );
+}
+
+/// The value of an open key, for as long as nothing else touches the keyspace.
+pub struct Loan<'a, V>(&'a mut V, PhantomData<&'a Context>);
+
+impl<V> Deref for Loan<'_, V> {
+    type Target = V;
+
+    #[inline]
+    fn deref(&self) -> &V {
+        self.0
+    }
+}
+
+impl<V> DerefMut for Loan<'_, V> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut V {
+        self.0
+    }
+}
+
+impl<V> Drop for Loan<'_, V> {
+    #[inline]
+    fn drop(&mut self) {
+        IS_LENT.store(false, Relaxed);
+    }
+}
 
 /// An open key, which need not exist. While it is open, nothing else may write to that key.
 pub struct Key<'a> {
@@ -39,15 +80,43 @@ impl Context {
 
     #[inline]
     fn open_as(&self, name: &Str, mode: u32) -> Key<'_> {
-        Key {
-            // SAFETY: the context and the name are alive, and the server retains the name.
-            key: unsafe { api!(RedisModule_OpenKey(self.0, name.0, mode as c_int)) },
-            ctx: PhantomData,
+        assert_nothing_is_lent();
+        // SAFETY: the context and the name are alive, and the server retains the name.
+        unsafe { Key::from_raw(api!(RedisModule_OpenKey(self.0, name.0, mode as c_int))) }
+    }
+
+    /// Shows `each` the name of every key in the selected database, and expires none.
+    pub fn for_each_key_name<F: FnMut(&[u8])>(&self, mut each: F) {
+        unsafe extern "C" fn visit<F: FnMut(&[u8])>(
+            _: *mut raw::RedisModuleCtx,
+            name: *mut raw::RedisModuleString,
+            _: *mut raw::RedisModuleKey,
+            each: *mut c_void,
+        ) {
+            // SAFETY: this is the closure below, which nothing else uses meanwhile.
+            (unsafe { &mut *each.cast::<F>() })(Str(name).bytes());
+        }
+        let each = (&raw mut each).cast();
+        // SAFETY: the context is alive, and the cursor and the closure outlive the scan.
+        unsafe {
+            let cursor = api!(RedisModule_ScanCursorCreate());
+            while api!(RedisModule_Scan(self.0, cursor, Some(visit::<F>), each)) != 0 {}
+            api!(RedisModule_ScanCursorDestroy(cursor));
         }
     }
 }
 
 impl Key<'_> {
+    /// # Safety
+    /// `key` is null, or is open and the result's to close.
+    #[inline]
+    pub(super) unsafe fn from_raw(key: *mut raw::RedisModuleKey) -> Self {
+        Self {
+            key,
+            ctx: PhantomData,
+        }
+    }
+
     /// The type stays a plain number, since servers keep adding new ones.
     fn has_type(&self, expected: isize) -> bool {
         // SAFETY: the key is open.
@@ -62,24 +131,34 @@ impl Key<'_> {
         self.has_type(raw::REDISMODULE_KEYTYPE_HASH)
     }
 
-    /// The key's table: `None` if the key is missing, and an error if it holds something else.
+    /// Lends the key's value: `None` if the key is missing, and an error if it has another type.
     #[inline]
-    pub fn table(&mut self) -> Result<Option<&mut Table>> {
-        // SAFETY: the key is open, and `self` is borrowed for as long as its table.
-        match unsafe { table_of(self.key) } {
-            None if self.exists() => Err(Error::wrong_type()),
-            table => Ok(table),
+    pub fn lend<V>(&mut self, data_type: &DataType<V>) -> Result<Option<Loan<'_, V>>> {
+        // SAFETY: the key is open.
+        if unsafe { api!(RedisModule_ModuleTypeGetType(self.key)) } != data_type.raw() {
+            return if self.exists() {
+                Err(Error::wrong_type())
+            } else {
+                Ok(None)
+            };
         }
+        assert_nothing_is_lent();
+        // SAFETY: a value of this type is a boxed `V`. No other loan exists, and while this one
+        // does, nothing can reach the key.
+        let value = unsafe { &mut *api!(RedisModule_ModuleTypeGetValue(self.key)).cast() };
+        IS_LENT.store(true, Relaxed);
+        Ok(Some(Loan(value, PhantomData)))
     }
 
-    /// Stores a table in a missing key that was opened for writing.
-    pub fn set_table(&mut self, table: Table) {
-        let value = Box::into_raw(Box::new(table)).cast();
+    /// Stores a value in a missing key that was opened for writing.
+    pub fn store<V>(&mut self, data_type: &DataType<V>, value: V) {
+        assert_nothing_is_lent();
+        let value = Box::into_raw(Box::new(value)).cast();
         // SAFETY: the key is open. The server owns the box until the type's `free` gets it back.
         unsafe {
             api!(RedisModule_ModuleTypeSetValue(
                 self.key,
-                table_type(),
+                data_type.raw(),
                 value
             ))
         };
@@ -121,18 +200,5 @@ impl Drop for Key<'_> {
     fn drop(&mut self) {
         // SAFETY: the key is open, and is not used again.
         unsafe { api!(RedisModule_CloseKey(self.key)) }
-    }
-}
-
-/// The table in a key, if that is what it holds.
-///
-/// # Safety
-/// `key` is null or stays open for `'a`, with no other reference to its table.
-#[inline]
-pub(super) unsafe fn table_of<'a>(key: *mut raw::RedisModuleKey) -> Option<&'a mut Table> {
-    // SAFETY: the caller's promise; a value of our type is always a boxed `Table`.
-    unsafe {
-        (api!(RedisModule_ModuleTypeGetType(key)) == table_type())
-            .then(|| &mut *api!(RedisModule_ModuleTypeGetValue(key)).cast::<Table>())
     }
 }

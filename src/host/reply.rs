@@ -1,76 +1,174 @@
-//! Replies, streamed straight to the client. The server picks RESP2 or RESP3 for each.
+//! A command's reply, streamed straight to its client. The server picks RESP2 or RESP3.
 
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_long;
 
 use ngram_store::Value;
 use redis_module::raw;
 
-use super::Context;
 use super::string::line;
-use crate::error::Error;
+use crate::error::{Error, Result};
 
-impl Context {
+/// Where one reply is written.
+pub struct Reply {
+    ctx: *mut raw::RedisModuleCtx,
+    /// How many more values make the reply whole. A client that got fewer would wait for the rest,
+    /// or take the next command's reply for it.
+    owed: Cell<usize>,
+    /// If there is one, values go here and not to the server.
+    draft: Option<RefCell<Draft>>,
+}
+
+/// A whole reply that has not been sent.
+#[derive(Default)]
+pub(super) struct Draft(Vec<Part<'static>>);
+
+enum Part<'a> {
+    Ok,
+    Null,
+    Integer(i64),
+    Double(f64),
+    Bytes(Cow<'a, [u8]>),
+    Array(usize),
+    Map(usize),
+}
+
+impl Reply {
+    /// # Safety
+    /// `ctx` has a client to answer, and stays alive for as long as the result does.
     #[inline]
-    pub fn reply_ok(&self) {
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithSimpleString(self.0, c"OK".as_ptr())) };
-    }
-
-    #[inline]
-    pub fn reply_null(&self) {
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithNull(self.0)) };
-    }
-
-    #[inline]
-    pub fn reply_integer(&self, number: i64) {
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithLongLong(self.0, number)) };
-    }
-
-    #[inline]
-    pub fn reply_count(&self, count: impl TryInto<i64>) {
-        self.reply_integer(count.try_into().unwrap_or(i64::MAX));
-    }
-
-    pub fn reply_double(&self, number: f64) {
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithDouble(self.0, number)) };
-    }
-
-    pub fn reply_bytes(&self, bytes: impl AsRef<[u8]>) {
-        let (start, len) = (bytes.as_ref().as_ptr().cast(), bytes.as_ref().len());
-        // SAFETY: the context is alive, and the server copies the bytes.
-        unsafe { api!(RedisModule_ReplyWithStringBuffer(self.0, start, len)) };
-    }
-
-    #[inline]
-    pub fn reply_value(&self, value: Option<Value>) {
-        match value {
-            Some(Value::Int(number)) => self.reply_integer(number),
-            Some(Value::Float(number)) => self.reply_double(number),
-            Some(Value::Bytes(bytes)) => self.reply_bytes(bytes),
-            None => self.reply_null(),
+    pub(super) unsafe fn from_raw(ctx: *mut raw::RedisModuleCtx) -> Self {
+        Self {
+            ctx,
+            owed: Cell::new(1),
+            draft: None,
         }
     }
 
-    /// Starts an array, whose elements are the next `len` replies.
-    pub fn reply_array(&self, len: usize) {
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithArray(self.0, len as c_long)) };
+    #[inline]
+    pub fn ok(&self) {
+        self.send(Part::Ok);
+    }
+
+    #[inline]
+    pub fn null(&self) {
+        self.send(Part::Null);
+    }
+
+    #[inline]
+    pub fn integer(&self, number: i64) {
+        self.send(Part::Integer(number));
+    }
+
+    #[inline]
+    pub fn count(&self, count: impl TryInto<i64>) {
+        self.integer(count.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub fn double(&self, number: f64) {
+        self.send(Part::Double(number));
+    }
+
+    pub fn bytes(&self, bytes: impl AsRef<[u8]>) {
+        self.send(Part::Bytes(bytes.as_ref().into()));
+    }
+
+    #[inline]
+    pub fn value(&self, value: Option<Value>) {
+        match value {
+            Some(Value::Int(number)) => self.integer(number),
+            Some(Value::Float(number)) => self.double(number),
+            Some(Value::Bytes(bytes)) => self.bytes(bytes),
+            None => self.null(),
+        }
+    }
+
+    /// Starts an array, whose elements are the next `len` values.
+    pub fn array(&self, len: usize) {
+        self.send(Part::Array(len));
     }
 
     /// Starts a map of `len` pairs. Redis 6.2 lets modules send only a flat array.
-    pub fn reply_map(&self, len: usize) {
-        if !has!(RedisModule_ReplyWithMap) {
-            return self.reply_array(len * 2);
+    pub fn map(&self, len: usize) {
+        match has!(RedisModule_ReplyWithMap) {
+            true => self.send(Part::Map(len)),
+            false => self.array(len * 2),
         }
-        // SAFETY: the context is alive.
-        unsafe { api!(RedisModule_ReplyWithMap(self.0, len as c_long)) };
     }
 
-    pub(super) fn reply_error(&self, error: &Error) {
-        // SAFETY: the context is alive, and the server copies the text.
-        unsafe { api!(RedisModule_ReplyWithError(self.0, line(error).as_ptr())) };
+    #[inline(always)]
+    fn send(&self, part: Part) {
+        if let Some(draft) = &self.draft {
+            return draft.borrow_mut().push(part);
+        }
+        let ctx = self.ctx;
+        // SAFETY: the context is alive, and the server copies the text and the bytes.
+        unsafe {
+            match part {
+                Part::Ok => api!(RedisModule_ReplyWithSimpleString(ctx, c"OK".as_ptr())),
+                Part::Null => api!(RedisModule_ReplyWithNull(ctx)),
+                Part::Integer(number) => api!(RedisModule_ReplyWithLongLong(ctx, number)),
+                Part::Double(number) => api!(RedisModule_ReplyWithDouble(ctx, number)),
+                Part::Bytes(ref bytes) => api!(RedisModule_ReplyWithStringBuffer(
+                    ctx,
+                    bytes.as_ptr().cast(),
+                    bytes.len()
+                )),
+                Part::Array(len) => api!(RedisModule_ReplyWithArray(ctx, len as c_long)),
+                Part::Map(len) => api!(RedisModule_ReplyWithMap(ctx, len as c_long)),
+            }
+        };
+        let announced = match part {
+            Part::Array(len) => len,
+            Part::Map(len) => len * 2,
+            _ => 0,
+        };
+        self.owed.set(self.owed.get().saturating_sub(1) + announced);
+    }
+
+    /// Sends the error as the reply or, if that has begun, in place of each value that it lacks.
+    #[cold]
+    pub(super) fn fail(&self, error: &Error) {
+        let text = line(error);
+        for _ in 0..self.owed.replace(0) {
+            // SAFETY: the context is alive, and the server copies the text.
+            unsafe { api!(RedisModule_ReplyWithError(self.ctx, text.as_ptr())) };
+        }
+    }
+}
+
+impl Draft {
+    /// Keeps what `write` replies.
+    pub fn of(write: impl FnOnce(&Reply) -> Result<()>) -> Result<Self> {
+        let reply = Reply {
+            ctx: std::ptr::null_mut(),
+            owed: Cell::new(0),
+            draft: Some(RefCell::default()),
+        };
+        write(&reply)?;
+        Ok(reply.draft.unwrap_or_default().into_inner())
+    }
+
+    #[inline(never)]
+    fn push(&mut self, part: Part) {
+        self.0.push(match part {
+            Part::Bytes(bytes) => Part::Bytes(bytes.into_owned().into()),
+            Part::Ok => Part::Ok,
+            Part::Null => Part::Null,
+            Part::Integer(number) => Part::Integer(number),
+            Part::Double(number) => Part::Double(number),
+            Part::Array(len) => Part::Array(len),
+            Part::Map(len) => Part::Map(len),
+        });
+    }
+
+    /// Whether RESP2 and RESP3 write it differently.
+    pub fn depends_on_protocol(&self) -> bool {
+        (self.0.iter()).any(|part| matches!(part, Part::Null | Part::Double(_) | Part::Map(_)))
+    }
+
+    pub fn send(self, reply: &Reply) {
+        self.0.into_iter().for_each(|part| reply.send(part));
     }
 }

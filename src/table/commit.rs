@@ -2,15 +2,14 @@
 //! notifies; a write that fails or changes nothing does none of those.
 
 use std::ffi::CStr;
-use std::sync::atomic::Ordering::Relaxed;
 
-use ngram_store::Schema;
+use ngram_store::{Merge, Schema};
 
 use super::writer::{Target, Writer};
-use super::{Kind, Table, refuse_sharded};
+use super::{Kind, Scope, Shard, TYPE, Table, refuse_sharded};
 use crate::error::{Error, Result};
-use crate::hashes::Hashes;
-use crate::host::{Call, Context, Key, Str};
+use crate::hashes::{Claim, Hashes};
+use crate::host::{Call, Context, Str, or_abort};
 use crate::stats;
 
 /// What a command did, in the order in which a replica repeats it.
@@ -32,97 +31,156 @@ pub(super) enum Replay {
     Verbatim,
     /// Another command on the same key.
     As(&'static CStr, Vec<Vec<u8>>),
-    /// The entries as they now are.
-    Outcome(Vec<Vec<u8>>),
+    /// These chunks, loaded in this way.
+    Chunks(Vec<Vec<u8>>, Merge),
 }
 
-/// Opens the call's key. A missing one gets a default table, if `body` stores something in it.
-#[inline]
-pub fn write<T>(call: &Call, body: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
-    write_with_schema(call, Some(Schema::default()), body)
+/// What a write expects of its key.
+#[derive(Clone, Copy)]
+pub enum Expect {
+    /// A missing key gets a table with this schema, if the write stores something in it.
+    TableOrNew(Schema),
+    Table,
+    Shard(Shard),
 }
 
-/// The same, with the schema for a new table, or `None` to refuse a missing key.
+impl Default for Expect {
+    fn default() -> Self {
+        Self::TableOrNew(Schema::default())
+    }
+}
+
+impl Expect {
+    /// The shard that a command names, or with `None` the default.
+    #[inline]
+    pub fn shard_or_any(shard: Option<Shard>) -> Self {
+        shard.map_or_else(Self::default, Self::Shard)
+    }
+}
+
+/// Opens the call's key, and commits what `body` does to its table. A model is refused.
 #[inline]
-pub fn write_with_schema<T>(
+pub fn write<T>(
     call: &Call,
-    schema: Option<Schema>,
+    expect: Expect,
+    body: impl FnOnce(&mut Writer) -> Result<T>,
+) -> Result<T> {
+    write_even_to_model(call, expect, |table| {
+        table.scope.schema.check_editable()?;
+        body(table)
+    })
+}
+
+/// The same, for a write that keeps a model's statistics right.
+#[inline]
+pub fn write_even_to_model<T>(
+    call: &Call,
+    expect: Expect,
+    body: impl FnOnce(&mut Writer) -> Result<T>,
+) -> Result<T> {
+    or_abort(|| {
+        let (ctx, name, mut journal) = (call.ctx, call.key(), Journal::default());
+        let result = open_and_write(call, expect, &mut journal, body);
+        publish_expiry(ctx, name, &journal.expired);
+        commit(
+            ctx,
+            name,
+            call.command.name,
+            &journal.replay,
+            &journal.removed,
+        );
+        result
+    })
+}
+
+#[inline]
+fn open_and_write<T>(
+    call: &Call,
+    expect: Expect,
+    journal: &mut Journal,
     body: impl FnOnce(&mut Writer) -> Result<T>,
 ) -> Result<T> {
     let (ctx, name) = (call.ctx, call.key());
     let mut key = ctx.open_to_write(name);
-    let mut new_table = None;
-    let table = match (key.table()?, schema) {
-        (Some(table), _) => table,
-        (None, Some(schema)) => {
+    let (mut lent, mut new_table) = (key.lend(&TYPE)?, None);
+    if let Expect::Shard(shard) = expect {
+        shard.check_is(lent.as_ref().and_then(|table| table.shard()), name.bytes())?;
+    }
+    let table = match (&mut lent, expect) {
+        (Some(table), _) => &mut **table,
+        (None, Expect::TableOrNew(schema)) => {
             new_table.insert(Table::with_default_layout(ctx, name.bytes(), schema))
         }
-        (None, None) => return Err(Error::new("no such table, and XX forbids creating it")),
+        (None, _) => return Err(Error::new("no such table, and XX forbids creating it")),
     };
-    let (scope, target) = match &mut table.kind {
-        Kind::Packed(packed) => (packed.scope(), Target::Packed(&mut packed.entries)),
-        Kind::Hashes(buckets) => (
-            buckets.scope(),
-            Target::Hashes(Hashes::open_to_write(call, buckets)?),
-        ),
+    let result = match &mut table.kind {
+        Kind::Packed(packed) => {
+            let (scope, location) = (packed.scope(), || (ctx.db(), name.bytes().to_vec()));
+            let result = packed.edit(location, |entries| {
+                let target = Target::Packed(entries);
+                body(&mut Writer {
+                    scope,
+                    ctx,
+                    target,
+                    journal,
+                })
+            });
+            drop(lent);
+            drop(key);
+            result
+        }
+        Kind::Hashes(claim) => {
+            // Buckets are other keys, which cannot be reached while this one's table is lent.
+            let claim = Claim::clone(claim);
+            drop(lent);
+            drop(key);
+            let (scope, target) = (
+                Scope::whole(claim.buckets.schema),
+                Target::Hashes(Hashes::open_to_write(call, &claim)?),
+            );
+            body(&mut Writer {
+                scope,
+                ctx,
+                target,
+                journal,
+            })
+        }
         Kind::Sharded { shards, .. } => return refuse_sharded(*shards),
     };
-    let mut journal = Journal::default();
-    let result = body(&mut Writer {
-        scope,
-        ctx,
-        target,
-        journal: &mut journal,
-    });
-    if let Some(packed) = table.packed_mut() {
-        packed.schedule_expiry(|| (ctx.db(), name.bytes().to_vec()));
-    }
     match (new_table, &journal.replay) {
         (_, Replay::Nothing) => {}
-        (Some(table), _) => install(ctx, name, &mut key, table),
+        (Some(table), _) => install(ctx, name, table),
         (None, Replay::Creation) => journal.replay = Replay::Nothing,
         (None, _) => {}
     }
-    drop(key);
-    publish_expiry(ctx, name, &journal.expired);
-    commit(
-        ctx,
-        name,
-        call.command.name,
-        &journal.replay,
-        &journal.removed,
-    );
     result
 }
 
 /// Puts a new table in the call's key.
 pub fn create(call: &Call, table: Table) -> Result<()> {
     let (ctx, name) = (call.ctx, call.key());
-    let mut key = ctx.open_to_write(name);
-    if key.table()?.is_some() {
+    if ctx.open_to_write(name).lend(&TYPE)?.is_some() {
         return Err(Error::new(
             "the table already exists; NGRAM.DROP it first, or choose another key",
         ));
     }
-    install(ctx, name, &mut key, table);
-    drop(key);
-    commit(ctx, name, call.command.name, &Replay::Creation, &[]);
+    or_abort(|| {
+        install(ctx, name, table);
+        commit(ctx, name, call.command.name, &Replay::Creation, &[]);
+    });
     Ok(())
 }
 
-fn install(ctx: &Context, name: &Str, key: &mut Key, table: Table) {
-    if table.owned_buckets().is_some() {
-        ctx.watch_lapses();
-    }
+fn install(ctx: &Context, name: &Str, table: Table) {
     ctx.replicate(c"NGRAM.CREATE", name, table.create_options());
-    key.set_table(table);
+    ctx.open_to_write(name).store(&TYPE, table);
 }
 
 /// Commits the removal of entries whose deadline has passed.
 #[inline]
 pub fn publish_expiry(ctx: &Context, name: &Str, expired: &[Vec<u8>]) {
     if !expired.is_empty() {
-        stats::EXPIRED_ENTRIES.fetch_add(expired.len() as u64, Relaxed);
+        stats::EXPIRED_ENTRIES.add(expired.len() as u64);
         commit(ctx, name, c"ngram.expired", &Replay::Nothing, expired);
     }
 }
@@ -134,8 +192,15 @@ fn commit(ctx: &Context, name: &Str, event: &CStr, replay: &Replay, removed: &[V
         Replay::Nothing | Replay::Creation => {}
         Replay::Verbatim => ctx.replicate_verbatim(),
         Replay::As(command, args) => ctx.replicate(command, name, args),
-        Replay::Outcome(chunks) => {
-            (chunks.iter()).for_each(|chunk| ctx.replicate(c"NGRAM.LOADCHUNK", name, [chunk]))
+        Replay::Chunks(chunks, merge) => {
+            let add = (*merge == Merge::Add).then_some(&b"ADD"[..]);
+            for chunk in chunks {
+                ctx.replicate(
+                    c"NGRAM.LOADCHUNK",
+                    name,
+                    [&chunk[..]].into_iter().chain(add),
+                );
+            }
         }
     }
     if !removed.is_empty() {

@@ -1,37 +1,41 @@
 //! A table, as one key holds it.
 
 mod commit;
-pub mod cursor;
+mod packed;
 pub mod persistence;
 mod reader;
+pub mod schedule;
 mod scope;
+pub mod snapshot;
 mod writer;
-
-use std::sync::atomic::Ordering::Relaxed;
 
 use ngram_store::{PackedTable, Schema};
 
-use crate::background::expiry::Watch;
 use crate::error::{Error, Result};
-use crate::hashes::Buckets;
-use crate::host::Context;
+use crate::hashes::{Buckets, Claim, LiveClaim, Origin};
+use crate::host::{Context, DataType, OwnedStr};
 use crate::settings::{Layout, default_layout};
 use crate::stats;
 
-pub use commit::{create, publish_expiry, write, write_with_schema};
-pub use reader::read;
+pub use commit::{Expect, create, publish_expiry, write, write_even_to_model};
+pub use packed::{Packed, TableId, View};
+pub use reader::{Reader, read};
 pub use scope::{Scope, Shard};
-pub use writer::Writer;
+pub use writer::{Slice, Writer};
+
+pub static TYPE: DataType<Table> = DataType::new(c"ngram-tab");
 
 /// The value of a key of our type.
 pub struct Table {
     pub kind: Kind,
 }
 
-#[allow(clippy::large_enum_variant, reason = "nearly every table is packed")]
+// People keep millions of tiny tables, so the module adds as little as it can to each.
+const _: () = assert!(size_of::<Table>() <= size_of::<PackedTable>() + 16);
+
 pub enum Kind {
     Packed(Packed),
-    Hashes(Buckets),
+    Hashes(Box<LiveClaim>),
     /// Stands for packed tables in other keys, and holds no entry itself.
     Sharded {
         schema: Schema,
@@ -39,67 +43,44 @@ pub enum Kind {
     },
 }
 
-/// A table whose entries are in its own key.
-pub struct Packed {
-    /// First, so that active expiry forgets a large table before it takes its time to be freed.
-    pub watch: Watch,
-    pub entries: PackedTable,
-    pub shard: Option<Shard>,
-}
-
-impl Packed {
-    pub fn new(entries: PackedTable, shard: Option<Shard>) -> Self {
-        Self {
-            watch: Watch::new(),
-            entries,
-            shard,
-        }
-    }
-
-    #[inline]
-    pub fn scope(&self) -> Scope {
-        Scope {
-            schema: self.entries.schema(),
-            shard: self.shard,
-        }
-    }
-
-    /// Tells active expiry of a new earliest deadline. `location` gives the database and key.
-    #[inline]
-    pub fn schedule_expiry(&mut self, location: impl FnOnce() -> (i32, Vec<u8>)) {
-        self.watch
-            .update(self.entries.earliest_deadline(), location);
-    }
-}
-
 impl Table {
     pub fn new(kind: Kind) -> Self {
-        stats::TABLES.fetch_add(1, Relaxed);
+        stats::TABLES.add(1);
         Self { kind }
     }
 
     /// An empty packed table.
     pub fn packed(schema: Schema, shard: Option<Shard>) -> Self {
-        Self::new(Kind::Packed(Packed::new(PackedTable::new(schema), shard)))
+        Self::new(Kind::Packed(Packed::empty(schema, shard)))
+    }
+
+    pub fn hashes(ctx: &Context, buckets: Buckets, origin: Origin) -> Self {
+        Self::new(Kind::Hashes(Box::new(LiveClaim::new(ctx, buckets, origin))))
     }
 
     /// The table that a write to a missing key makes.
     fn with_default_layout(ctx: &Context, name: &[u8], schema: Schema) -> Self {
         match default_layout(ctx) {
-            Layout::Packed => Self::packed(schema, None),
-            Layout::Hashes => Self::new(Kind::Hashes(Buckets::owned(
-                schema,
-                Buckets::default_bits(),
-                name,
-            ))),
+            Layout::Hashes if schema.model.is_none() => {
+                let buckets = Buckets::owned(schema, Buckets::default_bits(), name);
+                Self::hashes(ctx, buckets, Origin::Created)
+            }
+            _ => Self::packed(schema, None),
         }
     }
 
     pub fn schema(&self) -> Schema {
         match &self.kind {
-            Kind::Packed(packed) => packed.entries.schema(),
-            Kind::Hashes(buckets) => buckets.schema,
+            Kind::Packed(packed) => packed.entries().schema(),
+            Kind::Hashes(claim) => claim.buckets.schema,
             Kind::Sharded { schema, .. } => *schema,
+        }
+    }
+
+    pub fn shard(&self) -> Option<Shard> {
+        match &self.kind {
+            Kind::Packed(packed) => packed.shard,
+            _ => None,
         }
     }
 
@@ -110,9 +91,9 @@ impl Table {
         }
     }
 
-    pub fn owned_buckets(&self) -> Option<&Buckets> {
+    pub fn claim(&self) -> Option<&Claim> {
         match &self.kind {
-            Kind::Hashes(buckets) if buckets.owned => Some(buckets),
+            Kind::Hashes(claim) => Some(claim),
             _ => None,
         }
     }
@@ -127,6 +108,9 @@ impl Table {
         if let Some(digits) = schema.ids {
             text += &format!(" IDS {}", digits.get());
         }
+        if let Some(order) = schema.model {
+            text += &format!(" MODEL {}", order.get());
+        }
         let mut prefix = None;
         text += &match &self.kind {
             Kind::Packed(Packed { shard: None, .. }) => " LAYOUT PACKED".into(),
@@ -134,7 +118,8 @@ impl Table {
                 shard: Some(shard), ..
             }) => format!(" SHARD {} {}", shard.index, shard.count),
             Kind::Sharded { shards, .. } => format!(" SHARDS {shards}"),
-            Kind::Hashes(buckets) => {
+            Kind::Hashes(claim) => {
+                let buckets = &claim.buckets;
                 prefix = Some(buckets.prefix.to_vec());
                 let owned = if buckets.owned { " OWNED" } else { "" };
                 format!(" LAYOUT HASHES BITS {}{owned} PREFIX", buckets.bits.get())
@@ -149,8 +134,13 @@ impl Table {
 
     pub fn memory_usage(&self) -> usize {
         match &self.kind {
-            Kind::Packed(packed) => size_of::<Self>() + packed.entries.stats().bytes as usize,
-            Kind::Hashes(buckets) => size_of::<Self>() + buckets.prefix.len(),
+            Kind::Packed(packed) => {
+                size_of::<Self>() - size_of::<PackedTable>() + packed.entries().bytes() as usize
+            }
+            Kind::Hashes(claim) => {
+                let roster = claim.roster.as_ref().map_or(0, |roster| roster.bytes());
+                size_of::<Self>() + size_of::<LiveClaim>() + claim.buckets.prefix.len() + roster
+            }
             Kind::Sharded { .. } => size_of::<Self>(),
         }
     }
@@ -158,7 +148,7 @@ impl Table {
     /// About how many blocks of memory the table has.
     pub fn allocations(&self) -> usize {
         match &self.kind {
-            Kind::Packed(packed) => 1 + packed.entries.stats().buckets as usize,
+            Kind::Packed(packed) => 1 + packed.entries().stats().buckets as usize,
             _ => 1,
         }
     }
@@ -167,9 +157,13 @@ impl Table {
     pub fn copy_to(&self, name: &[u8]) -> Option<Self> {
         let kind = match self.kind {
             Kind::Packed(ref original) => {
-                let mut copy = Packed::new(original.entries.clone(), original.shard);
-                copy.schedule_expiry(|| (0, name.to_vec()));
-                Kind::Packed(copy)
+                // The database is only a first guess, which active expiry corrects.
+                let location = || (0, name.to_vec());
+                Kind::Packed(Packed::new(
+                    original.entries().clone(),
+                    original.shard,
+                    location,
+                ))
             }
             Kind::Hashes(_) => return None,
             Kind::Sharded { schema, shards } => Kind::Sharded { schema, shards },
@@ -180,13 +174,24 @@ impl Table {
 
 impl Drop for Table {
     fn drop(&mut self) {
-        stats::TABLES.fetch_sub(1, Relaxed);
+        stats::TABLES.replace(1, 0);
     }
+}
+
+/// Refuses a model, for a table whose entries are to lie in several keys.
+pub fn check_can_spread(schema: Schema) -> Result<()> {
+    if schema.model.is_some() {
+        return Err(Error::new(
+            "a model's statistics span all its grams, so it is one packed table; leave out SHARDS, \
+             SHARD, LAYOUT HASHES and its options",
+        ));
+    }
+    Ok(())
 }
 
 /// The answer to every entry command on a sharded table's own key.
 fn refuse_sharded<T>(shards: u16) -> Result<T> {
-    let message = format_args!(
+    let message = format!(
         "this table's entries are in {shards} shards, whose keys NGRAM.INFO lists; \
          the ngram tool and the Python client find them by themselves"
     );
@@ -195,5 +200,24 @@ fn refuse_sharded<T>(shards: u16) -> Result<T> {
 
 /// The answer to a command that a `HASHES` table cannot serve.
 fn refuse_hashes<T>() -> Result<T> {
-    Err(ngram_store::Error::NeedsTokens.into())
+    Err(Error::new(
+        "this needs entries in order, which a HASHES table does not keep; create the table with \
+         LAYOUT PACKED, and for the language commands with TOKENS CHARS|WORDS",
+    ))
+}
+
+/// One step of a search of the selected database for tables: the next cursor, which is 0 at the end,
+/// and the keys found.
+pub fn search(ctx: &Context, cursor: u64) -> Result<(u64, Vec<OwnedStr>)> {
+    let cursor = cursor.to_string();
+    let args = [
+        cursor.as_bytes(),
+        b"COUNT",
+        b"200",
+        b"TYPE",
+        TYPE.name.to_bytes(),
+    ];
+    let reply = ctx.call(c"SCAN", args)?;
+    let (next, names) = reply.page();
+    Ok((next, names.into_iter().map(OwnedStr::new).collect()))
 }

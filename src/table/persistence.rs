@@ -8,15 +8,16 @@
 //!
 //! Entries stream through a chunk at a time, expired ones included: only a primary removes those.
 
+use std::ops::ControlFlow;
+
 use ngram_store::chunk::Chunk;
 use ngram_store::ids::Bits;
 use ngram_store::{Merge, NO_CLOCK, PackedTable, Schema, shard};
 
-use super::{Kind, Packed, Shard, Table};
-use crate::background::snapshot;
+use super::{Kind, Packed, Scope, Shard, Table, check_can_spread};
 use crate::error::{Error, Result};
-use crate::hashes::Buckets;
-use crate::host::{Context, Digest, Io, Str};
+use crate::hashes::{Buckets, Origin};
+use crate::host::{Digest, Io, Str};
 
 /// The version of the RDB encoding.
 pub const VERSION: i32 = 1;
@@ -35,11 +36,12 @@ pub fn save(io: &Io, table: &Table) {
     match &table.kind {
         Kind::Packed(packed) => {
             io.save_number(packed.shard.map_or(0, |shard| shard.index));
-            io.save_number(packed.shard.map_or(0, |shard| shard.count));
-            for_each_chunk(io, &packed.entries, |chunk| io.save_bytes(chunk));
+            io.save_number(packed.shard.map_or(0, |shard| shard.count.get()));
+            for_each_chunk(io, packed.entries(), |chunk| io.save_bytes(chunk));
             io.save_bytes(&[]);
         }
-        Kind::Hashes(buckets) => {
+        Kind::Hashes(claim) => {
+            let buckets = &claim.buckets;
             io.save_number(buckets.bits.get());
             io.save_number(buckets.owned);
             io.save_bytes(&buckets.prefix);
@@ -57,54 +59,59 @@ pub fn load(io: &Io, version: i32) -> Result<Table> {
     }
     let kind = io.load_number()?;
     let schema = io.load_bytes(|bytes| {
-        Schema::from_bytes(bytes).ok_or_else(|| Error::new("its VALUES, TOKENS or IDS are unknown"))
+        Schema::from_bytes(bytes).ok_or_else(|| {
+            Error::new("its VALUES, TOKENS or IDS are unknown, or do not go with its MODEL")
+        })
     })?;
-    let kind = match kind.try_into() {
-        Ok(PACKED) => Kind::Packed(load_packed(io, schema)?),
-        Ok(HASHES) => Kind::Hashes(load_hashes(io, schema)?),
-        Ok(SHARDED) => Kind::Sharded {
+    if kind != i64::from(PACKED) {
+        check_can_spread(schema)?;
+    }
+    match kind.try_into() {
+        Ok(PACKED) => load_packed(io, schema),
+        Ok(HASHES) => load_hashes(io, schema),
+        Ok(SHARDED) => Ok(Table::new(Kind::Sharded {
             schema,
             shards: shard::check_count(io.load_number()?)?,
-        },
-        _ => return Err(Error::new("its layout is unknown")),
-    };
-    Ok(Table::new(kind))
+        })),
+        _ => Err(Error::new("its layout is unknown")),
+    }
 }
 
-fn load_packed(io: &Io, schema: Schema) -> Result<Packed> {
+fn load_packed(io: &Io, schema: Schema) -> Result<Table> {
     let shard = match (io.load_number()?, io.load_number()?) {
         (0, 0) => None,
-        (index, count) => Some(Shard::new(index, count)?),
+        (index, count) => {
+            check_can_spread(schema)?;
+            Some(Shard::new(index, count)?)
+        }
     };
-    let mut packed = Packed::new(PackedTable::new(schema), shard);
+    let mut entries = PackedTable::new(schema);
     let mut load_chunk = |bytes: &[u8]| {
         if !bytes.is_empty() {
             let chunk = Chunk::parse(bytes)?;
-            packed.scope().admit_chunk(&chunk)?;
-            packed.entries.load(&chunk, Merge::Overwrite)?;
+            Scope { schema, shard }.admit_chunk(&chunk)?;
+            entries.load(&chunk, Merge::Overwrite)?;
         }
         Ok(!bytes.is_empty())
     };
     while io.load_bytes(&mut load_chunk)? {}
-    packed.schedule_expiry(|| (io.db().unwrap_or(0), io.key_name()));
-    Ok(packed)
+    let location = || (io.db().unwrap_or(0), io.key_name());
+    Ok(Table::new(Kind::Packed(Packed::new(
+        entries, shard, location,
+    ))))
 }
 
-fn load_hashes(io: &Io, schema: Schema) -> Result<Buckets> {
+fn load_hashes(io: &Io, schema: Schema) -> Result<Table> {
     let (bits, owned) = (Bits::new(io.load_number()?)?, io.load_number()? != 0);
     let buckets = io.load_bytes(|prefix| Buckets::with_prefix(schema, bits, prefix, owned))?;
-    if owned {
-        io.with_context(Context::watch_lapses);
-        snapshot::note_owner(io.db(), &buckets);
-    }
-    Ok(buckets)
+    Ok(io.with_context(|ctx| Table::hashes(ctx, buckets, Origin::Loaded)))
 }
 
 /// Writes the commands that make the table again. A `HASHES` table's buckets are keys of their own.
 pub fn rewrite(io: &Io, key: &Str, table: &Table) {
     io.emit(c"NGRAM.CREATE", key, table.create_options());
     if let Kind::Packed(packed) = &table.kind {
-        for_each_chunk(io, &packed.entries, |chunk| {
+        for_each_chunk(io, packed.entries(), |chunk| {
             io.emit(c"NGRAM.LOADCHUNK", key, [chunk])
         });
     }
@@ -117,8 +124,17 @@ pub fn digest(digest: &Digest, table: &Table) {
         return;
     };
     let mut record = Vec::new();
+    if table.schema().model.is_some() {
+        return packed.entries().for_each_record(|gram, statistics| {
+            record.clear();
+            record.extend((gram.len() as u32).to_le_bytes());
+            record.extend(gram);
+            record.extend(statistics);
+            digest.add(&record);
+        });
+    }
     packed
-        .entries
+        .entries()
         .scan(&[], &[], usize::MAX, NO_CLOCK, |entry| {
             record.clear();
             record.extend(entry.deadline.unwrap_or(u64::MAX).to_le_bytes());
@@ -126,7 +142,7 @@ pub fn digest(digest: &Digest, table: &Table) {
             record.extend(entry.gram);
             entry.value.write_text(&mut record);
             digest.add(&record);
-            std::ops::ControlFlow::Continue(())
+            ControlFlow::Continue(())
         });
 }
 

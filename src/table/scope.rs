@@ -1,30 +1,43 @@
 //! Which grams a table takes, and the form in which it stores them.
 
 use std::borrow::Cow;
+use std::num::NonZeroU16;
 
 use ngram_store::chunk::Chunk;
 use ngram_store::limits::check_gram;
-use ngram_store::{Schema, Tokens, ValueKind, shard};
+use ngram_store::{Schema, shard};
 
 use crate::error::{Error, Result, quoted};
 
 /// A packed table's place among the shards of a larger one.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Shard {
     pub index: u16,
-    pub count: u16,
+    pub count: NonZeroU16,
 }
 
 impl Shard {
     pub fn new(index: i64, count: i64) -> Result<Self> {
         let count = shard::check_count(count)?;
-        match u16::try_from(index) {
-            Ok(index) if index < count => Ok(Self { index, count }),
+        match (u16::try_from(index), NonZeroU16::new(count)) {
+            (Ok(index), Some(count)) if index < count.get() => Ok(Self { index, count }),
             _ => Err(Error::new(format_args!(
                 "SHARD index must be from 0 to {}, not {index}",
                 count - 1
             ))),
         }
+    }
+
+    /// Refuses a key that is not this very shard. `found` is the shard that it holds, if any.
+    #[inline]
+    pub fn check_is(self, found: Option<Self>, key: &[u8]) -> Result<()> {
+        if found == Some(self) {
+            return Ok(());
+        }
+        let (key, Self { index, count }) = (quoted(key), self);
+        let message =
+            format!("{key} is not shard {index} of {count}; restore it, or load the table again");
+        Err(Error::with_code("MISSINGSHARD", message))
     }
 }
 
@@ -35,6 +48,14 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// The scope of a table that is no shard.
+    pub fn whole(schema: Schema) -> Self {
+        Self {
+            schema,
+            shard: None,
+        }
+    }
+
     /// Checks a client's gram, and gives what is stored for it.
     #[inline]
     pub fn admit<'a>(&self, gram: &'a [u8]) -> Result<Cow<'a, [u8]>> {
@@ -43,27 +64,22 @@ impl Scope {
         self.check_route(&stored).map(|()| stored)
     }
 
-    /// The same for many grams, in place. `ids` keeps their ids if the table stores those.
+    /// The same for many grams, which it lends to `body`.
     #[inline]
-    pub fn admit_all<'a, 'b: 'a>(
+    pub fn with_stored<T>(
         &self,
-        grams: impl Iterator<Item = &'a mut &'b [u8]>,
-        ids: &'b mut Vec<Cow<'b, [u8]>>,
-    ) -> Result<()> {
+        grams: &[&[u8]],
+        body: impl FnOnce(&[&[u8]]) -> Result<T>,
+    ) -> Result<T> {
         if self.schema.ids.is_none() {
-            return grams
-                .into_iter()
-                .try_for_each(|gram| self.admit_stored(gram));
+            grams.iter().try_for_each(|gram| self.admit_stored(gram))?;
+            return body(grams);
         }
-        let grams: Vec<_> = grams.collect();
-        *ids = grams
+        let ids: Vec<_> = grams
             .iter()
             .map(|gram| self.admit(gram))
             .collect::<Result<_>>()?;
-        for (gram, id) in grams.into_iter().zip(ids) {
-            *gram = id;
-        }
-        Ok(())
+        body(&ids.iter().map(|id| &**id).collect::<Vec<_>>())
     }
 
     /// Checks a gram that is already in its stored form.
@@ -89,9 +105,9 @@ impl Scope {
         let Some(Shard { index, count }) = self.shard else {
             return Ok(());
         };
-        let owner = shard::route(&self.schema, stored, count);
+        let owner = shard::route(&self.schema, stored, count.get());
         if owner != index {
-            let message = format_args!(
+            let message = format!(
                 "{} belongs to shard {owner} of {count}, and this is shard {index}",
                 quoted(stored)
             );
@@ -100,22 +116,13 @@ impl Scope {
         Ok(())
     }
 
-    /// The tokens of a table that can answer language commands.
-    pub fn tokens(&self) -> Result<Tokens> {
-        let tokens = self
-            .schema
-            .tokens
-            .filter(|_| self.schema.values == ValueKind::Int);
-        Ok(tokens.ok_or(ngram_store::Error::NeedsTokens)?)
-    }
-
-    /// The same for a command that reads or writes grams with many different first tokens.
-    pub fn tokens_of_whole_table(&self) -> Result<Tokens> {
+    /// Refuses a shard, for a command that needs the grams of many different first tokens.
+    pub fn check_is_whole(&self) -> Result<()> {
         if self.shard.is_some() {
             let message = "a text's grams lie in several shards; \
                            the ngram tool and the Python client count and score across them";
             return Err(Error::with_code("WRONGSHARD", message));
         }
-        self.tokens()
+        Ok(())
     }
 }

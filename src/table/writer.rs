@@ -7,7 +7,7 @@
 use std::ffi::CStr;
 
 use ngram_store::chunk::{Chunk, ChunkWriter};
-use ngram_store::language::TextGrams;
+use ngram_store::language::{TextGrams, Texts};
 use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value};
 
 use super::commit::{Journal, Replay};
@@ -27,6 +27,14 @@ pub struct Writer<'a> {
 pub(super) enum Target<'a> {
     Packed(&'a mut PackedTable),
     Hashes(Hashes<'a>),
+}
+
+/// What one call of `PRUNE` or `SCALE` did.
+#[derive(Default)]
+pub struct Slice {
+    pub removed: usize,
+    /// The gram at which the next slice starts, unless this was the last.
+    pub next: Option<Vec<u8>>,
 }
 
 impl Writer<'_> {
@@ -90,7 +98,7 @@ impl Writer<'_> {
             Target::Packed(table) => table.set(entry).map(|_| Replay::Verbatim)?,
             Target::Hashes(hashes) => {
                 hashes.store(&[entry])?;
-                Replay::Outcome(into_chunks(self.scope.schema, [entry])?)
+                outcome(self.scope.schema, [entry])?
             }
         };
         Ok(())
@@ -108,28 +116,37 @@ impl Writer<'_> {
         Ok(new)
     }
 
-    /// Returns the new value, or `None` if that would be below `floor`.
+    /// Returns the new value, or `None` if that would be below `floor`. An entry with no deadline
+    /// gets `deadline`.
     #[inline]
     pub fn increment(
         &mut self,
         gram: &[u8],
         delta: Value,
         floor: Option<Value>,
+        deadline: Option<u64>,
     ) -> Result<Option<Value<'static>>> {
         self.remove_expired([gram]);
+        let schema = self.scope.schema;
         let (value, replay) = match &mut self.target {
-            Target::Packed(table) => (table.increment(gram, delta, floor, None)?, Replay::Verbatim),
+            Target::Packed(table) => {
+                let value = table.increment(gram, delta, floor, deadline)?;
+                // The command named a relative time, so replicas get the entry as it now is.
+                let replay = match deadline {
+                    Some(_) => outcome(schema, table.get(gram, NO_CLOCK))?,
+                    None => Replay::Verbatim,
+                };
+                (value, replay)
+            }
             Target::Hashes(hashes) => {
-                let sum = hashes.increment(gram, delta, floor)?;
-                let outcome = sum.map(|(value, deadline)| Entry {
+                deadline.map_or(Ok(()), |_| hashes.require_field_ttls())?;
+                let sum = hashes.increment(gram, delta, floor, deadline)?;
+                let entry = sum.map(|(value, deadline)| Entry {
                     gram,
                     value,
                     deadline,
                 });
-                (
-                    sum.map(|sum| sum.0),
-                    Replay::Outcome(into_chunks(self.scope.schema, outcome)?),
-                )
+                (sum.map(|sum| sum.0), outcome(schema, entry)?)
             }
         };
         if value.is_some() {
@@ -192,33 +209,32 @@ impl Writer<'_> {
 
     /// Returns how many entries were new. The chunk's expired entries are absent like any others:
     /// they add nothing, and overwrite with nothing.
-    pub fn load(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
-        self.scope.admit_chunk(chunk)?;
+    pub fn load(&mut self, mut chunk: Chunk, merge: Merge) -> Result<usize> {
+        self.scope.admit_chunk(&chunk)?;
         let now = self.clock();
         let is_due = |entry: &Entry| {
             now != NO_CLOCK && entry.deadline.is_some_and(|deadline| deadline <= now)
         };
-        if !chunk.entries().any(|entry| is_due(&entry)) {
-            return self.load_unexpired(chunk, merge);
+        let due: Vec<_> = chunk
+            .entries()
+            .filter(is_due)
+            .map(|entry| entry.gram.to_vec())
+            .collect();
+        if due.is_empty() {
+            return self.load_unexpired(&chunk, merge);
         }
-        let (due, unexpired): (Vec<_>, Vec<_>) = chunk.entries().partition(is_due);
-        let due: Vec<_> = due.iter().map(|entry| entry.gram).collect();
+        let due: Vec<_> = due.iter().map(Vec::as_slice).collect();
         if let Target::Hashes(hashes) = &self.target {
             hashes.check_buckets(&due)?;
         }
-        // Dropping entries never lengthens a chunk, so what is left is still one.
-        let mut rest = ChunkWriter::new(chunk.schema());
-        unexpired
-            .into_iter()
-            .try_for_each(|entry| rest.push(entry))?;
-        let rest = rest.finish();
-        let new = self.load_unexpired(&Chunk::parse(&rest)?, merge)?;
-        match merge {
-            Merge::Add => self.replay_as(c"NGRAM.LOADCHUNK", &[&rest, b"ADD"]),
-            Merge::Overwrite => {
-                self.replay_as(c"NGRAM.LOADCHUNK", &[&rest]);
-                self.remove_as_outcome(&due)?;
-            }
+        chunk.retain(|entry| !is_due(&entry));
+        let unexpired = into_chunks(chunk.schema(), chunk.entries())?;
+        let new = self.load_unexpired(&chunk, merge)?;
+        if let Replay::Verbatim = self.journal.replay {
+            self.journal.replay = Replay::Chunks(unexpired, merge);
+        }
+        if merge == Merge::Overwrite {
+            self.remove_as_outcome(&due)?;
         }
         Ok(new)
     }
@@ -243,39 +259,60 @@ impl Writer<'_> {
         Ok(new)
     }
 
-    /// Refuses a table that language commands cannot use for its layout.
-    pub fn packed(&mut self) -> Result<&mut PackedTable> {
+    /// Refuses a table that is not packed.
+    fn packed(&mut self) -> Result<&mut PackedTable> {
         match &mut self.target {
             Target::Packed(table) => Ok(table),
             Target::Hashes(_) => refuse_hashes(),
         }
     }
 
-    /// Adds 1 to each of a text's grams.
-    pub fn count(&mut self, grams: &TextGrams) -> Result<()> {
-        if self.clock_if_due().is_some() {
-            let schema = self.scope.schema;
-            let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
-            self.remove_expired(stored.iter().map(|gram| &**gram));
-        }
-        self.packed()?.count(grams)?;
-        if !grams.is_empty() {
+    /// Adds 1 to each gram of some texts, or teaches them to a model. Returns how many grams that was.
+    pub fn count(&mut self, order: usize, texts: &[&[u8]]) -> Result<usize> {
+        let schema = self.scope.schema;
+        self.scope.check_is_whole()?;
+        let counted = if schema.model.is_some() {
+            self.packed()?.learn(order, texts)?
+        } else {
+            let texts = Texts::parse(self.packed()?.tokens_of_counts("COUNT")?, texts)?;
+            let grams = TextGrams::new(&texts, order)?;
+            if self.clock_if_due().is_some() {
+                let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
+                self.remove_expired(stored.iter().map(|gram| &**gram));
+            }
+            self.packed()?.count(&grams)?;
+            grams.len()
+        };
+        if counted > 0 {
             self.journal.replay = Replay::Verbatim;
         }
-        Ok(())
+        Ok(counted)
     }
 
-    /// Removes one slice's counts below `min`. Returns how many, and the gram to resume from.
-    pub fn prune(
-        &mut self,
-        from: &[u8],
-        min: i64,
-        order: Option<usize>,
-    ) -> Result<(usize, Option<Vec<u8>>)> {
+    /// Removes one slice's values below `floor`.
+    pub fn prune(&mut self, from: &[u8], floor: Value, order: Option<usize>) -> Result<Slice> {
         let now = self.clock();
-        let (removed, next) = self.packed()?.prune(from, Value::Int(min), order, now)?;
+        let (removed, next) = self.packed()?.prune(from, floor, order, now)?;
         self.journal.removed = removed;
-        Ok((self.journal.removed.len(), next))
+        Ok(Slice {
+            removed: self.journal.removed.len(),
+            next,
+        })
+    }
+
+    /// Multiplies one slice's values, and removes the products below `floor`. That passes over
+    /// expired entries, which a replica cannot tell, so replicas get the outcome.
+    pub fn scale(&mut self, from: &[u8], factor: f64, floor: Option<Value>) -> Result<Slice> {
+        let now = self.clock();
+        let scaled = self.packed()?.scale(from, factor, floor, now)?;
+        if !scaled.changed.is_empty() {
+            self.journal.replay = Replay::Chunks(scaled.changed, Merge::Overwrite);
+        }
+        self.journal.removed = scaled.removed;
+        Ok(Slice {
+            removed: self.journal.removed.len(),
+            next: scaled.resume,
+        })
     }
 
     /// Whether a new deadline is already over. Refuses one that the table cannot keep.
@@ -321,7 +358,15 @@ fn lasting<'a>(pairs: &[(&'a [u8], Value<'a>)]) -> Vec<Entry<'a>> {
 
 fn add_to_hashes(hashes: &Hashes, schema: Schema, deltas: &[Entry]) -> Result<(usize, Replay)> {
     let (new, sums) = hashes.add(deltas)?;
-    Ok((new, Replay::Outcome(into_chunks(schema, sums)?)))
+    Ok((new, outcome(schema, sums)?))
+}
+
+/// Has replicas store these entries, which are in ascending order, as they now are.
+fn outcome<'a>(schema: Schema, entries: impl IntoIterator<Item = Entry<'a>>) -> Result<Replay> {
+    Ok(Replay::Chunks(
+        into_chunks(schema, entries)?,
+        Merge::Overwrite,
+    ))
 }
 
 /// Entries in ascending order, as one chunk or more.

@@ -148,6 +148,22 @@ class Server:
         trouble = TROUBLE.search(log)
         assert not trouble, f"the server logged trouble:\n{log[max(0, trouble.start() - 500) :][:6000]}"
 
+    def take_log(self):
+        """The log so far, which is then emptied: for a test that expects trouble."""
+        log = self.log
+        (self.directory / "server.log").write_bytes(b"")
+        return log
+
+    def wait_for_crash(self):
+        """Waits until the server has died by itself, and takes its log."""
+        process, self.process = self.process, None
+        try:
+            assert process.wait(60) != 0
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        return self.take_log()
+
     def follow(self, primary):
         """Becomes a replica of `primary`, and waits until it has caught up."""
         self("REPLICAOF", HOST, primary.port)

@@ -7,6 +7,7 @@ import pytest
 import redis
 
 from harness import flavour, wait_until
+from module.formats import chunk
 
 LAYOUTS = ["packed", "hashes"]
 MAX_INT = 2**63 - 1
@@ -118,3 +119,21 @@ def user(server, name, *rules):
     """Runs commands as a new ACL user."""
     server("ACL", "SETUSER", name, "reset", "on", ">secret", *rules)
     return server.client(username=name, password="secret").execute_command
+
+
+def send(server, *command, **options):
+    """Sends a command on a connection of its own, and returns that connection for `read_response`."""
+    connection = server.client(**options).connection_pool.get_connection()
+    connection.send_command(*command)
+    return connection
+
+
+def load(server, key, entries, **schema):
+    """Much faster than `fill`, for large tables."""
+    grams = sorted(entries)
+    for start in range(0, len(grams), 8192):
+        server("NGRAM.LOADCHUNK", key, chunk({gram: entries[gram] for gram in grams[start : start + 8192]}, **schema))
+
+
+def ranked(entries, count=None):
+    return [[gram, value] for gram, value in sorted(entries.items(), key=lambda pair: (-pair[1], pair[0]))][:count]

@@ -20,6 +20,7 @@ from module.helpers import (
     refused,
     run_together,
     scan,
+    send,
     stats,
     wait_for_length,
 )
@@ -65,6 +66,35 @@ def test_which_writes_keep_a_ttl(server, layout, command, keeps):
 
 
 @layouts_with_ttls()
+def test_incrby_gives_a_ttl_only_to_an_entry_that_has_none(start_server, start_replica, layout):
+    server = start_server(module_args=["default-layout", layout], appendonly="yes")
+    replica = start_replica(server)
+    server("NGRAM.SET", "t", "lasting", 5)
+    assert server("NGRAM.INCRBY", "t", "lasting", -6, "MIN", 0, "EX", 9) is None
+    assert server("NGRAM.TTL", "t", "lasting") == -1
+    assert [server("NGRAM.INCRBY", "t", gram, 1, "EX", 100) for gram in ["new", "lasting", "old"]] == [1, 6, 1]
+    assert server("NGRAM.INCRBY", "t", "new", 1, "PX", 900_000) == 2
+    assert after_expiry(server, "t", ["old"], ("NGRAM.INCRBY", "t", "old", 7, "PX", 100_000)) == [7]
+    assert_same_data(server, replica)
+    for node in [replica, server.restart()]:
+        assert node("NGRAM.MGET", "t", "new", "lasting", "old") == [2, 6, 7]
+        assert all(50 < node("NGRAM.TTL", "t", gram) <= 100 for gram in ["new", "lasting", "old"])
+
+
+@layouts_with_ttls()
+@pytest.mark.parametrize("options", [[], ["ADD"]], ids=str)
+def test_a_chunk_at_the_size_limit_loads_without_its_expired_entry(start_server, start_replica, layout, options):
+    server = start_server(module_args=["default-layout", layout])
+    replica = start_replica(server)
+    entries = {b"%04d" % n + b"g" * 1000: 1 for n in range(521)}
+    data = chunk(entries | {b"z": 1}, deadlines={b"z": 1})
+    assert 512 * 1024 - 1000 < len(data) <= 512 * 1024
+    assert server("NGRAM.LOADCHUNK", "t", data, *options) == len(entries)
+    assert scan(server, "t") == entries
+    assert_same_data(server, replica)
+
+
+@layouts_with_ttls()
 def test_a_deadline_in_the_past_removes_the_entry(server, layout):
     server("NGRAM.CREATE", "t", "LAYOUT", layout)
     fill(server, "t", dict.fromkeys("abcde", 1))
@@ -77,7 +107,14 @@ def test_a_deadline_in_the_past_removes_the_entry(server, layout):
 
 @pytest.mark.parametrize(
     "command",
-    ["SET a 2 EX 0", "SET a 2 PX -1", "SET a 2 EX 9223372036854775807", "EXPIRE a -1", f"PEXPIREAT a {2**46}"],
+    [
+        "SET a 2 EX 0",
+        "SET a 2 PX -1",
+        "SET a 2 EX 9223372036854775807",
+        "EXPIRE a -1",
+        "INCRBY a 1 EX 0",
+        f"PEXPIREAT a {2**46}",
+    ],
 )
 def test_a_time_out_of_range_is_refused(server, command):
     server("NGRAM.SET", "t", "a", 1)
@@ -92,7 +129,12 @@ def test_hashes_refuse_ttls_where_the_server_has_none(server):
     server("NGRAM.CREATE", "t", "LAYOUT", "HASHES")
     server("NGRAM.SET", "t", "a", 1, "KEEPTTL")
     expiring_chunk = chunk({b"a": 2, b"b": 2}, deadlines={b"b": FAR_FUTURE})
-    for name, *args in [("SET", "a", 2, "EX", 9), ("EXPIRE", "a", 9), ("LOADCHUNK", expiring_chunk)]:
+    for name, *args in [
+        ("SET", "a", 2, "EX", 9),
+        ("EXPIRE", "a", 9),
+        ("INCRBY", "a", 1, "EX", 9),
+        ("LOADCHUNK", expiring_chunk),
+    ]:
         with refused("needs hash field expiry"):
             server(f"NGRAM.{name}", "t", *args)
     assert scan(server, "t") == {b"a": 1}
@@ -203,6 +245,23 @@ def test_memory_returns_without_anyone_touching_the_entries(start_server):
     assert (after["entries"], after["expiring"], after["total"]) == (0, 0, b"0")
     assert after["bytes"] - empty < full[b"bytes"] / 20
     assert server("NGRAM.INCRBY", "t", "gram 1", 2) == 2
+
+
+def test_expiry_keeps_pace_with_writers_that_never_let_up(start_server):
+    """Each pass of the server's loop sets thousands of TTLs, far more than a fixed slice could remove."""
+    server = start_server()
+    script = """
+        for n = 1, 10000 do redis.call('NGRAM.SET', KEYS[1], redis.sha1hex(ARGV[1] .. ' ' .. n), 1, 'PX', 200) end
+        return redis.call('NGRAM.LEN', KEYS[1])
+    """
+    writers, held, times = [send(server, "EVAL", script, 1, "t", f"first {n}") for n in range(3)], [], []
+    for step in range(90):
+        writer = writers[step % len(writers)]
+        held.append(writer.read_response())
+        times.append(time.monotonic())
+        writer.send_command("EVAL", script, 1, "t", step)
+    live = max(sum(now - 0.2 <= other <= now for other in times) for now in times) * 10_000
+    assert max(held) < 2 * live + 100_000
 
 
 def test_a_ttl_costs_at_most_12_bytes(server):

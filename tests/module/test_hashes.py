@@ -17,6 +17,7 @@ from module.helpers import (
     refused,
     run_together,
     scan,
+    send,
     since,
     stats,
     user,
@@ -32,8 +33,7 @@ def create(server, key, *options):
 
 def start_drop(server, *args):
     """Sends NGRAM.DROP on a connection of its own, and returns that connection."""
-    connection = server.client().connection_pool.get_connection()
-    connection.send_command("NGRAM.DROP", *args)
+    connection = send(server, "NGRAM.DROP", *args)
     wait_until(lambda: stats(server)["ngram_reclaiming_tables"], "the drop to start")
     return connection
 
@@ -43,7 +43,7 @@ def large_table(start_server):
     """A private server with a table `t` that takes a while to drop."""
     server = start_server()
     create(server, "t", "BITS", 30)
-    fill(server, "t", counts(60_000))
+    fill(server, "t", counts(100_000))
     return server
 
 
@@ -206,7 +206,7 @@ def test_buckets_are_reclaimed_when_their_owner_lapses(start_server, start_repli
     replica = start_replica(server.restart())
     server("SELECT", 2)
     server("RENAME", "staging", "renamed")
-    server("PEXPIRE", "renamed", 1)
+    server("PEXPIRE", "renamed", 50)
     wait_until(lambda: server("DBSIZE") == 0)
     assert_same_data(server, replica)
 

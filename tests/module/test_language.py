@@ -78,13 +78,20 @@ def test_count_and_prune_agree_with_a_counter_and_reach_a_replica(start_server, 
     assert_same_data(server, replica)
 
 
-@pytest.mark.parametrize("options", [None, [], ["VALUES", "FLOAT", "TOKENS", "WORDS"]], ids=str)
-def test_a_table_without_tokens_is_told_how_to_get_them(server, options):
+@pytest.mark.parametrize(
+    ("options", "commands", "message"),
+    [
+        (None, ["COUNT 1 a", "SCORE TEXTS a"], "TOKENS CHARS"),
+        ("", ["NEXT a", "COUNT 1 a", "SCORE TEXTS a", "PRUNE 0 MIN 2 ORDER 1"], "TOKENS CHARS"),
+        ("VALUES FLOAT TOKENS WORDS", ["COUNT 1 a", "SCORE TEXTS a"], "^(?!.*TOKENS).*VALUES INT"),
+    ],
+)
+def test_a_table_that_cannot_answer_is_told_what_it_lacks(server, options, commands, message):
     if options is not None:
-        server("NGRAM.CREATE", "t", *options)
+        server("NGRAM.CREATE", "t", *options.split())
         fill(server, "t", {"a": 1})
-    for name, *args in map(str.split, ["NEXT a", "COUNT 1 a", "SCORE TEXTS a", "PRUNE 0 MIN 2"]):
-        with refused("TOKENS CHARS"):
+    for name, *args in map(str.split, commands):
+        with refused(message):
             server(f"NGRAM.{name}", "t", *args)
     assert server("DBSIZE") == (options is not None)
 

@@ -16,8 +16,9 @@ def layout_of_a_new_table(server):
 
 def test_module_load(start_server):
     server = start_server(module=None)
-    with refused("Error loading"):
-        server("MODULE", "LOAD", str(MODULE), "default-layout", "sideways")
+    for args in ["default-layout sideways", "threads -1", "threads 257", "threads", "speed 11"]:
+        with refused("Error loading"):
+            server("MODULE", "LOAD", str(MODULE), *args.split())
     assert "default-layout packed|hashes" in server.log
     server("MODULE", "LOAD", str(MODULE))
     assert layout_of_a_new_table(server) == b"packed"
@@ -51,4 +52,7 @@ def test_the_setting_works_through_config(start_server, tmp_path):
         server("CONFIG", "SET", "ngram.default-layout", "sideways")
     server("CONFIG", "SET", "ngram.default-layout", "packed")
     assert layout_of_a_new_table(server) == b"packed"
-    assert server.redis.config_get("ngram.*") == {"ngram.default-layout": "packed"}
+    server("CONFIG", "SET", "ngram.threads", 3, "ngram.max-pinned-bytes", "1mb")
+    server("CONFIG", "REWRITE")
+    expected = {"default-layout": "packed", "threads": "3", "max-queued-reads": "1024", "max-pinned-bytes": "1048576"}
+    assert server.restart().redis.config_get("ngram.*") == {f"ngram.{name}": value for name, value in expected.items()}

@@ -10,8 +10,8 @@ from module.formats import chunk, seal_payload, table_value
 from module.helpers import FAR_FUTURE, assert_same_data, counts, fill, info, scan, since
 from module.saved_tables import TABLES, check_all, creatable, create_all
 
-FIXTURES = ROOT / "tests" / "fixtures"
-each_version = pytest.mark.parametrize("version", sorted(path.name for path in FIXTURES.glob("v*")))
+# Version 2 adds only models, whose files tests/model/ opens.
+FIXTURES = ROOT / "tests" / "fixtures" / "v1"
 
 
 def test_rdb(start_server):
@@ -140,17 +140,15 @@ def test_the_digest_follows_the_contents_and_not_their_history(server):
     assert len(digests) == 1 + len(changes)
 
 
-@each_version
 @pytest.mark.parametrize(("saved", "name"), [("tables.rdb", "dump.rdb"), ("tables.aof", "appendonly.aof")])
-def test_saved_files_open(start_server, version, saved, name):
+def test_saved_files_open(start_server, saved, name):
     server = start_server(started=False, appendonly="yes" if name.endswith("aof") else "no")
-    shutil.copy(FIXTURES / version / saved, server.directory / name)
+    shutil.copy(FIXTURES / saved, server.directory / name)
     check_all(server.start(), TABLES)
 
 
-@each_version
-def test_saved_chunks_load(server, version):
-    paths = list((FIXTURES / version).glob("*.chunk"))
+def test_saved_chunks_load(server):
+    paths = list(FIXTURES.glob("*.chunk"))
     assert len(paths) > 10
     for path in paths:
         server("NGRAM.LOADCHUNK", path.stem, path.read_bytes())

@@ -40,6 +40,8 @@ PACKED_CHANGES = [
     ["PERSIST", "a"],
     ["COUNT", 1, "d"],
     ["PRUNE", 0, "MIN", 2],
+    ["SCALE", 0, 2],
+    ["INCRBY", "a", 1, "EX", 100],
 ]
 NON_CHANGES = [
     ["GET", "a"],
@@ -55,6 +57,8 @@ NON_CHANGES = [
     ["EXPIRE", "b", 100],
     ["COUNT", 1, " "],
     ["PRUNE", 0, "MIN", 1],
+    ["SCALE", 0, 1],
+    ["SET", "a", 2, "SHARD", 0, 1],
     ["LOADCHUNK", chunk({b"a": MAX_INT}), "ADD"],
     ["LOADCHUNK", chunk({})],
 ]
@@ -179,7 +183,8 @@ def test_acl_key_patterns_and_categories(start_server):
                 run(*command)
 
 
-def test_memory_usage_is_within_a_tenth_of_the_growth_in_used_memory(start_server):
+@pytest.mark.parametrize(("tables", "size"), [(1, 100_000), (16_000, 3)])
+def test_memory_usage_is_within_a_tenth_of_the_growth_in_used_memory(start_server, tables, size):
     def used_memory():
         # A new connection, since the old one's buffers have grown.
         server.redis.connection_pool.disconnect()
@@ -190,8 +195,10 @@ def test_memory_usage_is_within_a_tenth_of_the_growth_in_used_memory(start_serve
     fill(server, "warm-up", counts(10))
     used_memory()
     before = used_memory()
-    fill(server, "t", counts(100_000))
-    assert server("MEMORY", "USAGE", "t") == pytest.approx(used_memory() - before, rel=0.1)
+    items = flat(counts(size))
+    for start in range(0, len(items), 10_000):
+        run_together(server, *(("NGRAM.MSET", f"t{n:05}", *items[start : start + 10_000]) for n in range(tables)))
+    assert server("MEMORY", "USAGE", "t00000") == pytest.approx((used_memory() - before) / tables, rel=0.1)
 
 
 @both_layouts
@@ -229,10 +236,31 @@ def test_active_defrag_moves_a_tables_blocks(start_server):
     assert server.digest() == digest
 
 
-def test_the_info_section_counts_tables(start_server):
+def test_the_info_section_follows_tables_and_lookups(start_server):
+    def figures(*names):
+        return [stats(server)[f"ngram_{name}"] for name in names]
+
     server = start_server()
     server("NGRAM.SET", "a", "gram", 1, "EX", 100)
     server("NGRAM.CREATE", "b", "LAYOUT", "HASHES")
+    server("NGRAM.SET", "b", "gram", 1)
     server("NGRAM.DEL", "never made", "gram")
-    expected = {"tables": 2, "expiring_tables": 1, "expired_entries": 0, "reclaiming_tables": 0}
-    assert stats(server) == {f"ngram_{name}": value for name, value in expected.items()}
+    assert figures("tables", "expiring_tables", "expired_entries", "reclaiming_tables") == [2, 1, 0, 0]
+    for key in ["a", "b", "never made"]:
+        server("NGRAM.GET", key, "gram")
+        server("NGRAM.MGET", key, "gram", "absent")
+    assert figures("lookups", "hits") == [9, 4]
+
+    fill(server, "c", counts(5000))
+    for command in [
+        "COPY c d",
+        "NGRAM.PRUNE d 0 MIN 5",
+        "NGRAM.SCALE c 0 1000",
+        "DEBUG RELOAD",
+        "NGRAM.EXPIRE a gram 0",
+    ]:
+        server(*command.split())
+        tables = [info(server, key) for key in "acd"]
+        assert figures("entries", "bytes") == [sum(table[name] for table in tables) for name in ["entries", "bytes"]]
+    server("FLUSHALL", "ASYNC")
+    wait_until(lambda: figures("tables", "entries", "bytes") == [0, 0, 0])

@@ -6,7 +6,21 @@ import pytest
 
 from harness import wait_until
 from module.formats import chunk
-from module.helpers import both_layouts, counts, fill, info, recipe_bucket, recipe_id, refused, scan, stats
+from module.helpers import (
+    as_dict,
+    assert_same_data,
+    both_layouts,
+    counts,
+    fill,
+    info,
+    pages,
+    recipe_bucket,
+    recipe_id,
+    refused,
+    run_together,
+    scan,
+    stats,
+)
 
 
 def test_a_missing_key_reads_as_an_empty_table(server):
@@ -134,3 +148,43 @@ def test_a_shard_refuses_the_grams_of_others(server):
     assert server("NGRAM.NEXT", "t", "\tof ") == [[theirs, 2]]
     assert server("NGRAM.NEXT", "t", "") == [[b"of", 3]]
     assert info(server, "t").items() >= {"shard": zlib.crc32(ours) % 3, "shards": 3, "total": b"5"}.items()
+
+
+GUARDED = ["SET of 1", "INCRBY of 1", "MSET of 1", "MINCRBY of 1", "LOADCHUNK", "INFO"]
+
+
+@pytest.mark.parametrize("holding", [None, "", "SHARD 1 3", "SHARD 2 4", "SHARDS 3", "LAYOUT HASHES", "SHARD 2 3"])
+def test_a_command_that_names_its_shard_touches_no_other_key(start_server, start_replica, holding):
+    server = start_server()
+    replica = start_replica(server)
+    if holding is not None:
+        server("NGRAM.CREATE", "t", "TOKENS", "WORDS", *holding.split())
+    before = server.digest()
+    commands = [
+        (f"NGRAM.{name}", "t", *([chunk({b"of": 9})] if name == "LOADCHUNK" else args), "shard", 2, 3)
+        for name, *args in map(str.split, GUARDED)
+    ]
+    replies = run_together(server, *commands)
+    if holding == "SHARD 2 3":
+        assert replies == [b"OK", 2, 0, 0, 0, b"OK"]
+        assert scan(server, "t") == {b"of": 9}
+    else:
+        assert all(str(reply).startswith("MISSINGSHARD 't' is not shard 2 of 3") for reply in replies)
+        assert server.digest() == before
+    assert_same_data(server, replica)
+
+
+def test_a_gram_may_still_be_called_shard(server):
+    assert server("NGRAM.MSET", "t", "SHARD", 1, 2, 3) == 2
+    server("NGRAM.CREATE", "bytes", "VALUES", "BYTES")
+    assert server("NGRAM.MSET", "bytes", "a", "SHARD", 1, 2) == 2
+
+
+@both_layouts
+def test_a_page_of_a_scan_is_bounded_in_bytes(server, layout):
+    server("NGRAM.CREATE", "t", "LAYOUT", layout, "VALUES", "BYTES", *(["BITS", 3] if layout == "hashes" else []))
+    entries = {b"%d" % n: b"v" * 4096 for n in range(1000)}
+    fill(server, "t", entries)
+    found = list(pages(server, "NGRAM.SCAN", "t", "COUNT", 100_000))
+    assert max(sum(map(len, page)) for page in found) < 1.4 * 2**20
+    assert as_dict([item for page in found for item in page]) == entries

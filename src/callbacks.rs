@@ -1,0 +1,94 @@
+//! Which part of the module answers each of the server's callbacks, other than commands.
+
+use std::ffi::CStr;
+
+use crate::background::{expiry, lapses, loading, reclaim};
+use crate::error::Result;
+use crate::hashes::roster;
+use crate::host::{Context, Defrag, Digest, InfoSection, Io, Listeners, Str, TypeCallbacks};
+use crate::table::{self, Kind, Table, persistence, schedule, snapshot};
+use crate::{stats, workers};
+
+struct Callbacks;
+
+pub fn register(ctx: &Context) -> Result<()> {
+    table::TYPE.register::<Callbacks>(ctx)?;
+    ctx.register_info_section::<Callbacks>();
+    ctx.listen(Listeners {
+        loading: loading::follow,
+        renamed: expiry::note_location,
+        hash_changed: roster::note_hash,
+        swapped: reclaim::follow_swap,
+        expiring: lapses::key_expiring,
+        removed: lapses::key_removed,
+    });
+    Ok(())
+}
+
+impl TypeCallbacks for Callbacks {
+    type Value = Table;
+    const VERSION: i32 = persistence::VERSION;
+
+    fn load(io: &Io, version: i32) -> Result<Table> {
+        persistence::load(io, version).inspect(|table| loading::note_table(io.db(), table))
+    }
+
+    fn save(io: &Io, table: &Table) {
+        persistence::save(io, table);
+    }
+
+    fn rewrite(io: &Io, key: &Str, table: &Table) {
+        persistence::rewrite(io, key, table);
+    }
+
+    fn digest(digest: &Digest, table: &Table) {
+        persistence::digest(digest, table);
+    }
+
+    fn memory_usage(table: &Table) -> usize {
+        table.memory_usage()
+    }
+
+    fn allocations(table: &Table) -> usize {
+        table.allocations()
+    }
+
+    fn unlinked(key: &Str, table: &Table) {
+        if let Kind::Hashes(claim) = &table.kind {
+            claim.note_move();
+        }
+        lapses::note_unlinked(key, table);
+    }
+
+    fn copy(to: &Str, table: &Table) -> Option<Table> {
+        table.copy_to(to.bytes())
+    }
+
+    fn defragment(defrag: &Defrag, table: &mut Table) -> bool {
+        table
+            .packed_mut()
+            .is_none_or(|packed| packed.defragment(defrag))
+    }
+}
+
+impl InfoSection for Callbacks {
+    fn fields() -> Vec<(&'static CStr, u64)> {
+        let (hits, misses, pool) = (stats::HITS.get(), stats::MISSES.get(), workers::load());
+        vec![
+            (c"tables", stats::TABLES.get()),
+            (c"entries", stats::ENTRIES.get()),
+            (c"bytes", stats::BYTES.get()),
+            (c"lookups", hits + misses),
+            (c"hits", hits),
+            (c"expiring_tables", schedule::len()),
+            (c"expired_entries", stats::EXPIRED_ENTRIES.get()),
+            (c"reclaiming_tables", reclaim::jobs_in_progress()),
+            (c"threads", pool.threads as u64),
+            (c"queued_reads", pool.queued as u64),
+            (c"running_reads", pool.running as u64),
+            (c"threaded_reads", stats::THREADED_READS.get()),
+            (c"overflowed_reads", stats::OVERFLOWED_READS.get()),
+            (c"pinned_bytes", snapshot::pinned().total()),
+        ]
+    }
+}

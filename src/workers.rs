@@ -1,0 +1,203 @@
+//! The threads that answer long reads, so that the main thread goes on serving everyone else.
+//!
+//! A read first runs on the main thread with a short allowance, which is all that most
+//! need. If that runs out, its client is blocked and the read starts again on a worker, with a
+//! snapshot of the table and a copy of its arguments. The worker writes the whole reply, and is also
+//! the one to free whatever only the snapshot still held.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use ngram_store::Effort;
+
+use crate::error::Result;
+use crate::host::{self, BlockedClient, Call, Reply};
+use crate::settings::{MAX_PINNED_BYTES, MAX_QUEUED_READS, THREADS};
+use crate::stats;
+use crate::table::View;
+use crate::table::snapshot::{self, Snapshot};
+
+/// How often an idle worker looks whether the setting still wants it.
+const IDLE_CHECK: Duration = Duration::from_secs(1);
+
+/// How much work one attempt at a read may do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Allowance {
+    /// About a millisecond at most.
+    Short,
+    Unlimited,
+}
+
+impl Allowance {
+    pub fn effort(self) -> Effort {
+        match self {
+            Self::Short => Effort::SHORT,
+            Self::Unlimited => Effort::UNLIMITED,
+        }
+    }
+}
+
+/// What became of one attempt at a read.
+#[derive(PartialEq, Eq)]
+pub enum Attempt {
+    Replied,
+    /// The allowance ran out, and nothing has been replied.
+    TooLong,
+}
+
+/// How busy the workers are.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub threads: usize,
+    pub queued: usize,
+    pub running: usize,
+}
+
+struct Job {
+    client: BlockedClient,
+    snapshot: Snapshot,
+    read: Box<dyn Fn(View, &Reply) -> Result<()> + Send>,
+}
+
+struct Pool {
+    queue: VecDeque<Job>,
+    threads: usize,
+    running: usize,
+}
+
+static HAS_JOB: Condvar = Condvar::new();
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> = Mutex::new(Pool {
+        queue: VecDeque::new(),
+        threads: 0,
+        running: 0,
+    });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn load() -> Load {
+    let pool = pool();
+    Load {
+        threads: pool.threads,
+        queued: pool.queue.len(),
+        running: pool.running,
+    }
+}
+
+/// Answers a read that may be long. `read` must take what it needs of the command's arguments from
+/// `inputs`, of which a worker gets a copy.
+#[inline]
+pub fn answer(
+    call: &Call,
+    view: View,
+    inputs: &[&[u8]],
+    read: impl Fn(View, &[&[u8]], Allowance, &Reply) -> Result<Attempt> + Send + 'static,
+) -> Result<()> {
+    if read(view, inputs, Allowance::Short, call.reply)? == Attempt::Replied {
+        return Ok(());
+    }
+    if !worker_can_take(call) {
+        return read(view, inputs, Allowance::Unlimited, call.reply).map(drop);
+    }
+    // A copy, since the server may move the bytes of an argument that a module keeps.
+    let (bytes, lengths): (_, Vec<_>) = (
+        inputs.concat(),
+        inputs.iter().map(|input| input.len()).collect(),
+    );
+    let read = Box::new(move |view: View, reply: &Reply| {
+        let mut rest = &bytes[..];
+        let inputs: Vec<_> = lengths
+            .iter()
+            .filter_map(|&len| rest.split_off(..len))
+            .collect();
+        read(view, &inputs, Allowance::Unlimited, reply).map(drop)
+    });
+    let snapshot = Snapshot::of(view);
+    let client = call.ctx.block_client();
+    pool().queue.push_back(Job {
+        client,
+        snapshot,
+        read,
+    });
+    HAS_JOB.notify_one();
+    stats::THREADED_READS.add(1);
+    Ok(())
+}
+
+/// A read that no worker can take runs in place. That never fails a command, and it holds back the
+/// clients that are adding to the load.
+fn worker_can_take(call: &Call) -> bool {
+    // A client that caches would hear of a later write before it got our reply, and so would keep
+    // the stale reply for ever.
+    if THREADS.get() == 0 || !call.ctx.can_block_client() || call.ctx.client_caches_replies() {
+        return false;
+    }
+    if load().queued >= MAX_QUEUED_READS.get()
+        || snapshot::pinned().by_writes > MAX_PINNED_BYTES.get() as u64
+        || !has_worker()
+    {
+        stats::OVERFLOWED_READS.add(1);
+        return false;
+    }
+    true
+}
+
+/// Starts one more worker if all are busy and the setting allows it. False if there is none.
+fn has_worker() -> bool {
+    let Load {
+        threads,
+        queued,
+        running,
+    } = load();
+    if threads < THREADS.get() && threads <= queued + running {
+        pool().threads += 1;
+        if let Err(error) = thread::Builder::new()
+            .name("ngram-worker".into())
+            .spawn(work)
+        {
+            pool().threads -= 1;
+            host::log_notice(format_args!("cannot start a worker: {error}"));
+        }
+    }
+    load().threads > 0
+}
+
+fn work() {
+    while let Some(Job {
+        mut client,
+        snapshot,
+        read,
+    }) = next_job()
+    {
+        if !client.has_left() {
+            client.answer(|reply| read(snapshot.view(), reply));
+        }
+        // The client goes first: the snapshot may be the last of a large table, and slow to free.
+        drop(client);
+        drop(snapshot);
+        pool().running -= 1;
+    }
+}
+
+/// Waits for a job. `None` ends a worker that the setting no longer wants.
+fn next_job() -> Option<Job> {
+    let mut pool = pool();
+    loop {
+        // The last worker finishes the queue first.
+        if pool.threads > THREADS.get().max(usize::from(!pool.queue.is_empty())) {
+            pool.threads -= 1;
+            // In case this worker was woken for a job.
+            HAS_JOB.notify_one();
+            return None;
+        }
+        if let Some(job) = pool.queue.pop_front() {
+            pool.running += 1;
+            return Some(job);
+        }
+        (pool, _) =
+            (HAS_JOB.wait_timeout(pool, IDLE_CHECK)).unwrap_or_else(PoisonError::into_inner);
+    }
+}
