@@ -47,7 +47,7 @@ test-races: setup-build
 	@$(sanitized) -- --list | grep ': test$$' || { echo "Found no tests for '$(RACE_TESTS)'." >&2; exit 1; }
 	$(sanitized)
 
-# Runs the tarballs that `make dist` made: that for aarch64 under qemu-user, and that for musl on musl.
+# Runs the tarballs that `make dist` made: on glibc 2.17, under qemu-user and on musl.
 test-dist: setup-server venv
 	@scripts/setup musl
 	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
@@ -65,6 +65,8 @@ lint-aarch64: setup-build
 	scripts/cross $(AARCH64) clippy --profile checked --locked --package ngram-store --all-targets -- -D warnings
 
 lint: setup-build venv
+	@scripts/setup lint
+	shellcheck scripts/* .ci/run bench/build-kenlm demo/run
 	cargo fmt --all --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	$(PYTHON) -m ruff check

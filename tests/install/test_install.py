@@ -1,26 +1,15 @@
 """What is installed from a clone works with the clone gone."""
 
-import os
 import shutil
-import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 
 from harness import MODULE, ROOT
-from harness.published import published_file
+from install.helpers import load_and_query, run
 
 pytestmark = pytest.mark.once
-
-
-def run(*command, cwd=None):
-    # What the enclosing make and cargo were told must not reach the ones under test.
-    outer = ("MAKE", "MFLAGS", "CARGO_TARGET_DIR", "PYTHONPATH", "NGRAM_", "REDIS", "GIT_")
-    env = {name: value for name, value in os.environ.items() if not name.startswith(outer)}
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=env, capture_output=True, text=True, timeout=1800)
-    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -59,16 +48,9 @@ def made(git_url, tmp_path_factory):
     return SimpleNamespace(place=place, prefix=prefix, dist=dist, staged_configuration=staged)
 
 
-def load_and_query(tool, server):
-    run(tool, "-u", server.url, "load", "web", published_file("web1t-bigrams"), "--tokens", "words")
-    assert run(tool, "-u", server.url, "get", "web", "of the") == "of the\t2772205934\n"
-    assert server("NGRAM.LEN", "web") == 258_437
-    assert server("NGRAM.NEXT", "web", "of", "TOP", 1) == [[b"the", 2_772_205_934]]
-
-
 def test_make_install(made, start_server):
     server = start_server(module=None, config_file=made.prefix / "share/doc/ngram/redis.conf.example")
-    load_and_query(made.prefix / "bin/ngram", server)
+    load_and_query([made.prefix / "bin/ngram"], server)
 
 
 def test_destdir_and_uninstall(made):
@@ -80,7 +62,7 @@ def test_the_tarball(made, start_server, tmp_path):
     (tarball,) = made.dist.glob("*.tar.gz")
     run("tar", "-xzf", tarball, "--strip-components=1", cwd=tmp_path)
     assert (tmp_path / "share/doc/ngram/LICENSE").read_text().startswith("MIT License")
-    load_and_query(tmp_path / "bin/ngram", start_server(module=tmp_path / "lib/ngram" / MODULE.name))
+    load_and_query([tmp_path / "bin/ngram"], start_server(module=tmp_path / "lib/ngram" / MODULE.name))
 
 
 USE_THE_PACKAGE = """

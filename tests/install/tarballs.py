@@ -1,0 +1,60 @@
+"""The tarballs of `make dist` work on the systems that they are for.
+
+Building them takes minutes, so this file's name keeps it out of `make test`. `make test-dist` runs it.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, flavour, server_binary
+from install.helpers import load_and_query, run
+
+MUSL = "/lib/ld-musl-x86_64.so.1"
+
+
+def unpack(platform, into):
+    """The tarball's tool and module."""
+    packages = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1", cwd=ROOT))["packages"]
+    run(
+        "tar", "-xzf", ROOT / f"dist/ngram-{packages[0]['version']}-{platform}.tar.gz", "--strip-components=1", cwd=into
+    )
+    return into / "bin/ngram", into / "lib/ngram/libngram.so"
+
+
+@pytest.fixture
+def use_server(monkeypatch):
+    def forget():
+        server_binary.cache_clear()
+        flavour.cache_clear()
+
+    def use(path):
+        monkeypatch.setenv("NGRAM_SERVER", str(path))
+        forget()
+
+    yield use
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("platform", "script", "library"),
+    [("linux-x86_64", "old-glibc", "libc-2.17.so"), ("linux-aarch64", "aarch64-root", "aarch64-linux-gnu/libc.so.6")],
+)
+def test_a_tarball_for_glibc(platform, script, library, use_server, start_server, tmp_path):
+    system = Path(run(ROOT / "scripts" / script).strip())
+    tool, module = unpack(platform, tmp_path)
+    use_server(system / "redis-server")
+    server = start_server(module=module)
+    assert library in Path(f"/proc/{server.process.pid}/maps").read_text()
+    load_and_query([system / "run", tool], server)
+
+
+def test_the_tarball_for_musl(start_server, tmp_path):
+    tool, module = unpack("linux-x86_64-musl", tmp_path)
+    # No package source of ours has a server for musl. Its loader fails here if the module needs a symbol that it lacks.
+    assert "libc.so" in run(MUSL, "--list", module)
+
+    (tmp_path / "glibc").mkdir()
+    _, module_for_glibc = unpack("linux-x86_64", tmp_path / "glibc")
+    load_and_query([tool], start_server(module=module_for_glibc))
