@@ -48,8 +48,7 @@ test-races: setup-build
 	$(sanitized)
 
 # Runs the tarballs that `make dist` made: on glibc 2.17, under qemu-user and on musl.
-test-dist: setup-server venv
-	@scripts/setup musl
+test-dist: venv
 	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
 
 test-aarch64-store: setup-build

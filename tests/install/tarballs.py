@@ -11,8 +11,6 @@ import pytest
 from harness import ROOT, flavour, server_binary
 from install.helpers import load_and_query, run
 
-MUSL = "/lib/ld-musl-x86_64.so.1"
-
 
 def unpack(platform, into):
     """The tarball's tool and module."""
@@ -39,22 +37,16 @@ def use_server(monkeypatch):
 
 @pytest.mark.parametrize(
     ("platform", "script", "library"),
-    [("linux-x86_64", "old-glibc", "libc-2.17.so"), ("linux-aarch64", "aarch64-root", "aarch64-linux-gnu/libc.so.6")],
+    [
+        ("linux-x86_64", "old-glibc", "libc-2.17.so"),
+        ("linux-aarch64", "aarch64-root", "aarch64-linux-gnu/libc.so.6"),
+        ("linux-x86_64-musl", "musl-server", "musl/libc.so"),
+    ],
 )
-def test_a_tarball_for_glibc(platform, script, library, use_server, start_server, tmp_path):
+def test_a_tarball(platform, script, library, use_server, start_server, tmp_path):
     system = Path(run(ROOT / "scripts" / script).strip())
     tool, module = unpack(platform, tmp_path)
     use_server(system / "redis-server")
     server = start_server(module=module)
     assert library in Path(f"/proc/{server.process.pid}/maps").read_text()
     load_and_query([system / "run", tool], server)
-
-
-def test_the_tarball_for_musl(start_server, tmp_path):
-    tool, module = unpack("linux-x86_64-musl", tmp_path)
-    # No package source of ours has a server for musl. Its loader fails here if the module needs a symbol that it lacks.
-    assert "libc.so" in run(MUSL, "--list", module)
-
-    (tmp_path / "glibc").mkdir()
-    _, module_for_glibc = unpack("linux-x86_64", tmp_path / "glibc")
-    load_and_query([tool], start_server(module=module_for_glibc))
