@@ -57,7 +57,7 @@ pub fn is_json(text: &[u8]) -> bool {
 /// Whether the lines are what `uniq -c` writes: each starts with a count, set flush right.
 pub fn is_padded_uniq<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
     let is_counted = |line: &[u8]| {
-        let row = line.trim_ascii_start();
+        let row = &line[line.iter().take_while(|&&byte| byte == b' ').count()..];
         let digits = row.iter().take_while(|byte| byte.is_ascii_digit()).count();
         digits > 0 && row.get(digits).is_none_or(|&byte| byte == b' ')
     };

@@ -2,7 +2,6 @@
 
 use encoding_rs::Encoding;
 
-use super::dialect::EdgeSpaces;
 use super::shape::Format;
 
 /// How any file is read, whatever its lines hold.
@@ -59,16 +58,6 @@ pub struct ReadArgs {
     pub ignore_spaces: bool,
     #[command(flatten)]
     pub decode: DecodeArgs,
-}
-
-impl ReadArgs {
-    pub(super) fn edge_spaces(&self) -> Option<EdgeSpaces> {
-        match (self.trim, self.no_trim) {
-            (true, _) => Some(EdgeSpaces::Trim),
-            (_, true) => Some(EdgeSpaces::Keep),
-            _ => None,
-        }
-    }
 }
 
 fn parse_columns(list: &str) -> Result<Vec<String>, &'static str> {

@@ -2,8 +2,12 @@
 
 use ngram_store::{Schema, parse_integer};
 
-use super::number::DecimalMark;
-use super::shape::Shape;
+use super::args::ReadArgs;
+use super::number::{DecimalMark, counts_up};
+use super::shape::{Columns, Shape};
+
+/// A line, numbered from 0, and why it keeps a dialect from being settled.
+pub type Refusal = (usize, String);
 
 /// What becomes of spaces at either end of a gram that is not quoted.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,8 +28,8 @@ pub struct Dialect {
     pub declared: Option<Schema>,
     /// Whether the file or the user has said what the shape is, so that every row is meant.
     pub certain: bool,
-    /// Whether the first counts go 1, 2, 3, as ranks would.
-    pub counts_up: bool,
+    /// What is odd about the first rows, though they are read as they stand.
+    pub notes: Vec<&'static str>,
     /// The lines above the rows that are not blank, each with its number from 0.
     pub heading: Vec<(usize, Vec<u8>)>,
     /// Where the rows start in the first block.
@@ -33,6 +37,56 @@ pub struct Dialect {
 }
 
 impl Dialect {
+    /// `rows` are the first rows' grams and values, and `start` is where they start.
+    pub fn new(
+        shape: Shape,
+        heading: &[&[u8]],
+        start: usize,
+        rows: &[(&[u8], &[u8])],
+        args: &ReadArgs,
+    ) -> Self {
+        let values: Vec<_> = rows.iter().map(|(_, value)| *value).collect();
+        let mark = values.iter().find_map(|value| DecimalMark::shown_by(value));
+        // Programs write tabs and `uniq`'s counts, and mean every byte. People pad the other shapes.
+        let is_exact = shape == Shape::Uniq || shape.separator() == b'\t';
+        let is_padded = rows.len() > 1 && rows.iter().all(|(gram, _)| gram.ends_with(b" "));
+        let is_phrase = |(gram, _): &(&[u8], _)| gram.trim_ascii().contains(&b' ');
+        let may_be_title = matches!(shape, Shape::Space | Shape::Tagged)
+            && args.skip_lines.is_none()
+            && matches!(rows, [first, rest @ ..] if is_phrase(first) && rest.len() > 1 && !rest.iter().any(is_phrase));
+        let notes = [
+            may_be_title.then_some(
+                "its first row is its only phrase; if that is a title, pass --skip-lines N",
+            ),
+            (values.len() >= 10 && counts_up(&values))
+                .then_some("its counts go 1, 2, 3, as ranks or row numbers would"),
+        ];
+        let heading = heading.iter().map(|line| line.to_vec()).enumerate();
+        Self {
+            decimal_mark: mark.unwrap_or(DecimalMark::beside(shape.separator())),
+            edge_spaces: match (args.trim, args.no_trim || is_exact && !is_padded) {
+                (true, _) => EdgeSpaces::Trim,
+                (false, true) => EdgeSpaces::Keep,
+                (false, false) => EdgeSpaces::Undecided,
+            },
+            declared: None,
+            certain: args.format.is_some() || !args.columns.is_empty(),
+            notes: notes.into_iter().flatten().collect(),
+            heading: heading.filter(|(_, line)| !shape.is_blank(line)).collect(),
+            start,
+            shape,
+        }
+    }
+
+    /// The dialect of a file that has either mark of an export.
+    pub fn of_export(declared: Option<Schema>, args: &ReadArgs) -> Self {
+        Self {
+            declared,
+            certain: true,
+            ..Self::new(Shape::Columns(Columns::plain()), &[], 0, &[], args)
+        }
+    }
+
     /// The row count that tongrams puts above the rows.
     pub fn announced_rows(&self) -> Option<u64> {
         match &self.heading[..] {

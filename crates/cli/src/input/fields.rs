@@ -126,3 +126,26 @@ pub fn whole_rows(text: &[u8], separator: u8) -> usize {
     }
     text.len()
 }
+
+/// The separator that a line alone suggests: a space only if it has no other.
+pub fn separator_in(line: &[u8]) -> u8 {
+    let mut separators = b"\t;,".iter().copied();
+    separators.find(|byte| line.contains(byte)).unwrap_or(b' ')
+}
+
+/// A line split at the separator that it suggests, with no regard to quotes.
+pub fn cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let separator = separator_in(line);
+    line.split(move |&byte| byte == separator)
+}
+
+/// A line split at anything that could be a separator, and at quotes.
+pub fn any_cells(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|byte| b" \t,;\"".contains(byte))
+        .filter(|cell| !cell.is_empty())
+}
+
+pub fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    line.split(u8::is_ascii_whitespace)
+        .filter(|word| !word.is_empty())
+}

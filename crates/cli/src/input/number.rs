@@ -54,8 +54,8 @@ pub fn starts_like_number(text: &[u8]) -> bool {
 }
 
 /// Whether the texts are row numbers: 0 or 1, and then each one more than the last.
-pub fn counts_up<'a>(texts: impl Iterator<Item = &'a [u8]>) -> bool {
-    let numbers = texts.map(|text| parse_integer(text.trim_ascii()));
+pub fn counts_up(texts: &[&[u8]]) -> bool {
+    let numbers = texts.iter().map(|text| parse_integer(text.trim_ascii()));
     let mut offsets = numbers
         .zip(0..)
         .map(|(number, row)| number?.checked_sub(row));

@@ -277,14 +277,12 @@ impl RowReader<'_> {
     /// The flag, if any, under which a bad line would be a row.
     fn advice(&self, line: &[u8]) -> &'static str {
         let (shape, mut scratch) = (&self.dialect.shape, Scratch::default());
-        let mut is_row = |shape: &Shape| {
-            shape
-                .split(line, line.len(), &mut scratch)
-                .is_ok_and(|row| is_number(row.value))
-        };
-        if line.len() > MAX_LINE_BYTES || self.schema.values == ValueKind::Bytes || is_row(shape) {
+        if line.len() > MAX_LINE_BYTES
+            || self.schema.values == ValueKind::Bytes
+            || shape.is_row(line)
+        {
             ""
-        } else if *shape == Shape::Space && is_row(&Shape::Tagged) {
+        } else if *shape == Shape::Space && Shape::Tagged.is_row(line) {
             "; if the last word is a tag, pass --format tagged"
         } else if self.default_count.is_none()
             && shape

@@ -92,15 +92,25 @@ pub struct RawEntry<'a> {
 }
 
 impl Columns {
+    pub fn new(
+        separator: u8,
+        quoting: Quoting,
+        width: usize,
+        gram: Vec<usize>,
+        value: usize,
+    ) -> Self {
+        Self {
+            separator,
+            quoting,
+            width,
+            gram,
+            value,
+        }
+    }
+
     /// `gram<TAB>value`, and nothing more to it.
     pub fn plain() -> Self {
-        Self {
-            separator: b'\t',
-            quoting: Quoting::None,
-            width: 2,
-            gram: vec![0],
-            value: 1,
-        }
+        Self::new(b'\t', Quoting::None, 2, vec![0], 1)
     }
 
     pub fn is_pair(&self) -> bool {
@@ -266,6 +276,12 @@ impl Shape {
             self.separator()
         };
         (line.iter()).all(|&byte| byte == separator || byte == b' ' || byte == b'\t')
+    }
+
+    /// Whether the line is a gram and a number.
+    pub fn is_row(&self, line: &[u8]) -> bool {
+        (self.split(line, line.len(), &mut Scratch::default()))
+            .is_ok_and(|row| is_number(row.value))
     }
 
     /// Takes apart the row that `text` starts with, whose first line ends at `end`.

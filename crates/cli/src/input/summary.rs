@@ -92,9 +92,9 @@ impl<'a> Summary<'a> {
         self.refuse_totals(ledger)?;
         ledger.heading_lines += self.dialect.heading.len() as u64;
         ledger.notes.extend(self.heading_note(ledger.rows));
-        if self.dialect.counts_up && !self.dialect.certain {
-            (ledger.notes).push("its counts go 1, 2, 3, as ranks or row numbers would".to_owned());
-        }
+        ledger
+            .notes
+            .extend(self.dialect.notes.iter().map(|note| note.to_string()));
         if self.defaulted > 0 {
             let rows = several(self.defaulted, "row");
             ledger

@@ -201,6 +201,8 @@ fn a_first_row_is_not_a_title() {
         (&file.replace('\n', "\n\n"), "", entries),
         (&file, "--skip-lines 1", "a=30"),
     ]);
+    let report = load(&file, "").unwrap().1.to_string();
+    assert!(report.contains("if that is a title, pass --skip-lines"));
 }
 
 #[test]
@@ -224,7 +226,7 @@ fn skip_lines_says_what_the_heading_is() {
         ("a 1\n", "--skip-lines 5", ""),
     ]);
     assert_refused(&[
-        (titled, "--format space", "line 1|--skip-lines 0"),
+        ("a,1\nb,2\nword,n\nc,3\n", "", "line 1|--skip-lines"),
         ("Title\nRiver words\na 1\n", "--skip-lines 1", "line 2"),
     ]);
     let passed_over = |file, flags| load(file, flags).unwrap().1.heading_lines;

@@ -5,8 +5,8 @@
 //! refused with the flags for each.
 
 mod columns;
+mod header;
 mod heading;
-mod names;
 mod sample;
 mod spaces;
 
@@ -14,177 +14,161 @@ use ngram_store::ValueKind;
 
 use self::sample::{Candidate, Fit, Sample, most};
 use super::args::ReadArgs;
-use super::dialect::{Dialect, EdgeSpaces};
-use super::number::{DecimalMark, counts_up};
-use super::shape::{Columns, Format, Shape};
+use super::dialect::{Dialect, Refusal};
+use super::shape::{Format, Shape};
 use crate::error::quote;
 use crate::export::marks;
+use crate::signature::is_padded_uniq;
 
-/// A line, numbered from 0, and why it keeps the file from being read.
-pub type Refusal = (usize, String);
+const ARPA: &str = "this is an ARPA language model, which holds probabilities, not counts; a model \
+    here is kept as counts, so build it from its text with ngram count TABLE TEXT --tokens words \
+    --order N --model";
+const NO_COUNTS: &str = "if the file has no counts, --default-count N gives one to every gram; for \
+    running text use ngram count, and for values that are not numbers pass --values bytes";
+const UTF_16: &str = "it has NUL bytes, so if it is UTF-16, pass --encoding utf-16le";
 
 /// `text` is the start of a file, from its first line that is not blank.
 pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, Refusal> {
     let sample = Sample::new(text, kind, args);
     let declared = marks::declaration(sample.lines[0]).map_err(|cause| (0, cause))?;
-    let is_export = declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line));
-    let (shape, fits, above) = match is_export {
-        true => (Shape::Columns(Columns::plain()), Vec::new(), 0),
-        false => find_rows(&sample)?,
-    };
-    let heading = sample.lines[..above].iter().map(|line| line.to_vec());
-    let mut marks = fits
-        .iter()
-        .filter_map(|fit| DecimalMark::shown_by(&fit.value));
-    Ok(Dialect {
-        decimal_mark: marks
-            .next()
-            .unwrap_or(DecimalMark::beside(shape.separator())),
-        edge_spaces: args
-            .edge_spaces()
-            .unwrap_or_else(|| edge_spaces(&shape, &fits)),
-        declared,
-        certain: is_export || args.format.is_some() || !args.columns.is_empty(),
-        counts_up: fits.len() >= 10 && counts_up(fits.iter().map(|fit| &fit.value[..])),
-        heading: heading
-            .enumerate()
-            .filter(|(_, line)| !shape.is_blank(line))
-            .collect(),
-        start: sample.start(above),
-        shape,
-    })
-}
-
-/// The shape, the sample's rows, and how many lines stand above them.
-fn find_rows(sample: &Sample) -> Result<(Shape, Vec<Fit>, usize), Refusal> {
+    if declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line)) {
+        return Ok(Dialect::of_export(declared, args));
+    }
     if let Some((line, _)) = sample
         .filled()
-        .find(|(_, line)| line.trim_ascii() == br"\data\")
+        .find(|line| line.1.trim_ascii() == br"\data\")
     {
-        let cause = "this is an ARPA language model, which holds probabilities, not counts; \
-                     a model here is kept as counts, so build it from its text with \
-                     ngram count TABLE TEXT --tokens words --order N --model";
-        return Err((line, cause.to_owned()));
+        return Err((line, ARPA.to_owned()));
     }
-    let candidate = choose(sample).ok_or_else(|| no_rows(sample))?;
-    let shape = candidate
-        .only_shape()
-        .ok_or_else(|| offer(sample, &candidate))?;
-    let mut fits = sample.fits(shape, candidate.header);
-    let above = heading::len(sample, shape, &fits, candidate.header)?;
-    fits.retain(|fit| fit.line >= above);
-    Ok((shape.clone(), fits, above))
+    let mut candidate = choose(&sample).ok_or_else(|| no_rows(&sample))?;
+    if !candidate.is_sure() {
+        return Err(offer(&sample, candidate));
+    }
+    let shape = candidate.shapes.remove(0);
+    let fits = sample.fits(&shape);
+    let above = heading::len(&sample, &shape, &fits)?;
+    let rows = fits.iter().filter(|fit| fit.line >= above);
+    let rows: Vec<_> = rows.map(|fit| (&fit.gram[..], &fit.value[..])).collect();
+    let heading = &sample.lines[..above];
+    Ok(Dialect::new(
+        shape,
+        heading,
+        sample.start(above),
+        &rows,
+        args,
+    ))
 }
 
 fn choose(sample: &Sample) -> Option<Candidate> {
     let ReadArgs {
         format, columns, ..
     } = sample.args;
-    if let Some(shape) = format
-        .and_then(Format::shape)
-        .filter(|_| columns.is_empty())
-    {
-        return Some(Candidate::of(sample, shape));
+    let has_columns = !columns.is_empty();
+    if let Some(shape) = format.and_then(Format::shape).filter(|_| !has_columns) {
+        return Some(Candidate::of(shape, 0));
     }
-    // Of separators that do equally well, the one that grams are least likely to hold.
-    let tables = b"\t;, ".iter().filter_map(|&separator| {
-        let table = columns::find(sample, separator, !columns.is_empty())?;
-        Some((separator, table))
-    });
-    let table = tables.rev().max_by_key(|(_, table)| table.score);
-    let table = table.filter(|(_, table)| table.score > 0 || table.header.is_some());
-    if format.is_some() || !columns.is_empty() {
-        return table.map(|(_, table)| table);
-    }
-    let best = match (table, spaces::find(sample)) {
+    // Of separators that do equally well the last wins, since grams are least likely to hold it.
+    let tables = b" ,;\t".map(|at| Some((at, columns::find(sample, at, has_columns)?)));
+    let table = tables
+        .into_iter()
+        .flatten()
+        .max_by_key(|table| table.1.rows);
+    let table = table.filter(|(_, table)| table.rows > 0 || sample.header.is_some());
+    let spaces = (format.is_none() && !has_columns).then(|| spaces::find(sample));
+    let best = match (table, spaces.flatten()) {
         (Some((separator, table)), Some(spaces)) => weigh(sample, separator, table, spaces),
-        (table, spaces) => table.map(|(_, table)| table).or(spaces)?,
+        (Some((_, only)), None) | (None, Some(only)) => only,
+        (None, None) => return countless(sample),
     };
-    Some(books(sample, &best).unwrap_or_else(|| spaces::with_hanlp(sample, best)))
+    if format.is_some() || has_columns {
+        return Some(best);
+    }
+    Some(books(sample, best.rows).unwrap_or_else(|| spaces::with_hanlp(sample, best)))
+}
+
+/// The shape of a file with no counts at all, if `--default-count` allows that.
+fn countless(sample: &Sample) -> Option<Candidate> {
+    sample.args.default_count.as_ref()?;
+    let has_tags = sample
+        .filled()
+        .any(|(_, line)| spaces::is_tagged_chinese(line));
+    let words = if has_tags {
+        Shape::Tagged
+    } else {
+        Shape::Space
+    };
+    Some(Candidate::of(
+        columns::countless(sample).unwrap_or(words),
+        0,
+    ))
 }
 
 /// Chooses between columns and words. Lines such as `otter 1,234` are both.
 fn weigh(sample: &Sample, separator: u8, mut table: Candidate, spaces: Candidate) -> Candidate {
-    if table.score != spaces.score {
-        return if table.score > spaces.score {
-            table
-        } else {
-            spaces
-        };
+    if table.rows != spaces.rows {
+        return std::cmp::max_by_key(table, spaces, |candidate| candidate.rows);
     }
-    let fits = sample.fits(&spaces.shapes[0], None);
+    let fits = sample.fits(&spaces.shapes[0]);
+    let ends_gram = |fit: &Fit| fit.gram.trim_ascii().ends_with(&[separator]);
     let is_table = match separator {
-        b'\t' => !spaces::is_padded_uniq(sample, &spaces.shapes[0], &fits),
-        b' ' => true,
+        _ if separator == b' ' || sample.header_text().contains(&separator) => true,
+        b'\t' => !is_padded_uniq(fits.iter().map(|fit| sample.lines[fit.line])),
         // `otter, 5`.
-        _ => fits.len() > 1 && most(&fits, |fit| fit.gram.trim_ascii().ends_with(&[separator])),
+        _ => fits.len() > 1 && most(&fits, ends_gram),
     };
-    if !is_table && table.only_shape().is_none() {
-        return spaces;
+    match (is_table, table.is_sure()) {
+        (true, _) => {}
+        (false, true) => table.shapes.extend(spaces.shapes),
+        (false, false) => return spaces,
     }
-    table
-        .shapes
-        .extend(spaces.shapes.into_iter().filter(|_| !is_table));
     table
 }
 
-/// Google Books' rows are columns too, so they need only be most of the rows. A header that has
-/// a name for each column must call the second one a year.
-fn books(sample: &Sample, best: &Candidate) -> Option<Candidate> {
-    let header = best
-        .header
-        .map_or(&[][..], |line| sample.lines[line].trim_ascii_end());
-    let names: Vec<_> = header.split(|&byte| byte == b'\t').collect();
-    let shapes = [Shape::BooksV2, Shape::BooksV3].map(|shape| Candidate::of(sample, shape));
-    (shapes.into_iter())
-        .find(|books| 2 * books.score > best.score && (names.len() < 4 || names::is_year(names[1])))
+/// Google Books' rows are columns too, so they need only be most of the rows. If a line above
+/// them names each column, it must call the second a year.
+fn books(sample: &Sample, rows: usize) -> Option<Candidate> {
+    [Shape::BooksV2, Shape::BooksV3]
+        .into_iter()
+        .find_map(|shape| {
+            let fits = sample.fits(&shape);
+            let above = sample.lines[..fits.first()?.line].iter();
+            let mut names = above.map(|line| {
+                line.trim_ascii_end()
+                    .split(|&byte| byte == b'\t')
+                    .collect::<Vec<_>>()
+            });
+            let denies =
+                |names: Vec<&[u8]>| names.len() > 3 && !header::is(header::YEARS, names[1]);
+            let is_denied = names.rfind(|names| names.len() > 1).is_some_and(denies);
+            (2 * fits.len() > rows && !is_denied).then(|| Candidate::of(shape, fits.len()))
+        })
 }
 
 /// Gives the flags for each reading, with what that would make of the first row.
-fn offer(sample: &Sample, candidate: &Candidate) -> Refusal {
-    let (mut line, mut choices) = (candidate.header, Vec::new());
+fn offer(sample: &Sample, candidate: Candidate) -> Refusal {
+    let (mut line, mut choices) = (None, Vec::new());
     for shape in candidate.shapes.iter().take(6) {
-        if let Some(fit) = sample.fits(shape, candidate.header).first() {
+        if let Some(fit) = sample.fits(shape).first() {
             let (gram, value) = (quote(fit.gram.trim_ascii()), quote(fit.value.trim_ascii()));
             choices.push(format!("{} to read {gram} = {value}", shape.flags()));
-            line = line.or(Some(fit.line));
+            line.get_or_insert(fit.line);
         }
     }
-    let line = line.unwrap_or(0);
-    let ambiguous = || format!("rows like {} are ambiguous", quote(sample.lines[line]));
-    let doubt = candidate.doubt.clone().unwrap_or_else(ambiguous);
-    match choices.is_empty() {
-        true => (
-            line,
-            format!("{doubt}; choose with --columns GRAM,COUNT, by name or number"),
-        ),
-        false => (line, format!("{doubt}; pass {}", choices.join(", or "))),
+    if choices.is_empty() {
+        choices.push("--columns GRAM,COUNT, by name or number".to_owned());
     }
+    let line = line.or(sample.header).unwrap_or(0);
+    let ambiguous = format!("rows like {} are ambiguous", quote(sample.lines[line]));
+    let doubt = candidate.doubt.unwrap_or(ambiguous);
+    (line, format!("{doubt}; pass {}", choices.join(", or ")))
 }
 
 fn no_rows(sample: &Sample) -> Refusal {
     let (line, text) = sample.filled().next().unwrap_or((0, sample.lines[0]));
-    let advice = match text.contains(&0) {
-        true => "it has NUL bytes, so if it is UTF-16, pass --encoding utf-16le",
-        false => {
-            "if the file has no counts, --default-count N gives one to every gram; for running \
-             text use ngram count, and for values that are not numbers pass --values bytes"
-        }
-    };
+    let advice = if text.contains(&0) { UTF_16 } else { NO_COUNTS };
+    let only = quote(text);
     (
         line,
-        format!(
-            "found no rows of a gram and a count, only {}; {advice}",
-            quote(text)
-        ),
+        format!("found no rows of a gram and a count, only {only}; {advice}"),
     )
-}
-
-/// Programs write tabs and `uniq`'s counts, and mean every byte. People pad the other shapes.
-fn edge_spaces(shape: &Shape, fits: &[Fit]) -> EdgeSpaces {
-    let is_exact = *shape == Shape::Uniq || shape.separator() == b'\t';
-    match is_exact && !(fits.len() > 1 && fits.iter().all(|fit| fit.gram.ends_with(b" "))) {
-        true => EdgeSpaces::Keep,
-        false => EdgeSpaces::Undecided,
-    }
 }

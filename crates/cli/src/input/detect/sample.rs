@@ -2,6 +2,7 @@
 
 use ngram_store::ValueKind;
 
+use super::header;
 use crate::input::args::ReadArgs;
 use crate::input::lines::{self, MAX_LINE_BYTES};
 use crate::input::number::is_number;
@@ -11,7 +12,8 @@ pub struct Sample<'a> {
     text: &'a [u8],
     starts: Vec<usize>,
     pub lines: Vec<&'a [u8]>,
-    /// The first line after a YAML preamble, which Rime puts between `---` and `...`.
+    pub header: Option<usize>,
+    /// The first line below the header, and below the YAML that Rime puts above its rows.
     pub body: usize,
     pub kind: ValueKind,
     pub args: &'a ReadArgs,
@@ -24,57 +26,43 @@ pub struct Fit {
     pub value: Vec<u8>,
 }
 
-/// What the rows may be, if one separator parts their fields.
+/// The plausible readings under one separator, likeliest first.
 #[derive(Default)]
 pub struct Candidate {
-    /// The readings, likeliest first.
     pub shapes: Vec<Shape>,
-    /// Why none of them can be chosen, where there is more to say than that they are several.
+    /// Why none can be chosen, where there is more to say than that they are several.
     pub doubt: Option<String>,
-    pub header: Option<usize>,
-    /// How many lines it accounts for.
-    pub score: usize,
+    pub rows: usize,
 }
 
 impl Candidate {
-    pub fn of(sample: &Sample, shape: Shape) -> Self {
+    pub fn of(shape: Shape, rows: usize) -> Self {
+        let (shapes, doubt) = (vec![shape], None);
         Self {
-            score: sample.fits(&shape, None).len(),
-            shapes: vec![shape],
-            ..Self::default()
+            shapes,
+            doubt,
+            rows,
         }
     }
 
-    pub fn only_shape(&self) -> Option<&Shape> {
-        self.shapes
-            .first()
-            .filter(|_| self.shapes.len() == 1 && self.doubt.is_none())
+    pub fn is_sure(&self) -> bool {
+        self.shapes.len() == 1 && self.doubt.is_none()
     }
 }
 
 impl<'a> Sample<'a> {
     pub fn new(text: &'a [u8], kind: ValueKind, args: &'a ReadArgs) -> Self {
         let (starts, lines): (Vec<_>, Vec<_>) = lines::sample(text).unzip();
-        let mut sample = Self {
+        let (header, body) = header::find(&lines, kind, args);
+        Self {
             text,
             starts,
             lines,
-            body: 0,
+            header,
+            body,
             kind,
             args,
-        };
-        let opens = sample
-            .filled()
-            .next()
-            .is_some_and(|(_, line)| line.trim_ascii() == b"---");
-        let closing = sample
-            .lines
-            .iter()
-            .position(|line| line.trim_ascii() == b"...");
-        sample.body = closing
-            .filter(|_| opens && args.skip_lines.is_none())
-            .map_or(0, |line| line + 1);
-        sample
+        }
     }
 
     /// Where a line starts, or where the sample ends.
@@ -83,10 +71,13 @@ impl<'a> Sample<'a> {
         self.starts.get(line).copied().unwrap_or_else(end)
     }
 
+    pub fn header_text(&self) -> &'a [u8] {
+        self.header.map_or(&[], |line| self.lines[line])
+    }
+
     /// The body's lines that are neither blank nor comments, with their numbers.
     pub fn filled(&self) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let lines = self.lines.iter().copied().enumerate().skip(self.body);
-        lines.filter(|(_, line)| !line.trim_ascii().is_empty() && !is_comment(line))
+        header::filled(&self.lines, self.body)
     }
 
     /// Calls `row` with each row's line number, the text from its start, and where its first line
@@ -100,39 +91,27 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// The rows below any header. A value need only be a number, not one that the table can hold.
-    pub fn fits(&self, shape: &Shape, header: Option<usize>) -> Vec<Fit> {
+    /// The body's rows. A value need only be a number, not one that the table can hold.
+    pub fn fits(&self, shape: &Shape) -> Vec<Fit> {
         let (mut fits, mut scratch) = (Vec::new(), Scratch::default());
-        self.each_row(
-            header.map_or(self.body, |line| line + 1),
-            |line, text, end| match shape.split(text, end, &mut scratch) {
-                Ok(row)
-                    if (self.kind == ValueKind::Bytes || is_number(row.value))
-                        && !shape.is_blank(&text[..end]) =>
-                {
+        let is_value = |text: &[u8]| self.kind == ValueKind::Bytes || is_number(text);
+        self.each_row(self.body, |line, text, end| {
+            match shape.split(text, end, &mut scratch) {
+                Ok(row) if is_value(row.value) && !shape.is_blank(&text[..end]) => {
                     let (gram, value) = (row.gram.to_vec(), row.value.to_vec());
                     fits.push(Fit { line, gram, value });
                     row.end
                 }
                 _ => end,
-            },
-        );
+            }
+        });
         // A comment that happens to end in a number says nothing of the lines below it.
-        let are_comments = fits.iter().all(|fit| is_comment(self.lines[fit.line]));
+        let are_comments = fits.iter().all(|fit| header::is_comment(&fit.gram));
         if are_comments && shape.separator() == b' ' && self.filled().next().is_some() {
             fits.clear();
         }
         fits
     }
-}
-
-pub fn is_comment(line: &[u8]) -> bool {
-    line.starts_with(b"# ") || line == b"#"
-}
-
-pub fn words(line: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    line.split(u8::is_ascii_whitespace)
-        .filter(|word| !word.is_empty())
 }
 
 /// Whether more than half of the items pass.

@@ -4,155 +4,117 @@ use std::collections::HashSet;
 
 use ngram_store::parse_integer;
 
-use super::sample::{Candidate, Fit, Sample, most, words};
-use super::{columns, names};
+use super::sample::{Candidate, Fit, Sample, most};
+use super::{columns, header};
+use crate::input::fields::{any_cells, words};
 use crate::input::number::{counts_up, is_number};
 use crate::input::shape::{Shape, is_tag};
+use crate::signature::is_padded_uniq;
+
+/// What people put between a gram and its count, besides a space.
+const MARKS: [&str; 6] = [":", "=", "|", "->", "=>", " -"];
 
 pub fn find(sample: &Sample) -> Option<Candidate> {
-    let [space, tagged, uniq] =
-        [Shape::Space, Shape::Tagged, Shape::Uniq].map(|shape| sample.fits(&shape, None));
-    let (mut shape, mut fits) = (Shape::Space, space);
-    if has_tags(sample, &tagged, fits.len()) {
-        (shape, fits) = (Shape::Tagged, tagged);
+    let line = |fit: &Fit| sample.lines[fit.line];
+    let (mut shapes, mut fits) = (vec![Shape::Space], sample.fits(&Shape::Space));
+    let (tagged, uniq) = (sample.fits(&Shape::Tagged), sample.fits(&Shape::Uniq));
+    let has_tag = |fit: &&Fit| {
+        let last = words(line(fit)).next_back().unwrap_or_default();
+        is_tag(last) || !is_number(last) && words(&fit.gram).count() == 1
+    };
+    let tags = tagged.iter().filter(has_tag).count();
+    // jieba's tags are optional. Half the rows must have one, or any if the counts are optional too.
+    let is_tagged = match sample.args.default_count {
+        None => tagged.len() > fits.len() && 2 * tags >= tagged.len(),
+        Some(_) => tags > 0 || sample.filled().any(|(_, line)| is_tagged_chinese(line)),
+    };
+    if is_tagged {
+        (shapes, fits) = (vec![Shape::Tagged], tagged);
     } else if !most(&fits, |fit| {
-        is_number(&fit.value) || words(sample.lines[fit.line]).count() == 2
+        is_number(&fit.value) || words(line(fit)).count() == 2
     }) {
         // Any sentence would pass for a gram and a `BYTES` value.
         fits.clear();
     }
-    let mut shapes = vec![shape];
-    if uniq.len() >= fits.len()
-        && most(&uniq, |fit| {
-            parse_integer(&fit.value).is_some_and(|count| count != 0)
-        })
-    {
-        if uniq.len() > fits.len() || is_padded_uniq(sample, &Shape::Uniq, &uniq) {
-            shapes.clear();
-            fits = uniq;
+    let is_count = |fit: &Fit| parse_integer(&fit.value).is_some_and(|count| count != 0);
+    // A padded count with a space before it passes for a row of any shape, as a title may.
+    let is_padded = is_padded_uniq(uniq.iter().map(line)) && 2 * uniq.len() >= fits.len();
+    if (uniq.len() >= fits.len() || is_padded) && most(&uniq, is_count) {
+        if uniq.len() > fits.len() || is_padded {
+            (shapes, fits) = (Vec::new(), uniq);
         }
         shapes.push(Shape::Uniq);
     }
-    if fits.is_empty() && sample.args.default_count.is_none() {
-        return None;
-    }
-    let candidate = Candidate {
-        shapes,
-        score: fits.len(),
-        ..Candidate::default()
-    };
-    Some(with_columns(sample, candidate, &fits))
+    let (rows, doubt) = (fits.len(), None);
+    (rows > 0).then(|| {
+        with_columns(
+            sample,
+            Candidate {
+                shapes,
+                doubt,
+                rows,
+            },
+            &fits,
+        )
+    })
 }
 
-/// Whether `word count tag` is the shape of half the rows, or of any where counts are optional.
-fn has_tags(sample: &Sample, tagged: &[Fit], without_tags: usize) -> bool {
-    let tags = tagged.iter().filter(|fit| {
-        let last = words(sample.lines[fit.line])
-            .next_back()
-            .unwrap_or_default();
-        !is_number(last) && (is_tag(last) || words(&fit.gram).count() == 1)
-    });
-    match (tags.count(), &sample.args.default_count) {
-        (0, Some(_)) => sample.filled().any(|(_, line)| is_tagged_chinese(line)),
-        (tags, default) => {
-            tagged.len() > without_tags && (2 * tags >= tagged.len() || default.is_some())
-        }
-    }
-}
-
-fn is_tagged_chinese(line: &[u8]) -> bool {
-    let mut fields = line.split(|byte| b" \t,".contains(byte));
+pub fn is_tagged_chinese(line: &[u8]) -> bool {
     // These bytes start the characters from U+3000 to U+9FFF.
     let is_chinese = |word: &[u8]| word.iter().any(|byte| matches!(byte, 0xe3..=0xe9));
-    fields.next().is_some_and(is_chinese) && fields.next().is_some_and(is_tag)
+    let mut cells = any_cells(line);
+    cells.next().is_some_and(is_chinese) && cells.next().is_some_and(is_tag)
 }
 
-/// `uniq -c` sets its counts flush right, and no other shape starts with spaces and a number.
-pub fn is_padded_uniq(sample: &Sample, shape: &Shape, fits: &[Fit]) -> bool {
-    *shape == Shape::Uniq
-        && crate::signature::is_padded_uniq(fits.iter().map(|fit| sample.lines[fit.line]))
-}
-
-/// Adds the reading as columns, if every gram seems to hold more than a gram.
-fn with_columns(sample: &Sample, mut candidate: Candidate, fits: &[Fit]) -> Candidate {
-    let shape = &candidate.shapes[0];
+/// Adds the readings as columns, if every gram seems to hold more than a gram.
+fn with_columns(sample: &Sample, mut words_only: Candidate, fits: &[Fit]) -> Candidate {
+    let shape = &words_only.shapes[0];
     let all = |test: &dyn Fn(&[u8]) -> bool| {
         fits.len() > 1 && fits.iter().all(|fit| test(fit.gram.trim_ascii()))
     };
-    let has_words = all(&|gram| !words(gram).all(is_number));
-    let row_numbers = fits
-        .iter()
-        .filter_map(|fit| words(sample.lines[fit.line]).next());
-    let row_numbers = row_numbers.map(|word| {
-        word.strip_suffix(b".")
-            .or(word.strip_suffix(b")"))
-            .unwrap_or(word)
-    });
-    let is_numbered = all(&|gram| gram.contains(&b' ')) && counts_up(row_numbers.clone());
+    let lines = fits.iter().map(|fit| sample.lines[fit.line]);
+    let firsts = lines
+        .clone()
+        .filter_map(|line| line.trim_ascii().split(|byte| b" .)".contains(byte)).next());
+    let firsts: Vec<_> = firsts.collect();
+    let is_numbered = counts_up(&firsts) && all(&|gram| gram.contains(&b' '));
+    let has_number_at = |end: fn(&[u8]) -> Option<&[u8]>| {
+        all(&|gram| end(gram).is_some_and(is_number) && !words(gram).all(is_number))
+    };
+    // Ranks differ from row to row, as counts seldom do.
+    let has_ranks = match is_padded_uniq(lines) {
+        true => is_numbered && fits.len() > 2,
+        false => firsts.iter().collect::<HashSet<_>>().len() == fits.len(),
+    };
     let hides_columns = match shape {
-        // `1 950 otter`: ranks differ from row to row, as counts seldom do.
-        Shape::Uniq if is_padded_uniq(sample, shape, fits) => {
-            is_numbered && fits.len() > 2 && has_words && all(&|gram| words(gram).any(is_number))
-        }
-        Shape::Uniq => {
-            has_words
-                && all(&|gram| words(gram).next().is_some_and(is_number))
-                && row_numbers.collect::<HashSet<_>>().len() == fits.len()
-        }
-        // `1. otter 950`, and `otter 950 12`.
-        _ => {
-            is_numbered || has_words && all(&|gram| words(gram).next_back().is_some_and(is_number))
-        }
+        Shape::Uniq => has_ranks && has_number_at(|gram| words(gram).next()),
+        _ => is_numbered || has_number_at(|gram| words(gram).next_back()),
     };
-    let marks = [":", "=", "|", "->", "=>", " -"];
-    let mark = marks
-        .iter()
-        .find(|mark| *shape == Shape::Space && all(&|gram| gram.ends_with(mark.as_bytes())));
-    candidate.doubt = mark.map(|mark| {
-        format!("every gram ends with {mark:?}; if that parts two columns, put a tab in its place")
-    });
-    let Some(mut table) = columns::find(sample, b' ', true) else {
-        return candidate;
-    };
-    let header = table.header.map_or(&[][..], |line| sample.lines[line]);
-    let is_in_doubt = hides_columns || candidate.shapes.len() > 1;
-    let names_tags = *shape == Shape::Space && words(header).any(names::is_tag);
-    if names::is_header(header)
-        && table.only_shape().is_some()
-        && table.score > fits.len()
-        && (is_in_doubt || names_tags)
-    {
+    let ends_all =
+        |mark: &&str| *shape == Shape::Space && all(&|gram| gram.ends_with(mark.as_bytes()));
+    let advice = "if that parts two columns, put a tab in its place";
+    words_only.doubt = (MARKS.into_iter().find(ends_all))
+        .map(|mark| format!("every gram ends with {mark:?}; {advice}"));
+    let mut table = columns::find(sample, b' ', true).unwrap_or_default();
+    let names_tags = words(sample.header_text()).any(|name| header::is(header::TAGS, name));
+    let needs_header =
+        hides_columns || words_only.shapes.len() > 1 || names_tags && *shape == Shape::Space;
+    if needs_header && sample.header.is_some() && table.is_sure() && table.rows >= fits.len() {
         return table;
     }
-    if hides_columns {
-        table.shapes.append(&mut candidate.shapes);
-        candidate.shapes = table.shapes;
-    }
-    candidate
+    table.shapes.retain(|_| hides_columns);
+    words_only.shapes.splice(..0, table.shapes);
+    words_only
 }
 
 /// Adds HanLP's `word tag count tag count`, if the words are Chinese or some row has two tags.
 pub fn with_hanlp(sample: &Sample, mut best: Candidate) -> Candidate {
-    let fits = sample.fits(&Shape::Hanlp, None);
-    let has_two_tags = |fit: &Fit| {
-        sample.lines[fit.line]
-            .trim_ascii()
-            .split(|byte| b" \t,".contains(byte))
-            .filter(|field| is_number(field))
-            .count()
-            > 1
-    };
-    let is_plausible = 2 * fits.len() > best.score
-        && most(&fits, |fit| is_tagged_chinese(sample.lines[fit.line]))
-        || fits.len() >= best.score
-            && best.shapes == [Shape::Space]
-            && fits
-                .iter()
-                .any(|fit| has_two_tags(fit) && !is_number(&fit.gram));
-    let has_header = best
-        .header
-        .is_some_and(|line| names::is_header(sample.lines[line]));
-    if is_plausible && !has_header {
+    let fits = sample.fits(&Shape::Hanlp);
+    let has_two_tags = |fit: &Fit| words(sample.lines[fit.line]).count() > 3;
+    let is_chinese = most(&fits, |fit| is_tagged_chinese(sample.lines[fit.line]));
+    let is_other =
+        fits.len() == best.rows && best.shapes == [Shape::Space] && fits.iter().any(has_two_tags);
+    if sample.header.is_none() && (is_other || is_chinese && 2 * fits.len() > best.rows) {
         best.shapes.insert(0, Shape::Hanlp);
     }
     best
