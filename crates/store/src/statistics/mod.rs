@@ -4,7 +4,7 @@
 mod record;
 mod totals;
 
-pub use record::{MAX_RECORD_BYTES, count_in};
+pub(crate) use record::count_in;
 
 pub use totals::Totals;
 
@@ -37,8 +37,14 @@ impl Statistics {
     /// Whether every number is at most [`MAX_NUMBER`].
     #[inline]
     pub fn is_within_limits(&self) -> bool {
-        // The limit is all ones, so this needs no branch for each number.
-        self.numbers().iter().fold(0, |all, number| all | number) <= MAX_NUMBER
+        self.width() <= MAX_NUMBER.count_ones() as usize
+    }
+
+    /// How many bits the largest number has.
+    #[inline]
+    fn width(&self) -> usize {
+        let all = self.numbers().iter().fold(0, |all, number| all | number);
+        (u64::BITS - all.leading_zeros()) as usize
     }
 
     #[inline]

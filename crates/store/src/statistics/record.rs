@@ -2,24 +2,24 @@
 //!
 //! ```text
 //! short: 1 to 159, the number of a state with a count of at most 5
-//! long:  0xc0 + a bit for each number that is not 0 | those numbers, as varints
+//! long:  0xc0 + width | the six numbers, in that many bits each, lowest bit first
 //!
 //! numbers: count, adjusted, continuations of 1, of 2, of 3 or more, surplus
 //! ```
 //!
 //! Nine grams in ten were seen once and have the record `[1]`, and most others take one byte too.
-//! Each state has just one record, so equal models have equal bytes.
+//! The rest are the commonest grams, which scoring reads most, so their numbers have one width and
+//! take no branches to read. Each state has just one record, so equal models have equal bytes.
 
 use super::{Continuations, MAX_NUMBER, Statistics};
-use crate::varint;
-
-/// The longest record: its first byte, and six varints of eight bytes.
-pub const MAX_RECORD_BYTES: usize = 1 + 6 * 8;
+use crate::bytes::word_at;
 
 const LONG: u8 = 0xc0;
+const MAX_WIDTH: usize = MAX_NUMBER.count_ones() as usize;
 const MAX_SHORT_COUNT: usize = 5;
 const SHORT_STATES: usize = 159;
-const _: () = assert!(SHORT_STATES < LONG as usize && MAX_NUMBER < 1 << (7 * 8));
+// A number may start at the last bit of a byte, and must still fit one word from there.
+const _: () = assert!(SHORT_STATES < LONG as usize && 7 + MAX_WIDTH <= 64);
 
 /// The states of the short records, by their byte. No record is `[0]`.
 static STATES: [Statistics; SHORT_STATES + 1] = short_states();
@@ -72,24 +72,32 @@ const fn short_states() -> [Statistics; SHORT_STATES + 1] {
     states
 }
 
+/// How many bytes six numbers of this width take.
+fn packed_len(width: usize) -> usize {
+    (6 * width).div_ceil(8)
+}
+
 /// The plain count in a table's record.
 #[inline]
 pub fn count_in(record: &[u8]) -> i64 {
-    match *record {
+    match record {
         [1] => 1,
-        // The count is the first of a long record's numbers, so the rest need no decoding.
-        [first, ref numbers @ ..] if first >= LONG && first & 1 == 1 => {
-            varint::read(&mut &*numbers).unwrap_or(0) as i64
-        }
         _ => Statistics::of(record).count as i64,
     }
 }
 
 impl Statistics {
-    /// The statistics in a record that [`Self::write`] made.
-    #[inline]
+    /// The statistics in a record, which [`Self::write`] made or [`Self::read`] accepted.
+    #[inline(always)]
     pub fn of(record: &[u8]) -> Self {
-        Self::decode(&mut &*record).unwrap_or_default()
+        let (first, packed) = (record[0], &record[1..]);
+        if first < LONG {
+            return STATES[usize::from(first)];
+        }
+        let width = usize::from(first - LONG);
+        let mask = (1 << width) - 1;
+        let number = |bit: usize| word_at(packed, bit / 8) >> (bit % 8) & mask;
+        Self::from_numbers(std::array::from_fn(|index| number(index * width)))
     }
 
     /// Appends the record. The numbers must be within the limits.
@@ -103,13 +111,16 @@ impl Statistics {
     }
 
     fn write_long(&self, out: &mut Vec<u8>) {
-        let first = out.len();
-        out.push(LONG);
-        for (bit, number) in self.numbers().into_iter().enumerate() {
-            if number > 0 {
-                out[first] |= 1 << bit;
-                varint::write(out, number);
-            }
+        let width = self.width();
+        out.push(LONG + width as u8);
+        let (mut pending, mut bits) = (0u64, 0);
+        for number in self.numbers() {
+            (pending, bits) = (pending | number << bits, bits + width);
+            out.extend_from_slice(&pending.to_le_bytes()[..bits / 8]);
+            (pending, bits) = (pending >> (bits / 8 * 8), bits % 8);
+        }
+        if bits > 0 {
+            out.push(pending as u8);
         }
     }
 
@@ -117,35 +128,18 @@ impl Statistics {
     /// [`Self::write`] makes of some statistics.
     #[inline]
     pub fn read(input: &mut &[u8]) -> Option<Self> {
-        let start = *input;
-        let statistics = Self::decode(input)?;
-        let len = start.len() - input.len();
-        let is_canonical = || {
-            let numbers = statistics.numbers().into_iter();
-            let bits = numbers.map(|number| u64::BITS - number.leading_zeros());
-            statistics.is_within_limits()
-                && statistics.short_record().is_none()
-                && len == 1 + bits.map(|bits| bits.div_ceil(7) as usize).sum::<usize>()
-        };
-        (start[0] < LONG || is_canonical()).then_some(statistics)
-    }
-
-    #[inline]
-    fn decode(input: &mut &[u8]) -> Option<Self> {
-        let first = *input.split_off_first()?;
-        if first < LONG {
-            return STATES
-                .get(usize::from(first))
-                .filter(|_| first > 0)
-                .copied();
+        let first = *input.first()?;
+        if (1..=SHORT_STATES).contains(&first.into()) {
+            return input.split_off(..1).map(Self::of);
         }
-        let mut numbers = [0; 6];
-        for (bit, number) in numbers.iter_mut().enumerate() {
-            if first >> bit & 1 == 1 {
-                *number = varint::read(input)?;
-            }
-        }
-        Some(Self::from_numbers(numbers))
+        let width = usize::from(first.checked_sub(LONG)?);
+        let record = input.split_off(..1 + packed_len(width));
+        let record = record.filter(|_| width <= MAX_WIDTH)?;
+        let (statistics, used_bits) = (Self::of(record), 6 * width % 8);
+        let is_canonical = statistics.width() == width
+            && statistics.short_record().is_none()
+            && (used_bits == 0 || record[record.len() - 1] >> used_bits == 0);
+        is_canonical.then_some(statistics)
     }
 
     #[inline]
@@ -187,7 +181,7 @@ mod tests {
             let numbers = [0; 6].map(|_| choices[rng.usize(..choices.len())]);
             let statistics = Statistics::from_numbers(numbers);
             let record = record(&statistics);
-            assert!(record.len() <= MAX_RECORD_BYTES);
+            assert!(record.len() <= 43);
             assert_eq!(Statistics::read(&mut &record[..]), Some(statistics));
             assert_eq!(count_in(&record), statistics.count as i64);
         }
@@ -199,7 +193,7 @@ mod tests {
         let mut accepted = 0;
         for _ in 0..100_000 {
             let mut bytes = vec![rng.u8(..)];
-            bytes.extend((0..rng.usize(..14)).map(|_| [0, 1, 2, 0x80, 0xff][rng.usize(..5)]));
+            bytes.extend((0..rng.usize(..50)).map(|_| [0, 0, 1, 2, 0x80, 0xff][rng.usize(..6)]));
             let mut rest = &bytes[..];
             if let Some(statistics) = Statistics::read(&mut rest) {
                 assert_eq!(record(&statistics), bytes[..bytes.len() - rest.len()]);
