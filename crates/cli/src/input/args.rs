@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use super::shape::Format;
+use super::shape::{Format, Shape};
 
 /// How any file is read, whatever its lines hold.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -58,6 +58,13 @@ pub struct ReadArgs {
     pub ignore_spaces: bool,
     #[command(flatten)]
     pub decode: DecodeArgs,
+}
+
+impl ReadArgs {
+    /// The shape of row, if the flags leave nothing of it to find out.
+    pub(super) fn shape(&self) -> Option<Shape> {
+        self.format.filter(|_| self.columns.is_empty())?.shape()
+    }
 }
 
 fn parse_columns(list: &str) -> Result<Vec<String>, &'static str> {

@@ -213,6 +213,7 @@ fn bytes_are_any_text() {
             "a=007|b=|c= d ",
         ),
         ("key,value\na,\"x,y\"\n", "--values bytes", "a=x,y"),
+        ("word\tn\n", "--values bytes --format tab", "word=n"),
         ("a x\nb y\n", "--values bytes", "a=x|b=y"),
         ("1\tone\n2\ttwo\n", "--values bytes", "1=one|2=two"),
     ]);

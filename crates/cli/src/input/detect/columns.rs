@@ -94,7 +94,8 @@ pub fn find(sample: &Sample, separator: u8, any_spaces: bool) -> Option<Candidat
 }
 
 /// A table with no counts, which only tabs or a header can show. Counts may follow its columns.
-pub fn countless(sample: &Sample) -> Option<Shape> {
+pub fn countless(sample: &Sample) -> Option<Candidate> {
+    sample.args.default_count.as_ref()?;
     let first = sample.lines[sample
         .header
         .or(sample.filled().next().map(|line| line.0))?];
@@ -113,7 +114,7 @@ pub fn countless(sample: &Sample) -> Option<Shape> {
         width,
     );
     let is_table = separator == b'\t' || separator != b' ' && sample.header.is_some();
-    is_table.then_some(Shape::Columns(columns))
+    is_table.then(|| Candidate::of(Shape::Columns(columns), 0))
 }
 
 /// Between tabs or spaces a gram may begin with a quote. So there, quotes are CSV's only if the

@@ -67,10 +67,13 @@ pub fn find(lines: &[&[u8]], kind: ValueKind, args: &ReadArgs) -> (Option<usize>
     };
     let wanted = args.columns.iter().map(|name| normal(name.as_bytes()));
     let wanted: Vec<_> = wanted.filter(|name| !is_number(name.as_bytes())).collect();
+    // Only a table's first line can be a header although it reads as a row.
+    let may_be_row = args.shape().is_none();
     for (number, line) in filled(lines, top).take(reach) {
         let separator = separator_in(line);
         let has_columns = separator != b' ';
-        let is_first = filled(&lines[..number], top).all(|(_, above)| !above.contains(&separator));
+        let is_first = may_be_row
+            && filled(&lines[..number], top).all(|(_, above)| !above.contains(&separator));
         let names_gram = cells(line).any(|name| is(GRAMS, name));
         let is_header = match kind {
             _ if cells(line).any(|name| wanted.contains(&normal(name))) => true,

@@ -17,13 +17,12 @@ pub fn len(sample: &Sample, shape: &Shape, fits: &[Fit]) -> Result<usize, Refusa
     let titles = marked_titles(sample, shape, fits);
     let first_row = fits.get(titles).map_or(lines.len(), |fit| fit.line);
     // A header makes a title of one row above it, such as `Top 100`, but not of more.
-    let above_header = lines[..sample.header.unwrap_or(0)]
-        .iter()
-        .filter(|line| shape.is_row(line));
-    if above_header.count() > 1 {
+    let above_header = lines[..sample.header.unwrap_or(0)].iter();
+    if above_header.filter(|line| shape.is_row(line)).count() > 1 {
         let cause = "rows stand above the header; if they are titles, pass --skip-lines N";
         return Err((0, cause.to_owned()));
     }
+    // How many lines of prose there may be. After `--skip-lines`, only a table's unknown names.
     let mut room = match args.skip_lines {
         Some(_) => usize::from(sample.header.is_none() && matches!(shape, Shape::Columns(_))),
         None => MAX_LINES.min(fits.len() + 3) * usize::from(!fits.is_empty()),
@@ -38,20 +37,15 @@ pub fn len(sample: &Sample, shape: &Shape, fits: &[Fit]) -> Result<usize, Refusa
             && (header::is(GRAMS, names.gram) || words(names.gram).count() == 1)
         {
             let (name, flag) = (quote(names.value), shape.columns_flag());
-            let cause = format!(
-                "numbers headed {name} are no counts; to load them all the same, pass {flag}"
-            );
+            let cause = format!("numbers headed {name} are no counts; to load them, pass {flag}");
             return Err((number, cause));
         } else if number < sample.body || is_remark || shape.is_blank(line) || shape.is_row(line) {
             continue;
         }
-        let is_countless = shape
-            .split_countless(line, line.len(), &mut scratch)
-            .is_some();
-        let is_set_apart = lines
-            .get(number + 1)
-            .is_some_and(|next| shape.is_blank(next));
-        if is_countless && args.default_count.is_some() || is_damaged_row(line, shape, is_set_apart)
+        let countless = shape.split_countless(line, line.len(), &mut scratch);
+        let is_set_apart = matches!(lines.get(number + 1), Some(next) if shape.is_blank(next));
+        if countless.is_some() && args.default_count.is_some()
+            || is_damaged_row(line, shape, is_set_apart)
         {
             return Ok(number);
         } else if room == 0 {
@@ -72,14 +66,12 @@ fn marked_titles(sample: &Sample, shape: &Shape, fits: &[Fit]) -> usize {
     };
     let is_set_apart = first.line - title.line > second.line - first.line;
     let is_dated = |fit: &Fit| is_set_apart && words(sample.lines[fit.line]).any(is_year);
+    let is_marked = |fit: &Fit| is_comment(&fit.gram) || is_dated(fit);
+    let is_word = |fit: &Fit| !is_phrase(fit) || is_comment(&fit.gram);
     let are_titles = matches!(shape, Shape::Space | Shape::Tagged)
         && sample.args.skip_lines.is_none()
-        && titles
-            .iter()
-            .all(|fit| is_comment(&fit.gram) || is_dated(fit))
-        && rows
-            .iter()
-            .all(|fit| !is_phrase(fit) || is_comment(&fit.gram));
+        && titles.iter().all(is_marked)
+        && rows.iter().all(is_word);
     if are_titles { titles.len() } else { 0 }
 }
 

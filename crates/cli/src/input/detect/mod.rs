@@ -15,7 +15,8 @@ use ngram_store::ValueKind;
 use self::sample::{Candidate, Fit, Sample, most};
 use super::args::ReadArgs;
 use super::dialect::{Dialect, Refusal};
-use super::shape::{Format, Shape};
+use super::fields::cells;
+use super::shape::Shape;
 use crate::error::quote;
 use crate::export::marks;
 use crate::signature::is_padded_uniq;
@@ -34,10 +35,8 @@ pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, 
     if declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line)) {
         return Ok(Dialect::of_export(declared, args));
     }
-    if let Some((line, _)) = sample
-        .filled()
-        .find(|line| line.1.trim_ascii() == br"\data\")
-    {
+    let is_arpa = |(_, line): &(usize, &[u8])| line.trim_ascii() == br"\data\";
+    if let Some((line, _)) = sample.filled().find(is_arpa) {
         return Err((line, ARPA.to_owned()));
     }
     let mut candidate = choose(&sample).ok_or_else(|| no_rows(&sample))?;
@@ -49,57 +48,34 @@ pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, 
     let above = heading::len(&sample, &shape, &fits)?;
     let rows = fits.iter().filter(|fit| fit.line >= above);
     let rows: Vec<_> = rows.map(|fit| (&fit.gram[..], &fit.value[..])).collect();
-    let heading = &sample.lines[..above];
-    Ok(Dialect::new(
-        shape,
-        heading,
-        sample.start(above),
-        &rows,
-        args,
-    ))
+    let (heading, start) = (&sample.lines[..above], sample.start(above));
+    Ok(Dialect::new(shape, heading, start, &rows, args))
 }
 
 fn choose(sample: &Sample) -> Option<Candidate> {
-    let ReadArgs {
-        format, columns, ..
-    } = sample.args;
-    let has_columns = !columns.is_empty();
-    if let Some(shape) = format.and_then(Format::shape).filter(|_| !has_columns) {
+    if let Some(shape) = sample.args.shape() {
         return Some(Candidate::of(shape, 0));
     }
+    let has_columns = !sample.args.columns.is_empty();
     // Of separators that do equally well the last wins, since grams are least likely to hold it.
-    let tables = b" ,;\t".map(|at| Some((at, columns::find(sample, at, has_columns)?)));
-    let table = tables
-        .into_iter()
-        .flatten()
-        .max_by_key(|table| table.1.rows);
+    let tables = b" ,;\t".iter();
+    let tables = tables.filter_map(|&at| Some((at, columns::find(sample, at, has_columns)?)));
+    let table = tables.max_by_key(|(_, table)| table.rows);
     let table = table.filter(|(_, table)| table.rows > 0 || sample.header.is_some());
-    let spaces = (format.is_none() && !has_columns).then(|| spaces::find(sample));
-    let best = match (table, spaces.flatten()) {
-        (Some((separator, table)), Some(spaces)) => weigh(sample, separator, table, spaces),
-        (Some((_, only)), None) | (None, Some(only)) => only,
-        (None, None) => return countless(sample),
-    };
-    if format.is_some() || has_columns {
-        return Some(best);
+    if has_columns || sample.args.format.is_some() {
+        return table.map(|(_, table)| table).or(columns::countless(sample));
     }
-    Some(books(sample, best.rows).unwrap_or_else(|| spaces::with_hanlp(sample, best)))
-}
-
-/// The shape of a file with no counts at all, if `--default-count` allows that.
-fn countless(sample: &Sample) -> Option<Candidate> {
-    sample.args.default_count.as_ref()?;
-    let has_tags = sample
-        .filled()
-        .any(|(_, line)| spaces::is_tagged_chinese(line));
-    let words = if has_tags {
-        Shape::Tagged
-    } else {
-        Shape::Space
+    let best = match (table, spaces::find(sample)) {
+        (Some((separator, table)), Some(spaces)) => weigh(sample, separator, table, spaces),
+        (Some((_, table)), None) => table,
+        (None, Some(spaces)) if spaces.rows > 0 => spaces,
+        (None, spaces) => return columns::countless(sample).or(spaces),
     };
-    Some(Candidate::of(
-        columns::countless(sample).unwrap_or(words),
-        0,
+    let mut books = [Shape::BooksV2, Shape::BooksV3].into_iter();
+    let books = books.find(|shape| is_books(sample, shape, best.rows));
+    Some(books.map_or_else(
+        || spaces::with_hanlp(sample, best),
+        |shape| Candidate::of(shape, 0),
     ))
 }
 
@@ -126,22 +102,13 @@ fn weigh(sample: &Sample, separator: u8, mut table: Candidate, spaces: Candidate
 
 /// Google Books' rows are columns too, so they need only be most of the rows. If a line above
 /// them names each column, it must call the second a year.
-fn books(sample: &Sample, rows: usize) -> Option<Candidate> {
-    [Shape::BooksV2, Shape::BooksV3]
-        .into_iter()
-        .find_map(|shape| {
-            let fits = sample.fits(&shape);
-            let above = sample.lines[..fits.first()?.line].iter();
-            let mut names = above.map(|line| {
-                line.trim_ascii_end()
-                    .split(|&byte| byte == b'\t')
-                    .collect::<Vec<_>>()
-            });
-            let denies =
-                |names: Vec<&[u8]>| names.len() > 3 && !header::is(header::YEARS, names[1]);
-            let is_denied = names.rfind(|names| names.len() > 1).is_some_and(denies);
-            (2 * fits.len() > rows && !is_denied).then(|| Candidate::of(shape, fits.len()))
-        })
+fn is_books(sample: &Sample, shape: &Shape, rows: usize) -> bool {
+    let fits = sample.fits(shape);
+    let denies = |line: &&[u8]| {
+        let names: Vec<_> = cells(line.trim_ascii_end()).collect();
+        line.contains(&b'\t') && names.len() > 3 && !header::is(header::YEARS, names[1])
+    };
+    2 * fits.len() > rows && !sample.lines[..fits[0].line].iter().any(denies)
 }
 
 /// Gives the flags for each reading, with what that would make of the first row.
@@ -166,9 +133,6 @@ fn offer(sample: &Sample, candidate: Candidate) -> Refusal {
 fn no_rows(sample: &Sample) -> Refusal {
     let (line, text) = sample.filled().next().unwrap_or((0, sample.lines[0]));
     let advice = if text.contains(&0) { UTF_16 } else { NO_COUNTS };
-    let only = quote(text);
-    (
-        line,
-        format!("found no rows of a gram and a count, only {only}; {advice}"),
-    )
+    let cause = "found no rows of a gram and a count";
+    (line, format!("{cause}, only {}; {advice}", quote(text)))
 }

@@ -28,16 +28,15 @@ pub fn find(sample: &Sample) -> Option<Candidate> {
         None => tagged.len() > fits.len() && 2 * tags >= tagged.len(),
         Some(_) => tags > 0 || sample.filled().any(|(_, line)| is_tagged_chinese(line)),
     };
+    // Any sentence would pass for a gram and a `BYTES` value.
+    let is_no_sentence = |fit: &Fit| is_number(&fit.value) || words(line(fit)).count() == 2;
     if is_tagged {
         (shapes, fits) = (vec![Shape::Tagged], tagged);
-    } else if !most(&fits, |fit| {
-        is_number(&fit.value) || words(line(fit)).count() == 2
-    }) {
-        // Any sentence would pass for a gram and a `BYTES` value.
+    } else if !most(&fits, is_no_sentence) {
         fits.clear();
     }
     let is_count = |fit: &Fit| parse_integer(&fit.value).is_some_and(|count| count != 0);
-    // A padded count with a space before it passes for a row of any shape, as a title may.
+    // Padding before a count passes for a gram, so padded `uniq` lines fit the other shapes too.
     let is_padded = is_padded_uniq(uniq.iter().map(line)) && 2 * uniq.len() >= fits.len();
     if (uniq.len() >= fits.len() || is_padded) && most(&uniq, is_count) {
         if uniq.len() > fits.len() || is_padded {
@@ -46,20 +45,15 @@ pub fn find(sample: &Sample) -> Option<Candidate> {
         shapes.push(Shape::Uniq);
     }
     let (rows, doubt) = (fits.len(), None);
-    (rows > 0).then(|| {
-        with_columns(
-            sample,
-            Candidate {
-                shapes,
-                doubt,
-                rows,
-            },
-            &fits,
-        )
-    })
+    let found = Candidate {
+        shapes,
+        doubt,
+        rows,
+    };
+    (rows > 0 || sample.args.default_count.is_some()).then(|| with_columns(sample, found, &fits))
 }
 
-pub fn is_tagged_chinese(line: &[u8]) -> bool {
+fn is_tagged_chinese(line: &[u8]) -> bool {
     // These bytes start the characters from U+3000 to U+9FFF.
     let is_chinese = |word: &[u8]| word.iter().any(|byte| matches!(byte, 0xe3..=0xe9));
     let mut cells = any_cells(line);
@@ -67,15 +61,14 @@ pub fn is_tagged_chinese(line: &[u8]) -> bool {
 }
 
 /// Adds the readings as columns, if every gram seems to hold more than a gram.
-fn with_columns(sample: &Sample, mut words_only: Candidate, fits: &[Fit]) -> Candidate {
-    let shape = &words_only.shapes[0];
+fn with_columns(sample: &Sample, mut found: Candidate, fits: &[Fit]) -> Candidate {
+    let shape = &found.shapes[0];
     let all = |test: &dyn Fn(&[u8]) -> bool| {
         fits.len() > 1 && fits.iter().all(|fit| test(fit.gram.trim_ascii()))
     };
     let lines = fits.iter().map(|fit| sample.lines[fit.line]);
-    let firsts = lines
-        .clone()
-        .filter_map(|line| line.trim_ascii().split(|byte| b" .)".contains(byte)).next());
+    let firsts = lines.clone().filter_map(|line| words(line).next());
+    let firsts = firsts.filter_map(|word| word.split(|byte| b".)".contains(byte)).next());
     let firsts: Vec<_> = firsts.collect();
     let is_numbered = counts_up(&firsts) && all(&|gram| gram.contains(&b' '));
     let has_number_at = |end: fn(&[u8]) -> Option<&[u8]>| {
@@ -93,18 +86,18 @@ fn with_columns(sample: &Sample, mut words_only: Candidate, fits: &[Fit]) -> Can
     let ends_all =
         |mark: &&str| *shape == Shape::Space && all(&|gram| gram.ends_with(mark.as_bytes()));
     let advice = "if that parts two columns, put a tab in its place";
-    words_only.doubt = (MARKS.into_iter().find(ends_all))
+    found.doubt = (MARKS.into_iter().find(ends_all))
         .map(|mark| format!("every gram ends with {mark:?}; {advice}"));
     let mut table = columns::find(sample, b' ', true).unwrap_or_default();
     let names_tags = words(sample.header_text()).any(|name| header::is(header::TAGS, name));
     let needs_header =
-        hides_columns || words_only.shapes.len() > 1 || names_tags && *shape == Shape::Space;
+        hides_columns || found.shapes.len() > 1 || names_tags && *shape == Shape::Space;
     if needs_header && sample.header.is_some() && table.is_sure() && table.rows >= fits.len() {
         return table;
     }
     table.shapes.retain(|_| hides_columns);
-    words_only.shapes.splice(..0, table.shapes);
-    words_only
+    found.shapes.splice(..0, table.shapes);
+    found
 }
 
 /// Adds HanLP's `word tag count tag count`, if the words are Chinese or some row has two tags.
