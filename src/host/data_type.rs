@@ -161,8 +161,10 @@ unsafe extern "C" fn digest<C: TypeCallbacks>(
 }
 
 unsafe extern "C" fn mem_usage<C: TypeCallbacks>(value: *const c_void) -> usize {
+    /// The server puts two headers before a module's value, and leaves them out of `MEMORY USAGE`.
+    const HEADER_BYTES: usize = 32;
     // SAFETY: the value is of this type.
-    catch(|| C::memory_usage(unsafe { borrow::<C>(value) })).unwrap_or(0)
+    catch(|| C::memory_usage(unsafe { borrow::<C>(value) })).unwrap_or(0) + HEADER_BYTES
 }
 
 unsafe extern "C" fn free_effort<C: TypeCallbacks>(
