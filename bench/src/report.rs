@@ -102,7 +102,12 @@ impl Table {
             Target::Under(bound) => ("<", bound, figure.value < bound),
             Target::AtLeast(bound) => ("≥", bound, figure.value >= bound),
         };
-        let target = format!("{relation} {}{}", (bound * 1e3).round() / 1e3, figure.unit);
+        let bound = if bound < 1e3 {
+            ((bound * 1e3).round() / 1e3).to_string()
+        } else {
+            grouped(bound)
+        };
+        let target = format!("{relation} {bound}{}", figure.unit);
         let verdict = if met { "met" } else { "**missed**" };
         self.row([cells, &[&target, &verdict]].concat());
     }

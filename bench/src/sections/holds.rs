@@ -39,6 +39,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         "table",
         "command",
         "takes",
+        "main thread's CPU",
         "holds the server",
         "on the baseline",
     ]);
@@ -57,7 +58,8 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let method = format!(
         "A hold is the longest wait of a second client that sends PING during one command, so it \
          includes waits for a free core. Ours is the median of {LONG_ROUNDS} runs, and the baseline's \
-         is one. The unigrams are made-up words, whose counts follow Zipf's law."
+         is one. The main thread's CPU is for the whole command, writing the reply included, \
+         which the server does in many short turns. The unigrams are made-up words, whose counts follow Zipf's law."
     );
     Ok(page(
         "Holding the server",
@@ -238,10 +240,15 @@ impl Holds<'_> {
             Ok([seconds * 1e3, hold])
         };
         let [takes, hold] = medians(LONG_ROUNDS, || once(self.ours))?.map(|of| figure(of, " ms"));
+        let cpu = self
+            .ours
+            .server
+            .main_thread_cpu_during(|| work(self.ours))?;
+        let cpu = figure(cpu * 1e3, " ms");
         let baseline = self.baseline.map(once).transpose()?;
         let baseline = optional(baseline.map(|[_, hold]| hold), " ms");
         self.table.judge(
-            &[&self.name, &label, &takes, &hold, &baseline],
+            &[&self.name, &label, &takes, &cpu, &hold, &baseline],
             hold,
             AtMost(TARGET_MS),
         );
