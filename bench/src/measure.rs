@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use redis::Connection;
 
 /// Repeats of a measurement that takes a fraction of a second.
-pub const SHORT_ROUNDS: usize = 15;
+pub const SHORT_ROUNDS: usize = 11;
 /// Repeats of one that takes seconds.
 pub const LONG_ROUNDS: usize = 3;
 /// Entries in one short measurement.

@@ -67,6 +67,11 @@ impl Setup {
         entries.min(self.entries.unwrap_or(usize::MAX))
     }
 
+    /// `parts`, for a peer or a step that is quick enough to take a larger sample.
+    pub fn fewer_parts(&self) -> usize {
+        self.parts.min(4)
+    }
+
     /// The same settings with the baseline's module and tool, if there is a baseline.
     pub fn baseline(&self) -> Option<Self> {
         let folder = self.baseline.as_ref()?;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::corpus::{Corpus, LANGUAGES, Language};
 use crate::headline::{Headline, Noted};
 use crate::setup::Setup;
-use crate::store::{Scheme, Store};
+use crate::store::{Scheme, Store, fill_together};
 
 /// Both corpora, read when a section first asks for them.
 pub struct Subjects<'a> {
@@ -113,10 +113,12 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// The corpus as MSET stores it, in random order.
+    /// The corpus as MSET stores it, in random order, in a table with `TOKENS`.
     pub fn shuffled(&self) -> Result<&Store> {
         cached(&self.stores.shuffled, || {
-            Store::filled(self.setup, Scheme::Table, self.corpus.shuffled())
+            let store = Store::with_tokens(self.setup, self.corpus.language.tokens)?;
+            fill_together(&[(&store, self.corpus.shuffled())])?;
+            Ok(store)
         })
     }
 

@@ -40,7 +40,7 @@ pub fn run(subjects: &[Subject]) -> Result<String> {
         let all = [
             loaded[0],
             ("MSET in file order", subject.written()?),
-            ("MSET, shuffled", subject.shuffled()?),
+            ("MSET, shuffled, with TOKENS", subject.shuffled()?),
         ];
         for operation in [ReadMany, WriteMany, IncrementMany] {
             compare(subject, operation, &all, &mut table)?;

@@ -34,10 +34,9 @@ pub fn run(setup: &Setup) -> Result<String> {
     };
     let loaded = setup
         .both_builds_at_once(|setup| bytes(Store::loaded(setup, &entries, &[])?.0, &entries))?;
-    let written = setup.both_builds_at_once(|setup| {
-        bytes(Store::filled(setup, Scheme::Table, &entries)?, &entries)
-    })?;
-    let some = &entries[..len / setup.parts];
+    let some = &entries[..len / setup.fewer_parts()];
+    let written = setup
+        .both_builds_at_once(|setup| bytes(Store::filled(setup, Scheme::Table, some)?, some))?;
     let (hash, fst) = together(
         || bytes(Store::filled(setup, Scheme::BigHash, some)?, some),
         || fst_bytes(&entries),
@@ -62,9 +61,9 @@ pub fn run(setup: &Setup) -> Result<String> {
     }
     let method = format!(
         "{} distinct random {DIGITS}-digit ids in random order, each with a random 32-bit value, as \
-         ordinary grams of a packed table. The hash holds 1/{} of them.",
+         ordinary grams of a packed table. The hash, and the table from MSET, hold 1/{} of them.",
         grouped(len),
-        setup.parts
+        setup.fewer_parts()
     );
     Ok(page("Random ids", &method, &[&table]))
 }

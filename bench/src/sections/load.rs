@@ -15,8 +15,6 @@ use crate::subject::Subject;
 
 /// The script's speed does not depend on how much it has loaded, so its first lines suffice.
 pub const RECIPE_LINES: usize = 30_000;
-/// The pipe is nearly as quick as we are, so it gets a larger sample than the slowest peers.
-const MOST_PIPE_PARTS: usize = 4;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut table = Table::of_targets(&[
@@ -28,7 +26,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         "the peer's",
         "speed-up",
     ]);
-    let pipe_parts = setup.parts.min(MOST_PIPE_PARTS);
+    let pipe_parts = setup.fewer_parts();
     for subject in subjects {
         let (corpus, language) = (&subject.corpus, subject.corpus.language);
         let (name, len) = (language.name, corpus.entries.len());

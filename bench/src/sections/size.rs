@@ -9,7 +9,7 @@ use crate::readonly::{fst_bytes, marisa_bytes};
 use crate::report::Target::AtMost;
 use crate::report::{Table, figure, optional, page, ratio};
 use crate::setup::Setup;
-use crate::store::{Scheme, Store, fill_together};
+use crate::store::{Scheme, Store};
 use crate::subject::Subject;
 
 /// Bytes an entry from the loader, for zh and for en.
@@ -46,20 +46,11 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     for (subject, target) in subjects.iter().zip(LOADER_TARGETS) {
         let (corpus, language) = (&subject.corpus, subject.corpus.language);
         let (name, len) = (language.name, corpus.entries.len());
-        let (shuffled_with_tokens, (marisa, fst)) = together(
-            || {
-                subject.shuffled()?;
-                let store = Store::with_tokens(setup, language.tokens)?;
-                fill_together(&[(&store, corpus.shuffled())])?;
-                Ok(store)
-            },
-            || {
-                Ok((
-                    marisa_bytes(setup, &corpus.counts_path, language.separator)?,
-                    fst_bytes(&corpus.entries)?,
-                ))
-            },
+        let (marisa, (_, fst)) = together(
+            || marisa_bytes(setup, &corpus.counts_path, language.separator),
+            || Ok((subject.shuffled()?, fst_bytes(&corpus.entries)?)),
         )?;
+        together(|| subject.with_tokens(), || subject.baseline())?;
         let memory = |store: &Store| {
             store.check_sample(&corpus.entries)?;
             store.server.growth_per(len)
@@ -80,9 +71,8 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
             );
         }
         for (label, store) in [
-            ("in file order", subject.written()?),
-            ("shuffled", subject.shuffled()?),
-            ("shuffled, with TOKENS", &shuffled_with_tokens),
+            ("in file order, without TOKENS", subject.written()?),
+            ("shuffled, with TOKENS", subject.shuffled()?),
         ] {
             let memory = memory(store)?;
             let (used, rss) = (figure(memory.used, ""), figure(memory.resident, ""));
