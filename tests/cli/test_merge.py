@@ -100,7 +100,7 @@ def test_refusals(server):
         ("words --ids 9", "cannot change --ids"),
         ("bytes", "holds bytes"),
         ("words --values bytes", "int or float"),
-        ("words --weights 1,2", "there are 1 sources"),
+        ("words --weights 1,2", "one number for each source"),
         ("words --min 0.5", "whole number"),
     ]:
         assert advice in refusal(server, "merge", "t", *arguments.split())

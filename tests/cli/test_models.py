@@ -72,6 +72,11 @@ def test_a_weighted_sum_has_plain_counts(server):
     assert "model" not in as_json(server, "info", "copy")
 
 
+def test_discover_takes_the_markers_for_neighbours_only(server):
+    found = as_json(server, "discover", "m", "--min-count", 900, "--min-pmi", 0, "--min-entropy", 0)
+    assert [row["gram"] for row in found] == ["sat on", "the cat"]
+
+
 def test_refusals_change_nothing(server):
     server.redis.hset("hash", "a", 1)
     server.tool("count", "plain", "-", "--order", 3, "--tokens", "words", stdin=TUESDAY)
@@ -87,8 +92,8 @@ def test_refusals_change_nothing(server):
         ("count new - --model --order 3 --tokens words --shards 2", "one packed key"),
         ("count new - --model --order 3 --tokens words --layout hashes", "one packed key"),
         ("count new - --model --order 3 --tokens words --ids 9", "IDS"),
-        ("scale m 0.5", "merge COPY m --weights 1"),
-        ("prune m --min 2", "merge COPY m --weights 1"),
+        ("scale m 0.5", "merge COPY MODEL --weights 1"),
+        ("prune m --min 2", "merge COPY MODEL --weights 1"),
         ("score m a --alpha 0.5", "Stupid Backoff"),
         ("score plain a --perplexity", "count --model"),
     ]:

@@ -151,6 +151,17 @@ def test_score_answers_each_line_before_the_next(counted):
             assert process.stdout.readline().endswith(b"\t" + text)
 
 
+def test_score_stops_when_its_table_goes(counted):
+    with running("score", "t", "--total", 9, url=counted.url) as process:
+        process.stdin.write(b"the cat\n")
+        process.stdin.flush()
+        process.stdout.readline()
+        counted("DEL", "t")
+        scores, error = process.communicate(b"the cat\n", timeout=30)
+    assert (process.returncode, scores) == (1, b"")
+    assert b"t went away" in error
+
+
 def test_language_commands_say_how_to_get_tokens(server):
     server("NGRAM.SET", "t", "a", 1)
     for command in "next", "score":

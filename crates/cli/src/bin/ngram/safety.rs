@@ -106,9 +106,7 @@ impl Baseline {
             await_replicas(server, node, attached.unwrap_or(0), deadline)
         });
         if self.nodes.values().any(|before| before.replicas.is_none()) {
-            note(
-                "ngram: this user may run neither INFO nor WAIT, so any replicas were not waited for",
-            );
+            note("ngram: did not wait for any replicas, as this user may not run INFO or WAIT");
         }
         confirmed.map_err(|cause| Unconfirmed { cause, done })
     }

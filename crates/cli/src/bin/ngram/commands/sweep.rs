@@ -105,7 +105,7 @@ fn open(server: &mut Server, name: &OsString, action: &str) -> Result<Table> {
     ensure!(
         table.schema.model.is_none(),
         "{table} is a model, whose statistics hold only while its counts are exact; to {action} its \
-         plain counts, copy them with `ngram merge COPY {table} --weights 1`"
+         plain counts, copy them with `ngram merge COPY MODEL --weights 1`"
     );
     Ok(table)
 }

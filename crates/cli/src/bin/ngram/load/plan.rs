@@ -150,7 +150,7 @@ impl<'a> Plan<'a> {
         if let (Some(order), None) = (table.schema.model, self.args.model) {
             bail!(
                 "{table} is a model, which learns only from text or from another model; use `ngram \
-                 count {table} FILE --add --model --order {}`",
+                 count MODEL FILE --add --model --order {}`",
                 order.get()
             );
         }

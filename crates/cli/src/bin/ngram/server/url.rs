@@ -54,7 +54,7 @@ pub struct ServerUrl {
 impl ServerUrl {
     pub fn parse(text: &str) -> Result<Self> {
         let url = match Url::parse(text) {
-            // The URL standard wants a host after a password, and `unix://:PASSWORD@/PATH` has none.
+            // The URL standard wants a host after a password; `unix://:PASSWORD@/PATH` has none.
             Err(ParseError::EmptyHost) => Url::parse(&text.replacen("@/", "@localhost/", 1)),
             parsed => parsed,
         };

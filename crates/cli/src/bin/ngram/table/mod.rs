@@ -86,7 +86,7 @@ impl Table {
         ensure!(
             !self.is_hashes(),
             "{action} needs a packed table, and {self} has the hashes layout; make a packed copy \
-             with `ngram merge COPY {self} --tokens chars|words`"
+             with `ngram merge COPY TABLE --tokens chars|words`"
         );
         Ok(())
     }
@@ -95,7 +95,7 @@ impl Table {
         self.schema.tokens.with_context(|| {
             format!(
                 "{self} has no tokens; load it with --tokens chars or --tokens words, or set them \
-                 with `ngram merge {self} {self} --replace --tokens chars|words`"
+                 with `ngram merge TABLE TABLE --replace --tokens chars|words`"
             )
         })
     }

@@ -46,7 +46,7 @@ impl Merge {
         }
         ensure!(
             self.weights.len() == count,
-            "--weights has {} numbers, and there are {count} sources",
+            "--weights needs one number for each source: {count} in all, not {}",
             self.weights.len()
         );
         ensure!(count <= 1 << 16, "merge takes at most 65,536 sources");

@@ -153,8 +153,9 @@ impl Scorer {
             return Ok(());
         }
         let request = Request::repeatable(self.command.clone().arg(texts));
-        let replies: Vec<redis::Value> = server.call(request)?;
-        for (text, reply) in texts.iter().zip(replies) {
+        let replies = server.call::<Vec<redis::Value>>(request);
+        self.table.check_present(server, [0])?;
+        for (text, reply) in texts.iter().zip(replies?) {
             if !self.verbose {
                 each(text, parse(reply)?, &[])?;
                 continue;
