@@ -1,7 +1,7 @@
 """A client for the ngram Redis module: `Table` and `AsyncTable` behave like a `Counter` kept in the server."""
 
-from ._layout import MissingShardError
+from ._errors import MissingShardError, UnknownOutcomeError
 from ._tables import AsyncTable, Table
-from ._types import TokenScore
+from ._types import Discovery, TokenScore
 
-__all__ = ["AsyncTable", "MissingShardError", "Table", "TokenScore"]
+__all__ = ["AsyncTable", "Discovery", "MissingShardError", "Table", "TokenScore", "UnknownOutcomeError"]

@@ -4,64 +4,97 @@ import hashlib
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from redis.exceptions import RedisError
+from redis.exceptions import ResponseError
 
-from ._types import Plan, pairs, to_str
+from ._tokens import first_token
+from ._types import Command, Plan, pairs, to_str
 
 SUMMED = ("entries", "bytes", "buckets", "expiring", "total", "collisions")
-
-
-class MissingShardError(RedisError):
-    """A shard of the table does not exist, so its grams would all read as absent."""
+# The commands that would create a missing key. They take a SHARD clause, which makes that an error.
+CREATING = frozenset({"NGRAM.SET", "NGRAM.MSET", "NGRAM.INCRBY", "NGRAM.MINCRBY"})
 
 
 def route(gram: bytes, shards: int, tokens: str | None, ids: int | None) -> int:
     """The index of a gram's shard. The module has the same function; tests/routing-vectors.tsv checks both."""
     if ids:
         gram = b"%d" % (int.from_bytes(hashlib.sha1(gram, usedforsecurity=False).digest(), "big") % 10**ids)
-    elif tokens == "words":
-        gram = gram.partition(b" ")[0]
-    elif tokens == "chars" and gram:
-        lead = gram[0]
-        gram = gram[: 1 if lead < 0xC0 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4 if lead < 0xF8 else 1]
+    elif tokens:
+        gram = first_token(tokens, gram)
     return zlib.crc32(gram) % shards
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's fixed settings. `keys` hold its entries: the shards, or else the table's own key."""
+    """A table's fixed settings. `keys` hold its entries: the shards, or else the table's own key.
+
+    `model` is the order of a table that is a language model.
+    """
 
     kind: str
     values: str
     tokens: str | None
     ids: int | None
     keys: tuple[bytes, ...]
+    model: int | None = None
 
     @classmethod
     def of(cls, name: bytes, info: dict[str, Any]) -> "Layout":
-        return cls(info["layout"], info["values"], info["tokens"], info["ids"], tuple(info.get("shard-keys", [name])))
+        keys = tuple(info.get("shard-keys", [name]))
+        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, info.get("model"))
 
     @property
     def is_sharded(self) -> bool:
         return self.kind == "sharded"
 
+    @property
+    def counts_tokens(self) -> bool:
+        return self.kind != "hashes" and self.values == "int" and self.tokens is not None
+
+    def check_counts_tokens(self) -> None:
+        if not self.counts_tokens:
+            raise ResponseError("this needs a packed INT table with tokens; create one with tokens='chars' or 'words'")
+
     def key_of(self, gram: bytes) -> bytes:
         return self.keys[route(gram, len(self.keys), self.tokens, self.ids) if self.is_sharded else 0]
+
+    def key_of_stored(self, stored: bytes) -> bytes:
+        """`key_of` for a gram as a scan gives it, which in a table with IDS is an id already."""
+        return self.keys[route(stored, len(self.keys), None, None)] if self.ids else self.key_of(stored)
 
     def value_of(self, reply: Any) -> Any:
         # RESP2 has no doubles.
         return float(reply) if self.values == "float" and reply is not None else reply
 
+    def send(self, commands: list[Command]) -> Plan[list[Any]]:
+        """One round of commands on the table's keys. It fails if one of them met a missing shard.
+
+        A missing key reads as an empty table, so each shard is checked right behind the commands that were sent to it.
+        """
+        if not self.is_sharded:
+            return (yield commands)
+        clauses = self._shard_clauses
+        guarded = [(*command, *clauses[command[1]]) if command[0] in CREATING else command for command in commands]
+        unguarded = dict.fromkeys(command[1] for command in commands if command[0] not in CREATING)
+        replies = yield [*guarded, *(("NGRAM.INFO", key, *clauses[key]) for key in unguarded)]
+        return replies[: len(commands)]
+
+    def ask(self, *command: Any) -> Plan[Any]:
+        """`send` for one command."""
+        return (yield from self.send([command]))[0]
+
     def on_each_key(self, command: str, *arguments: object) -> Plan[list[Any]]:
-        return (yield [(command, key, *arguments) for key in self.keys])
+        return self.send([(command, key, *arguments) for key in self.keys])
 
     def check_shards(self) -> Plan[None]:
         if self.is_sharded:
-            for key, exists in zip(self.keys, (yield from self.on_each_key("EXISTS")), strict=True):
-                if not exists:
-                    raise MissingShardError(f"shard {to_str(key)!r} is missing; restore it, or load the table again")
+            yield [("NGRAM.INFO", key, *clause) for key, clause in self._shard_clauses.items()]
+
+    @cached_property
+    def _shard_clauses(self) -> dict[bytes, tuple[str, int, int]]:
+        return {key: ("SHARD", index, len(self.keys)) for index, key in enumerate(self.keys)}
 
     def tallies(self) -> Plan[dict[str, Any]]:
         """The parts of NGRAM.INFO that add up, over all the keys."""

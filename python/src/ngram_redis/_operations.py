@@ -1,27 +1,31 @@
 """Every operation on a table, written once as a plan. `_tables.py` makes methods of them."""
 
-import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
+from numbers import Number
+from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, cast, runtime_checkable
 
 from redis.exceptions import ResponseError
 
-from . import _language
-from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Keyspace, look_up
+from . import _discover, _language, _merge, _ranking
+from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Cursor, Keyspace, look_up, read_all, read_page
 from ._layout import Layout
 from ._types import (
+    Discovery,
     Duration,
+    Markers,
     Moment,
     Plan,
+    Progress,
+    Scoring,
     Text,
     TokenScore,
     V,
     batched,
     milliseconds,
+    no_progress,
     options,
-    pairs,
     several,
     to_argument,
     to_bytes,
@@ -31,19 +35,33 @@ from ._types import (
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+
+@runtime_checkable
+class Series(Protocol):
+    """What is needed of a pandas Series, which has `items` but is no Mapping."""
+
+    @property
+    def ndim(self) -> int: ...
+    def items(self) -> Iterable[tuple[Any, Any]]: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Named(Protocol):
+    """A `Table` or an `AsyncTable`."""
+
+    @property
+    def client(self) -> object: ...
+    @property
+    def name(self) -> Text: ...
+
+
 # Mapping is invariant in its key, so `Mapping[Text, V]` would refuse a `dict[str, int]`.
-Counts = Mapping[str, V] | Mapping[bytes, V] | Iterable[Text]
-
-
-class Cursor(NamedTuple):
-    """Where a scan stands: in which of the table's keys, and where in that key."""
-
-    shard: int = 0
-    position: bytes = b"0"
+Counts = Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[Text]
 
 
 class Operations(Generic[V]):
-    def __init__(self, name: Text) -> None:
+    def __init__(self, client: object, name: Text) -> None:
+        self._client = client
         self._keyspace = Keyspace(to_bytes(name))
 
     # Tables
@@ -59,13 +77,14 @@ class Operations(Generic[V]):
         capacity: int | None = None,
         prefix: Text | None = None,
         shards: int | None = None,
+        model: int | None = None,
     ) -> Plan[None]:
         """Creates the table with NGRAM.CREATE's options, and its shards. It is an error if the table exists."""
         name = self._keyspace.name
         settings = options(
             values=values, tokens=tokens, ids=ids, layout=layout, bits=bits, capacity=capacity, prefix=prefix
         )
-        yield [("NGRAM.CREATE", name, *settings, *options(shards=shards))]
+        yield [("NGRAM.CREATE", name, *settings, *options(shards=shards, model=model))]
         self._keyspace.forget()
         if shards is None:
             return
@@ -94,9 +113,10 @@ class Operations(Generic[V]):
     def info(self) -> Plan[dict[str, Any]]:
         """NGRAM.INFO, with the tallies of a sharded table added up."""
         info = yield from self._keyspace.describe()
+        if info["layout"] != "sharded":
+            yield from self._keyspace.check_was_dropped()
         layout = Layout.of(self._keyspace.name, info)
         if layout.is_sharded:
-            yield from layout.check_shards()
             info |= yield from layout.tallies()
         return info
 
@@ -106,13 +126,7 @@ class Operations(Generic[V]):
         def plan(layout: Layout) -> Plan[int]:
             if layout.kind != "hashes":
                 return sum((yield from layout.on_each_key("NGRAM.LEN")))
-            entries, cursor = 0, Cursor()
-            while True:
-                page, following = yield from self.page(cursor)
-                entries += len(page)
-                if not following:
-                    return entries
-                cursor = following
+            return (yield from read_all(layout, len))
 
         return self._keyspace.run(plan)
 
@@ -134,7 +148,7 @@ class Operations(Generic[V]):
         """The gram's value. An absent gram counts 0, as in a Counter, but is a KeyError in a BYTES table."""
 
         def plan(layout: Layout) -> Plan[Any]:
-            (value,) = yield [("NGRAM.GET", layout.key_of(encoded), encoded)]
+            value = yield from layout.ask("NGRAM.GET", layout.key_of(encoded), encoded)
             if value is None and layout.values == "bytes":
                 raise KeyError(gram)
             return layout.value_of(0 if value is None else value)
@@ -170,22 +184,27 @@ class Operations(Generic[V]):
         reply = yield from self._keyspace.on_gram("NGRAM.SET", to_bytes(gram), to_argument(value), *settings)
         return reply is not None
 
-    def set_many(self, entries: Mapping[str, V] | Mapping[bytes, V] | Iterable[tuple[Text, V]]) -> Plan[int]:
-        """Overwrites entries from a mapping or from any number of pairs. Returns how many were new."""
-        rows = entries.items() if isinstance(entries, Mapping) else entries
-        return self._keyspace.write("NGRAM.MSET", ((to_bytes(gram), to_argument(value)) for gram, value in rows))
+    def set_many(self, entries: Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[tuple[Text, V]]) -> Plan[int]:
+        """Overwrites entries from a mapping, a pandas Series or any number of pairs. Returns how many were new."""
+        items: Iterable[Any] = entries.items() if _is_labelled(entries, (Number, str, bytes)) else entries
+        return self._keyspace.write("NGRAM.MSET", ((to_bytes(gram), to_argument(value)) for gram, value in items))
 
     def delete(self, *grams: Text) -> Plan[int]:
         """Removes entries, and returns how many there were."""
         return self._keyspace.write("NGRAM.DEL", zip(several(grams)))
 
-    def increment(self, gram: Text, delta: V | int = 1, *, floor: V | None = None) -> Plan[V | None]:
-        """Adds atomically and returns the new value; or returns None, changing nothing, if it were below `floor`."""
-        arguments = [to_argument(delta), *options(min=floor)]
+    def increment(
+        self, gram: Text, delta: V | int = 1, *, floor: V | None = None, ttl: Duration | None = None
+    ) -> Plan[V | None]:
+        """Adds atomically and returns the new value; or returns None, changing nothing, if it were below `floor`.
+
+        An entry that has no TTL is given `ttl`, so it counts over a window that opens with its first increment.
+        """
+        arguments = [to_argument(delta), *options(min=floor, px=None if ttl is None else milliseconds(ttl))]
         return self._keyspace.on_gram("NGRAM.INCRBY", to_bytes(gram), *arguments, is_value=True)
 
     def update(self, counts: Counts[V]) -> Plan[None]:
-        """Adds a mapping's counts, or 1 for each gram of an iterable, as `Counter.update` does."""
+        """Adds the counts of a mapping or a pandas Series, or 1 for each gram of an iterable, like a Counter."""
         yield from self._keyspace.write("NGRAM.MINCRBY", _deltas(counts))
 
     def subtract(self, counts: Counts[V]) -> Plan[None]:
@@ -194,32 +213,77 @@ class Operations(Generic[V]):
 
     def page(self, cursor: Cursor, prefix: Text | None = None) -> Plan[tuple[list[tuple[str, V]], Cursor | None]]:
         """One step of a scan, and the cursor of the next."""
+        read = partial(read_page, cursor=cursor, prefix=to_bytes(prefix or b""))
+        entries, following = yield from self._keyspace.run(read)
+        return [(to_str(gram), value) for gram, value in entries], following
 
-        def plan(layout: Layout) -> Plan[tuple[list[tuple[str, V]], Cursor | None]]:
-            if cursor.shard >= len(layout.keys):
-                raise RuntimeError("the table was dropped during iteration")
-            settings = options(prefix=prefix or None, count=COMMAND_GRAMS)
-            ((position, flat),) = yield [("NGRAM.SCAN", layout.keys[cursor.shard], cursor.position, *settings)]
-            following = Cursor(cursor.shard + 1) if position == b"0" else Cursor(cursor.shard, position)
-            entries = [(to_str(gram), layout.value_of(value)) for gram, value in pairs(flat)]
-            return entries, following if following.shard < len(layout.keys) else None
+    # The whole table
 
-        return self._keyspace.run(plan)
+    def top(
+        self, count: int = 10, *, prefix: Text | None = None, like: Text | None = None, order: int | None = None
+    ) -> Plan[list[tuple[str, V]]]:
+        """The `count` highest entries, ties in byte order, among those of one `order` or of all.
+
+        `prefix` keeps the grams that start with it, and `like` those that fit a pattern, where `*` is any one token.
+        """
+        start, pattern = (None if text is None else to_bytes(text) for text in (prefix, like))
+        return self._keyspace.run(partial(_ranking.top, count=count, prefix=start, like=pattern, order=order))
 
     def most_common(self, n: int | None = None) -> Plan[list[tuple[str, V]]]:
-        """The `n` highest counts, ties in byte order. This scans the whole table; `next` does not."""
+        """The `n` highest entries, or all, ties in byte order. Where `top` cannot answer, the table is scanned."""
+        return self._keyspace.run(partial(_ranking.most_common, count=n))
 
-        def rank(entry: tuple[str, Any]) -> tuple[Any, bytes]:
-            return -entry[1], to_bytes(entry[0])
+    def prune(self, minimum: V | int, *, order: int | None = None) -> Plan[int]:
+        """Removes values below `minimum`, of one `order` or of all. Returns how many."""
+        return self._keyspace.sweep("NGRAM.PRUNE", *options(min=minimum, order=order))
 
-        best: list[tuple[str, V]] = []
-        cursor: Cursor | None = Cursor()
-        while cursor:
-            page, cursor = yield from self.page(cursor)
-            best += page
-            if n is not None and len(best) > 2 * n:
-                best = heapq.nsmallest(n, best, key=rank)
-        return sorted(best, key=rank)[:n]
+    def scale(self, factor: float, *, floor: V | int | None = None) -> Plan[int]:
+        """Multiplies every value, rounding integers toward zero. Removes results below `floor`; returns how many."""
+        return self._keyspace.sweep("NGRAM.SCALE", to_argument(factor), *options(min=floor))
+
+    def merge(
+        self,
+        sources: Iterable[Text | Named],
+        weights: Iterable[float] | None = None,
+        *,
+        replace: bool = False,
+        floor: float | None = None,
+        progress: Progress = no_progress,
+    ) -> Plan[int]:
+        """Makes this table the weighted sum of others, less the sums below `floor`. Returns how many entries it has.
+
+        The sum is built aside and swapped in. If this table exists it needs `replace`, and may itself be a source.
+        Models of one order, with no `weights` or `floor`, give the model of all their sentences.
+        """
+        if isinstance(sources, Mapping | str | bytes) or hasattr(sources, "client"):
+            raise TypeError("expected several tables or names, such as a list, not one")
+        names = [self._name_of(source) for source in sources]
+        factors = None if weights is None else [to_argument(weight) for weight in weights]
+        try:
+            return (yield from _merge.merge(self._keyspace.name, names, factors, replace, floor, progress))
+        finally:
+            self._keyspace.forget()
+
+    def _name_of(self, table: Text | Named) -> bytes:
+        if isinstance(table, str | bytes):
+            return to_bytes(table)
+        if table.client is not self._client:
+            raise ValueError(f"{table!r} has another client; if it is in this table's database, give its name")
+        return to_bytes(table.name)
+
+    def discover(
+        self,
+        *,
+        min_count: int = 3,
+        min_pmi: float = 4.0,
+        min_entropy: float = 1.5,
+        exclude: Iterable[Text] = (),
+        punctuation: bool = False,
+        progress: Progress = no_progress,
+    ) -> Plan[list[Discovery]]:
+        """The grams whose parts stick together and whose neighbours vary, most frequent first: words and phrases."""
+        criteria = _discover.Criteria(min_count, min_pmi, min_entropy, frozenset(several(exclude)), punctuation)
+        return self._keyspace.run(partial(_discover.discover, criteria=criteria, progress=progress))
 
     # Expiry
 
@@ -245,49 +309,52 @@ class Operations(Generic[V]):
 
     # Language
 
-    def count(self, texts: Iterable[Text], order: int) -> Plan[int]:
-        """Adds 1 to each 1..`order`-gram of any number of texts. Returns how many grams were counted."""
-        counted = 0
-        for batch in _language.calls(several(texts)):
-            counted += yield from self._keyspace.run(partial(_language.count, texts=batch, order=order))
-        return counted
+    def count(self, texts: Iterable[Text], order: int | None = None) -> Plan[int]:
+        """Adds 1 to each 1..`order`-gram of any number of texts. Returns how many grams were counted.
 
-    def next(self, context: Text = "", top: int | None = 10, *, partial: Text = "") -> Plan[list[tuple[str, int]]]:
-        """The `top` (None: all) most frequent tokens that follow `context` and start with `partial`."""
-        encoded = to_bytes(context)
-        return self._keyspace.run(lambda layout: _language.continuations(layout, encoded, top, to_bytes(partial)))
+        A model learns each text as a sentence, and needs no `order`.
+        """
+        return _language.count(self._keyspace, several(texts), order)
 
-    def score(self, text: Text, **settings: "Unpack[_language.Scoring]") -> Plan[float]:
-        """The text's log10 Stupid Backoff score. `order`, `alpha`, `total` and `unseen` are as in NGRAM.SCORE."""
+    def next(
+        self, context: Text = "", top: int | None = 10, *, partial: Text = "", backoff: bool = False
+    ) -> Plan[list[tuple[str, V]]]:
+        """The `top` (None: all) most frequent tokens that follow `context` and start with `partial`.
+
+        With `backoff`, a context that has no such token loses its first, until one has.
+        """
+        before, typed = to_bytes(context), to_bytes(partial)
+        return self._keyspace.run(lambda layout: _ranking.continuations(layout, before, top, typed, backoff))
+
+    def score(self, text: Text, **settings: "Unpack[Scoring]") -> Plan[float]:
+        """The text's log10 probability under a model, or else its log10 Stupid Backoff score. See NGRAM.SCORE."""
         return (yield from self.score_many([text], **settings))[0]
 
-    def score_many(self, texts: Iterable[Text], **settings: "Unpack[_language.Scoring]") -> Plan[list[float]]:
+    def score_many(self, texts: Iterable[Text], **settings: "Unpack[Scoring]") -> Plan[list[float]]:
         """`score` for any number of texts, many to a round trip."""
-        scores: list[float] = []
-        for batch in _language.calls(several(texts)):
-            scores += yield from self._keyspace.run(partial(_language.score, texts=batch, settings=settings))
-        return scores
+        return _language.score(self._keyspace, several(texts), settings)
 
-    def score_tokens(self, text: Text, **settings: "Unpack[_language.Scoring]") -> Plan[list[TokenScore]]:
+    def score_tokens(self, text: Text, **settings: "Unpack[Scoring]") -> Plan[list[TokenScore]]:
         """What each token adds to `score`."""
         return self._keyspace.run(partial(_language.score_tokens, text=to_bytes(text), settings=settings))
 
-    def prune(self, minimum: int, *, order: int | None = None) -> Plan[int]:
-        """Removes counts below `minimum`, of one `order` or of all. Returns how many."""
+    def perplexity(self, text: Text, **markers: "Unpack[Markers]") -> Plan[float]:
+        """A model's perplexity on the text. Unlike a score, it compares texts of different lengths."""
+        return (yield from self.perplexity_many([text], **markers))[0]
 
-        def plan(layout: Layout) -> Plan[int]:
-            removed = 0
-            for key in layout.keys:
-                cursor = None
-                while cursor != b"0":
-                    ((cursor, some),) = yield [("NGRAM.PRUNE", key, cursor or 0, *options(min=minimum, order=order))]
-                    removed += some
-            return removed
-
-        return self._keyspace.run(plan)
+    def perplexity_many(self, texts: Iterable[Text], **markers: "Unpack[Markers]") -> Plan[list[float]]:
+        """`perplexity` for any number of texts, many to a round trip."""
+        return _language.score(self._keyspace, several(texts), cast(Scoring, markers), as_perplexity=True)
 
 
 def _deltas(counts: Counts[Any]) -> Iterator[tuple[bytes, Any]]:
-    if isinstance(counts, Mapping):
+    if _is_labelled(counts, (Number,)):
         return ((to_bytes(gram), to_argument(delta)) for gram, delta in counts.items())
     return ((to_bytes(gram), 1) for gram in counts)
+
+
+def _is_labelled(data: Iterable[Any], value_types: tuple[type, ...]) -> TypeGuard[Series]:
+    """Whether `items` gives grams with their values. A Series of anything else, such as words, is just an iterable."""
+    if isinstance(data, Mapping):
+        return True
+    return isinstance(data, Series) and data.ndim == 1 and isinstance(next(iter(data), None), value_types)

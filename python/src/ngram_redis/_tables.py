@@ -6,15 +6,24 @@ from typing import Any, Concatenate, Generic, ParamSpec, overload
 
 import redis
 import redis.asyncio
-from redis.client import NEVER_DECODE
+import redis.asyncio.client
+import redis.asyncio.cluster
+import redis.client
+import redis.cluster
 
-from ._operations import Cursor, Operations
-from ._types import Command, Plan, T, Text, V
+from ._keyspace import Cursor
+from ._operations import Operations
+from ._running import run, run_async
+from ._types import Plan, T, Text, V
 
 P = ParamSpec("P")
 
-# Grams are arbitrary bytes, so replies bypass the client's `decode_responses`.
-RAW: dict[str, Any] = {NEVER_DECODE: True}
+PIPELINES = (
+    redis.client.Pipeline,
+    redis.cluster.ClusterPipeline,
+    redis.asyncio.client.Pipeline,
+    redis.asyncio.cluster.ClusterPipeline,
+)
 
 
 def _blocking(operation: Callable[Concatenate[Operations[V], P], Plan[T]]) -> Callable[Concatenate["Table[V]", P], T]:
@@ -35,19 +44,9 @@ def _awaitable(
     return method
 
 
-def _pipeline(client: Any, commands: list[Command]) -> Any:
-    pipeline = client.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command, **RAW)
-    return pipeline
-
-
-def _resume(plan: Plan[Any], replies: list[Any]) -> list[Command]:
-    """Hands a plan its replies, or their first error in the server's own words, and returns its next commands."""
-    for reply in replies:
-        if isinstance(reply, Exception):
-            return plan.throw(reply)
-    return plan.send(replies)
+def _refuse_pipeline(client: object) -> None:
+    if isinstance(client, PIPELINES):
+        raise TypeError("a table needs the client itself, not a pipeline; methods that take many grams do the batching")
 
 
 class Table(Mapping[str, V]):
@@ -57,32 +56,18 @@ class Table(Mapping[str, V]):
     """
 
     def __init__(self, client: redis.Redis | redis.RedisCluster, name: Text) -> None:
+        _refuse_pipeline(client)
         if not isinstance(client, redis.Redis | redis.RedisCluster):
             raise TypeError("Table needs a redis.Redis or redis.RedisCluster; AsyncTable takes the asyncio ones")
         self.client = client
         self.name = name
-        self._operations: Operations[V] = Operations(name)
+        self._operations: Operations[V] = Operations(client, name)
 
     def __repr__(self) -> str:
         return f"<Table {self.name!r}>"
 
     def _run(self, plan: Plan[T]) -> T:
-        try:
-            commands = next(plan)
-            while True:
-                commands = _resume(plan, self._send(commands))
-        except StopIteration as end:
-            result: T = end.value
-            return result
-
-    def _send(self, commands: list[Command]) -> Any:
-        client: Any = self.client
-        if len(commands) != 1:
-            return _pipeline(client, commands).execute(raise_on_error=False)
-        try:
-            return [client.execute_command(*commands[0], **RAW)]
-        except redis.ResponseError as error:
-            return [error]
+        return run(self.client, plan)
 
     create = _blocking(Operations.create)
     drop = _blocking(Operations.drop)
@@ -106,7 +91,13 @@ class Table(Mapping[str, V]):
     score = _blocking(Operations.score)
     score_many = _blocking(Operations.score_many)
     score_tokens = _blocking(Operations.score_tokens)
+    perplexity = _blocking(Operations.perplexity)
+    perplexity_many = _blocking(Operations.perplexity_many)
+    top = _blocking(Operations.top)
     prune = _blocking(Operations.prune)
+    scale = _blocking(Operations.scale)
+    merge = _blocking(Operations.merge)
+    discover = _blocking(Operations.discover)
 
     @overload
     def get(self, gram: Text, /) -> V | None: ...
@@ -173,32 +164,18 @@ class AsyncTable(Generic[V]):
     """`Table` for asyncio. Operators cannot be awaited, so it has `contains`, `length`, `set` and `delete`."""
 
     def __init__(self, client: redis.asyncio.Redis | redis.asyncio.RedisCluster, name: Text) -> None:
+        _refuse_pipeline(client)
         if not isinstance(client, redis.asyncio.Redis | redis.asyncio.RedisCluster):
             raise TypeError("AsyncTable needs a redis.asyncio.Redis or RedisCluster; Table takes the blocking ones")
         self.client = client
         self.name = name
-        self._operations: Operations[V] = Operations(name)
+        self._operations: Operations[V] = Operations(client, name)
 
     def __repr__(self) -> str:
         return f"<AsyncTable {self.name!r}>"
 
     async def _run(self, plan: Plan[T]) -> T:
-        try:
-            commands = next(plan)
-            while True:
-                commands = _resume(plan, await self._send(commands))
-        except StopIteration as end:
-            result: T = end.value
-            return result
-
-    async def _send(self, commands: list[Command]) -> Any:
-        client: Any = self.client
-        if len(commands) != 1:
-            return await _pipeline(client, commands).execute(raise_on_error=False)
-        try:
-            return [await client.execute_command(*commands[0], **RAW)]
-        except redis.ResponseError as error:
-            return [error]
+        return await run_async(self.client, plan)
 
     create = _awaitable(Operations.create)
     drop = _awaitable(Operations.drop)
@@ -222,7 +199,13 @@ class AsyncTable(Generic[V]):
     score = _awaitable(Operations.score)
     score_many = _awaitable(Operations.score_many)
     score_tokens = _awaitable(Operations.score_tokens)
+    perplexity = _awaitable(Operations.perplexity)
+    perplexity_many = _awaitable(Operations.perplexity_many)
+    top = _awaitable(Operations.top)
     prune = _awaitable(Operations.prune)
+    scale = _awaitable(Operations.scale)
+    merge = _awaitable(Operations.merge)
+    discover = _awaitable(Operations.discover)
     get = _awaitable(Operations.get)
     contains = _awaitable(Operations.contains)
     length = _awaitable(Operations.length)

@@ -1,10 +1,10 @@
 """The types that the package's parts share, and how Python values go to and from the wire."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
 
 T = TypeVar("T")
 if TYPE_CHECKING:
@@ -20,8 +20,27 @@ Moment = float | datetime
 Command = tuple[Any, ...]
 
 # An operation with no I/O in it. It yields the commands of one round trip, and is sent their replies or thrown the
-# first error. Both kinds of table run the same plans.
+# gravest error. A round of no commands lets other asyncio tasks run. Both kinds of table run the same plans.
 Plan = Generator[list[Command], list[Any], T]
+
+# Told the name of a stage, how many entries it has done, and how many it has in all if that is known.
+Progress = Callable[[str, int, int | None], object]
+
+
+class Markers(TypedDict, total=False):
+    """Whether a model takes a text to start a sentence, and to end one. Both are true unless given."""
+
+    start: bool
+    end: bool
+
+
+class Scoring(Markers, total=False):
+    """A model's options, and those of Stupid Backoff for any other table."""
+
+    order: int | None
+    alpha: float | None
+    total: float | None
+    unseen: float | None
 
 
 class TokenScore(NamedTuple):
@@ -30,6 +49,16 @@ class TokenScore(NamedTuple):
     token: str
     log10: float
     order: int
+
+
+class Discovery(NamedTuple):
+    """A word or phrase that `discover` found. The three measures are in bits."""
+
+    gram: str
+    count: int  # type: ignore[assignment]  # It hides tuple's method of that name.
+    pmi: float
+    left_entropy: float
+    right_entropy: float
 
 
 def to_bytes(text: Text) -> bytes:
@@ -80,6 +109,10 @@ def several(texts: Iterable[Text]) -> Iterator[bytes]:
     if isinstance(texts, str | bytes):
         raise TypeError("expected several strings, such as a list, not one string")
     return map(to_bytes, texts)
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    pass
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
