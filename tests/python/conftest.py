@@ -1,10 +1,13 @@
 import asyncio
+import contextlib
 import inspect
 from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
 
 import pytest
 import redis.asyncio
 
+from harness import Cluster
 from ngram_redis import AsyncTable, Table
 
 
@@ -13,6 +16,7 @@ class Awaited:
 
     def __init__(self, table, loop):
         self.table, self.loop = table, loop
+        self.client, self.name = table.client, table.name
 
     def finish(self, result):
         async def collect():
@@ -39,31 +43,40 @@ class Awaited:
         return iter(self.finish(aiter(self.table)))
 
 
-@pytest.fixture(
-    params=[
-        (style, place, protocol, decoding)
-        for style in ("sync", "async")
-        for place in ("server", "cluster")
-        for protocol in ("resp2", "resp3")
-        for decoding in ("bytes", "decoded")
-    ],
-    ids="-".join,
-)
-def open_table(request):
+@pytest.fixture(params=["sync", "async"])
+def style(request):
+    return request.param
+
+
+@pytest.fixture
+def connect(style):
+    """`connect(server or cluster, **options)` makes a client, and returns a function that opens its tables."""
+    with contextlib.ExitStack() as cleanup:
+        loop = cleanup.enter_context(contextlib.closing(asyncio.new_event_loop()))
+
+        def connect(place, **options):
+            library = redis if style == "sync" else redis.asyncio
+            kind = library.RedisCluster if isinstance(place, Cluster) else library.Redis
+            client = kind(host="127.0.0.1", port=urlsplit(place.url).port, **options)
+            if style == "sync":
+                cleanup.callback(client.close)
+                return lambda name: Table(client, name)
+            cleanup.callback(lambda: loop.run_until_complete(client.aclose()))
+            return lambda name: Awaited(AsyncTable(client, name), loop)
+
+        yield connect
+
+
+@pytest.fixture(params=["server", "cluster"])
+def place(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["resp2-bytes", "resp2-decoded", "resp3-bytes", "resp3-decoded"])
+def open_table(request, connect, place):
     """Opens a table by name, through every kind of redis-py client."""
-    style, place, protocol, decoding = request.param
-    library = redis if style == "sync" else redis.asyncio
-    kind = library.Redis if place == "server" else library.RedisCluster
-    url = request.getfixturevalue(place).url
-    client = kind.from_url(url, protocol=int(protocol[-1]), decode_responses=decoding == "decoded")
-    if style == "sync":
-        yield lambda name: Table(client, name)
-        client.close()
-    else:
-        loop = asyncio.new_event_loop()
-        yield lambda name: Awaited(AsyncTable(client, name), loop)
-        loop.run_until_complete(client.aclose())
-        loop.close()
+    protocol, decoding = request.param.split("-")
+    return connect(place, protocol=int(protocol[-1]), decode_responses=decoding == "decoded")
 
 
 @pytest.fixture(params=[None, 5], ids=["plain", "sharded"])

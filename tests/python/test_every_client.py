@@ -103,3 +103,63 @@ def test_language(create):
     assert table.prune(2, order=2) == 4
     assert table.prune(2) == 3
     assert sorted(table) == ["cat", "sat", "the", "the cat"]
+
+
+def test_questions_about_the_whole_table(create):
+    table = create(tokens="words")
+    table.count(["one of the cats", "some of the dogs", "one of us"], 3)
+    assert table.top(3) == table.most_common(3) == [("of", 3), ("of the", 2), ("one", 2)]
+    assert table.top(2, prefix="of t") == [("of the", 2), ("of the cats", 1)]
+    assert table.top(like="* of the") == [("one of the", 1), ("some of the", 1)]
+    assert table.top(1, order=3) == [("of the cats", 1)]
+    assert table.next("none of", backoff=True) == [("the", 2), ("us", 1)]
+    assert table.next("none of") == []
+    entries = len(table)
+    assert table.scale(2.5, floor=3) == entries - 5
+    assert dict(table.scan()) == {"of": 7, "of the": 5, "one": 5, "one of": 5, "the": 5}
+
+
+def test_the_same_questions_of_floats(create):
+    table = create(values="float", tokens="chars")
+    table.set_many({"北": 4, "北京": 2.5, "北方": 0.5, "北海": 0})
+    assert repr(table.top(2)) == repr(table.most_common(2)) == "[('北', 4.0), ('北京', 2.5)]"
+    assert table.next("东北", backoff=True) == [("京", 2.5), ("方", 0.5)]
+    assert (table.scale(0.5), table.prune(0.25)) == (0, 1)
+    assert dict(table.scan()) == {"北": 2.0, "北京": 1.25, "北方": 0.25}
+
+
+def test_a_count_over_a_window(create):
+    table = create()
+    assert (table.increment("a", ttl=timedelta(minutes=2)), table.increment("a", 2, ttl=5000)) == (1, 3)
+    assert 60 < table.ttl("a") <= 120
+
+
+def test_merge_and_discover(create, open_table):
+    today = create("today", tokens="chars")
+    today.count(["甲茶馆一", "乙茶馆二"], 3)
+    create("yesterday", tokens="chars").count(["丙茶馆三", "丁茶馆四"], 3)
+    both = open_table("both")
+    assert both.merge([today, "yesterday"]) == 27
+    assert both.discover(min_pmi=1) == [("茶馆", 4, 2.0, 2.0, 2.0)]
+    assert both.merge(["both", "today"], [0.5, 2], floor=3, replace=True) == 3
+    assert dict(both.scan()) == {"茶": 6, "茶馆": 6, "馆": 6}
+
+
+def test_a_model(open_table):
+    model = open_table("model")
+    model.create(tokens="words", model=3)
+    model.count(["the cat sat", "the cat ran", "a dog sat"])
+    assert (model.info()["model"], model["<s> the"], model.next("cat sat")) == (3, 2, [("</s>", 1)])
+    tokens = model.score_tokens("the cat sat")
+    assert [token.token for token in tokens] == ["the", "cat", "sat", "</s>"]
+    whole = model.score("the cat sat")
+    assert whole == pytest.approx(sum(token.log10 for token in tokens))
+    assert model.score("the cat sat", end=False) == pytest.approx(whole - tokens[-1].log10)
+    assert model.perplexity("the cat sat") == pytest.approx(10 ** (-whole / 4))
+
+    vocabulary = ["the", "cat", "sat", "ran", "a", "dog", "unknown"]
+    alone = model.score_many(vocabulary, start=False, end=False)
+    assert sum(10**score for score in [*alone, model.score("", start=False)]) == pytest.approx(1)
+    assert model.perplexity_many(vocabulary, start=False, end=False) == pytest.approx([10**-score for score in alone])
+    with pytest.raises(ResponseError):
+        model.score("the cat", alpha=0.4)

@@ -84,6 +84,13 @@ REFUSED = {
     "unseen inf": ({"tokens": "words"}, lambda table: table.score("a", total=1, unseen=-math.inf)),
     "not utf-8": ({"tokens": "chars"}, lambda table: table.count(["fine", b"\xff"], 2)),
     "long gram": ({"tokens": "words"}, lambda table: table.count(["a b c " + "x" * 1023], 2)),
+    "top 0": ({}, lambda table: table.top(0)),
+    "top of bytes": ({"values": "bytes"}, lambda table: table.top()),
+    "like without tokens": ({}, lambda table: table.top(like="a *")),
+    "prefix and like": ({"tokens": "words"}, lambda table: table.top(prefix="a", like="a *")),
+    "scale by nan": ({}, lambda table: table.scale(math.nan)),
+    "markers": ({"tokens": "words"}, lambda table: table.score("a", total=1, start=False)),
+    "perplexity": ({"tokens": "words"}, lambda table: table.perplexity("a")),
     "long text": ({"tokens": "chars"}, lambda table: table.count(["a" * 100_001], 1)),
 }
 
@@ -101,3 +108,42 @@ def test_more_text_than_one_call_takes(server):
     for table in twins(server, tokens="chars"):
         assert table.count(("abcdefghij" for _ in range(10_500)), 1) == 105_000
         assert table.score_many(["abcdefghij"] * 10_500) == pytest.approx([-10] * 10_500)
+
+
+@pytest.mark.parametrize("values", ["int", "float"])
+@pytest.mark.parametrize("tokens", ["chars", "words"])
+def test_sharded_rankings_are_the_servers(server, tokens, values):
+    rng = random.Random(3)
+    vocabulary = ["a", "b", "北", "京", "😀", "*", "\\"] + ["ab", "a\x01", "北京"] * (tokens == "words")
+    join = " ".join if tokens == "words" else "".join
+
+    def phrase(most, words=vocabulary):
+        return join(rng.choices(words, k=rng.randint(1, most)))
+
+    entries = {phrase(4): rng.randint(-3, 30) * (0.5 if values == "float" else 1) for _ in range(900)}
+    plain, sharded = twins(server, tokens=tokens, values=values)
+    for table in (plain, sharded):
+        table.set_many(entries)
+    in_a_pattern = [word.replace("\\", "\\\\").replace("*", "\\*") for word in vocabulary] + ["*"] * 4
+    for _ in range(150):
+        count, order = rng.choice([1, 5, 1000]), rng.choice([None, None, 2, 3])
+        for select in ({}, {"prefix": phrase(2).encode()[: rng.randrange(6)]}, {"like": phrase(3, in_a_pattern)}):
+            assert sharded.top(count, order=order, **select) == plain.top(count, order=order, **select), select
+        context, options = phrase(5, [*vocabulary, "z", " "]), {"partial": rng.choice(["", "a"]), "backoff": True}
+        assert sharded.next(context, count, **options) == plain.next(context, count, **options), (context, options)
+
+    ranked = sorted(entries.items(), key=lambda entry: (-entry[1], entry[0].encode()))
+    for count in (0, 7, 100_000, 100_001, None):
+        assert sharded.most_common(count) == plain.most_common(count) == ranked[:count]
+    assert sharded.scale(-1.5, floor=-20) == plain.scale(-1.5, floor=-20) > 0
+    assert sharded.prune(-10, order=3) == plain.prune(-10, order=3) > 0
+    assert sharded == plain
+
+
+def test_a_query_with_a_first_token_asks_one_shard(server):
+    _, sharded = twins(server, tokens="words")
+    for select, shards in [({"prefix": "of t"}, 1), ({"like": "of *"}, 1), ({"prefix": "of"}, 6), ({"like": "* a"}, 6)]:
+        server("CONFIG RESETSTAT")
+        sharded.top(**select)
+        calls = {name.lower(): stats["calls"] for name, stats in server.redis.info("commandstats").items()}
+        assert calls["cmdstat_ngram.top"] == shards

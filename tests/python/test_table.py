@@ -4,12 +4,13 @@ import asyncio
 from collections import Counter
 from fractions import Fraction
 
+import pandas
 import pytest
 import redis.asyncio
 from redis import ResponseError
 
 from harness import wait_until
-from ngram_redis import AsyncTable, MissingShardError, Table
+from ngram_redis import AsyncTable, Table
 
 
 @pytest.mark.parametrize("settings", [None, {"shards": 3}, {"layout": "hashes", "bits": 9}], ids=str)
@@ -42,6 +43,33 @@ def test_numbers_of_other_types_are_converted(server):
         table.total()
 
 
+def test_a_pandas_series(server):
+    table = Table(server.redis, "t")
+    words = pandas.Series(["北京", "上海", "北京"], index=["x", "y", "z"])
+    table.update(words)
+    assert table == {"北京": 2, "上海": 1}
+    table.update(words.value_counts())
+    table.update(pandas.Series([5, 6], index=["twice", "twice"], dtype=object))
+    table.subtract(pandas.Series({"上海": 3}, dtype="uint8"))
+    table.update(pandas.Series([], dtype="int64"))
+    assert table == {"北京": 4, "上海": -1, "twice": 11}
+    assert table.set_many(pandas.Series({"北京": 7, "new": 1})) == 1
+    assert table.set_many(pandas.Series([("pair", 8)])) == 1
+    assert table.get_many(pandas.Series(["北京", "pair"])) == [7, 8]
+    with pytest.raises(TypeError, match="not int"):
+        table.update(pandas.Series([1, 2]))
+
+
+def test_a_pipeline_is_refused(server, cluster):
+    with cluster.client() as client:
+        for pipeline in (server.redis.pipeline(), client.pipeline()):
+            with pytest.raises(TypeError, match="not a pipeline"):
+                Table(pipeline, "t")
+    for client in (redis.asyncio.Redis.from_url(server.url), redis.asyncio.RedisCluster.from_url(cluster.url)):
+        with pytest.raises(TypeError, match="not a pipeline"):
+            AsyncTable(client.pipeline(), "t")
+
+
 def test_mistakes_are_named(server):
     table = Table(server.redis, "t")
     for call in (table.get_many, table.score_many, lambda text: table.count(text, 2)):
@@ -58,6 +86,32 @@ def test_mistakes_are_named(server):
     server("SET", "t", "a string")
     with pytest.raises(ResponseError, match=r"^WRONGTYPE"):
         table["北京"]
+
+
+@pytest.mark.parametrize("tokens", ["chars", "words"])
+def test_counting_goes_in_short_commands(start_server, tokens):
+    server = start_server(slowlog_log_slower_than=0, slowlog_max_len=10_000)
+    join = " ".join if tokens == "words" else "".join
+    lines = [[chr(0x4E00 + (n * n + at) % 50) for at in range(20)] for n in range(500)]
+    lines.append([token for line in lines for token in line])
+    table = Table(server.redis, "t")
+    table.create(tokens=tokens)
+    grams = Counter(join(line[at : at + n]) for line in lines for n in range(1, 6) for at in range(len(line) - n + 1))
+    assert table.count(map(join, lines), 5) == grams.total()
+    assert table == grams
+    counts = [entry[3] for entry in server("SLOWLOG", "GET", 10_000) if entry[3][0] == b"NGRAM.COUNT"]
+    assert sum(len(words[3:]) for words in counts) == 500
+    assert max(len(words[3:]) for words in counts) * 20 * 5 <= 2000
+    with pytest.raises(TypeError, match="needs an order"):
+        table.count(["a"])
+
+
+def test_most_common_scans_only_if_it_must(start_server):
+    server = start_server()
+    server("NGRAM.MSET", "t", "a", 1, "b", 2)
+    for user, refused in [("ranker", "-ngram.scan"), ("scanner", "-ngram.top")]:
+        server("ACL", "SETUSER", user, "on", ">secret", "~*", "+@all", refused)
+        assert Table(server.client(username=user, password="secret"), "t").most_common(1) == [("b", 2)]
 
 
 def test_a_failed_create_changes_nothing(server):
@@ -90,17 +144,6 @@ def test_an_open_table_follows_changes_of_layout(server):
     other.drop()
     other["a"] = 9
     wait_until(lambda: table["a"] == 9, "the table to be seen as plain again")
-
-
-def test_a_lost_shard_is_an_error_and_not_an_empty_answer(server):
-    table = Table(server.redis, "t")
-    table.create(shards=4)
-    server("DEL", table.info()["shard-keys"][1])
-    for call in (lambda: table["a"], table.info):
-        with pytest.raises(MissingShardError, match="t:1"):
-            call()
-    assert table.drop()
-    assert server("DBSIZE") == 0
 
 
 def test_the_tool_and_the_client_read_each_others_shards(server):
