@@ -55,10 +55,12 @@ pub struct Load {
     pub running: usize,
 }
 
+type Read = dyn Fn(View, &Reply) -> Result<()> + Send;
+
 struct Job {
     client: BlockedClient,
     snapshot: Snapshot,
-    read: Box<dyn Fn(View, &Reply) -> Result<()> + Send>,
+    read: Box<Read>,
 }
 
 struct Pool {

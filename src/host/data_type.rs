@@ -194,9 +194,8 @@ unsafe extern "C" fn copy<C: TypeCallbacks>(
     value: *const c_void,
 ) -> *mut c_void {
     // SAFETY: the value is of this type.
-    into_raw(or_abort(|| {
-        C::copy(&Str(to), unsafe { borrow::<C>(value) })
-    }))
+    let value = unsafe { borrow::<C>(value) };
+    into_raw(or_abort(|| C::copy(&Str(to), value)))
 }
 
 /// Returns 1 if there is more to do.

@@ -5,35 +5,13 @@ use std::ffi::CStr;
 
 use ngram_store::{Merge, Schema};
 
+use super::journal::{Journal, Replay};
 use super::writer::{Target, Writer};
 use super::{Kind, Scope, Shard, TYPE, Table, refuse_sharded};
 use crate::error::{Error, Result};
 use crate::hashes::{Claim, Hashes};
 use crate::host::{Call, Context, Str, or_abort};
 use crate::stats;
-
-/// What a command did, in the order in which a replica repeats it.
-#[derive(Default)]
-pub(super) struct Journal {
-    /// Entries that had expired before the command came.
-    pub expired: Vec<Vec<u8>>,
-    pub replay: Replay,
-    /// Entries that the command removed, where replaying it would not.
-    pub removed: Vec<Vec<u8>>,
-}
-
-#[derive(Default)]
-pub(super) enum Replay {
-    #[default]
-    Nothing,
-    /// Nothing but the table itself, if the key was missing.
-    Creation,
-    Verbatim,
-    /// Another command on the same key.
-    As(&'static CStr, Vec<Vec<u8>>),
-    /// These chunks, loaded in this way.
-    Chunks(Vec<Vec<u8>>, Merge),
-}
 
 /// What a write expects of its key.
 #[derive(Clone, Copy)]

@@ -1,6 +1,7 @@
 //! A table, as one key holds it.
 
 mod commit;
+mod journal;
 mod packed;
 pub mod persistence;
 mod reader;

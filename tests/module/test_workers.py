@@ -216,8 +216,8 @@ def test_a_failover_during_reads_on_both_nodes(start, start_replica, shimmed):
         assert_same_data(replica, server)
     assert on_replica.read_response() == ranked(ENTRIES)
     # A primary that steps down sends its blocked clients away, whatever they wait for.
-    with contextlib.suppress(redis.ResponseError):
-        assert on_primary.read_response() == ranked(ENTRIES)
+    with refused("UNBLOCKED"):
+        on_primary.read_response()
     for node in [server, replica]:
         wait_for_idle_workers(node)
         assert node(*EVERYTHING) == ranked(ENTRIES | {b"new": 1000})
@@ -235,7 +235,7 @@ def test_a_full_sync_during_a_read_on_the_replica(start, start_server, shimmed):
 
 
 def test_shutdown_does_not_wait_for_a_read(start):
-    server = start(save="3600 1")
+    server = start(save=[3600, 1])
     with held_read(server):
         server("NGRAM.SET", "t", "new", 1000)
         server.stop()
