@@ -23,6 +23,9 @@ const HELD_OUT: usize = 20;
 /// The model of order 3 only has its scores checked, so it learns one line in this many.
 const ORDER_3_SHARE: usize = 4;
 const LESSONS: usize = 2000;
+/// A last line of one new token. In estimating discounts, `lmplz` takes the plain count of the
+/// text's newest token for its adjusted count. Here both are 1, so that slip changes nothing.
+const LAST_LINE: &str = "\u{10fffd}";
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut scores = Table::of_targets(&["corpus", "order", "tokens", "unknown", "worst error"]);
@@ -31,7 +34,11 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         let text = subject.corpus.text(setup)?;
         let texts = Texts::of(setup, subject.corpus.language, &text)?;
 
-        let some: Vec<&str> = (texts.training.iter().copied().step_by(ORDER_3_SHARE)).collect();
+        let some = texts.training.iter().copied().step_by(ORDER_3_SHARE);
+        let some: Vec<&str> = some
+            .filter(|&line| line != LAST_LINE)
+            .chain([LAST_LINE])
+            .collect();
         let peer = texts.estimate(&some, 3)?.binary(PROBING)?;
         let (ours, _) = texts.count(&some, 3, &["--model"])?;
         texts.score(&ours, 3, &[&peer], &mut scores)?;
@@ -40,7 +47,8 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     }
     let method = format!(
         "One line in {HELD_OUT} is held out, and both models learn the rest (at order 3, one in \
-         {ORDER_3_SHARE} of them). Every held-out token is scored by both, with and without each \
+         {ORDER_3_SHARE} of them), and a last line of one new token, without which `lmplz`'s \
+         discounts can depend on the order of the lines. Every held-out token is scored by both, with and without each \
          marker; the error is in millionths of a log10. Costs are at order 5, and their targets \
          are for en. Building is wall time, for us the median of {LONG_ROUNDS} from the tool's \
          start to its exit. KenLM's files and times may come from a run within the last hour. \
@@ -123,7 +131,7 @@ struct Texts<'a> {
 
 impl<'a> Texts<'a> {
     fn of(setup: &'a Setup, language: &'static Language, text: &'a str) -> Result<Self> {
-        let lines = |held_out| {
+        let lines = |held_out| -> Vec<&str> {
             let numbered = (1..).zip(text.lines());
             let chosen = numbered.filter(|(number, _)| (number % HELD_OUT == 0) == held_out);
             chosen.map(|(_, line)| line).collect()
@@ -131,7 +139,7 @@ impl<'a> Texts<'a> {
         Ok(Self {
             setup,
             language,
-            training: lines(false),
+            training: [lines(false), vec![LAST_LINE]].concat(),
             held_out: lines(true),
             scratch: setup.scratch()?,
         })
