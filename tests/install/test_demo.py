@@ -13,4 +13,7 @@ def test_the_demo(tmp_path):
     assert 'TOP 3\n1) 1) "lighthouse"\n' in output
     piece, peace = map(float, re.findall(r'"(-\d+\.\d+)"', output))
     assert piece > peace
+    assert '--like "* of the" --count 3\nend of the\t4\n' in output
+    before, after = map(float, re.findall(r'PERPLEXITY .*\n1\) "([\d.]+)"', output))
+    assert after < before
     assert int(re.search(r"(\d+)% less memory", output)[1]) > 50
