@@ -1,5 +1,6 @@
 """No stall, outage or redirect makes the client apply an increment twice."""
 
+import asyncio
 import contextlib
 import os
 import signal
@@ -127,6 +128,22 @@ def test_redirects_and_a_failover_lose_no_increment(connect, start_cluster):
     cluster.settle()
     table.update(GRAMS)
     assert wait_until(lambda: table.get_many(GRAMS), ignoring=OUTAGE) == [4] * len(GRAMS)
+
+
+def test_a_write_finds_the_replica_that_took_over(connect, start_cluster):
+    cluster = start_cluster(replicas=1, cluster_node_timeout=1000, cluster_replica_validity_factor=0)
+    name = next(gram for gram in GRAMS if cluster.owner(gram) is not cluster.nodes[0])
+    table, primary = connect(cluster)(name), cluster.owner(name)
+    table.create()
+    assert table.increment("a") == 1
+    (replica,) = cluster.replicas_of(primary)
+    replica.catch_up(primary)
+    primary.kill()
+    wait_until(lambda: cluster.owner(name) is replica, "the replica to take over", timeout=60)
+    if not isinstance(table, Table):
+        # An event loop sees that a connection has closed only while it runs.
+        table.finish(asyncio.sleep(0.1))
+    assert table.increment("a") == 2
 
 
 def test_a_single_connection_client_writes_on_that_connection(connect, server):

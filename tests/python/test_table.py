@@ -106,6 +106,20 @@ def test_counting_goes_in_short_commands(start_server, tokens):
         table.count(["a"])
 
 
+@pytest.mark.parametrize("options", [{}, {"max_connections": 1}, {"single_connection_client": True}], ids=str)
+def test_many_scores_keep_their_order(connect, server, options):
+    table = connect(server, **options)("t")
+    table.create(tokens="chars")
+    table.count(["abcdefghij"], 1)
+    lengths = [n * n % 41 for n in range(12_000)]
+    texts = ["a" * length for length in lengths]
+    assert table.score_many(texts) == pytest.approx([-length for length in lengths])
+    for at in (0, 2000, 11_999):
+        with pytest.raises(ResponseError, match="UTF-8"):
+            table.score_many([*texts[:at], b"\xff", *texts[at:]])
+    assert table.score("abc") == pytest.approx(-3)
+
+
 def test_most_common_scans_only_if_it_must(start_server):
     server = start_server()
     server("NGRAM.MSET", "t", "a", 1, "b", 2)

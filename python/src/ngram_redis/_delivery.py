@@ -1,4 +1,4 @@
-"""The bookkeeping for commands that must run at most once. `_transport.py` does the I/O.
+"""The bookkeeping for commands that must run at most once. `_once.py` does the I/O.
 
 redis-py sends a command again when its reply does not come, which would apply an increment twice. So these commands go
 out on a borrowed connection instead, and are sent again only when it is certain that they did not run.

@@ -10,13 +10,13 @@ from ._backoff import score_across_shards
 from ._keyspace import ROUND_COMMANDS, Keyspace
 from ._layout import Layout
 from ._tokens import MAX_GRAM_BYTES, check_order, endings, token_count
-from ._types import Plan, Scoring, TokenScore, options, to_str
+from ._types import Plan, Scoring, TokenScore, batched, options, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
-# One SCORE takes this much text, which is far below the limit on tokens. They are not pipelined, because Valkey 9 can
-# stop reading a long pipeline behind a command that has waited for a worker thread.
+# One SCORE takes this much text, which is far below the limit on tokens, and one round takes this many of them.
 SCORE_BYTES = 32_768
+SCORE_COMMANDS = 64
 
 
 def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None) -> Plan[int]:
@@ -58,18 +58,21 @@ def _count_piece(keyspace: Keyspace, texts: list[bytes], order: int, is_long: bo
 def score(
     keyspace: Keyspace, texts: Iterable[bytes], settings: Scoring, as_perplexity: bool = False
 ) -> Plan[list[float]]:
-    def plan(layout: Layout, piece: list[bytes]) -> Plan[Iterable[float]]:
+    def plan(layout: Layout, pieces: list[list[bytes]]) -> Plan[list[float]]:
         if not layout.is_sharded:
-            return map(float, (yield from layout.ask("NGRAM.SCORE", layout.keys[0], *arguments, "TEXTS", *piece)))
+            head = ("NGRAM.SCORE", layout.keys[0], *_arguments(settings), *options(perplexity=as_perplexity), "TEXTS")
+            return [float(score) for reply in (yield [(*head, *piece) for piece in pieces]) for score in reply]
         if as_perplexity:
             raise ResponseError("perplexity needs a model, which a sharded table cannot be")
-        scored = yield from score_across_shards(layout, piece, settings)
-        return (sum((token.log10 for token in text), 0.0) for text in scored)
+        sums: list[float] = []
+        for piece in pieces:
+            scored = yield from score_across_shards(layout, piece, settings)
+            sums += (sum((token.log10 for token in text), 0.0) for text in scored)
+        return sums
 
-    arguments = [*_arguments(settings), *options(perplexity=as_perplexity)]
     scores: list[float] = []
-    for piece in _pieces(texts, len, SCORE_BYTES):
-        scores += yield from keyspace.run(partial(plan, piece=piece))
+    for pieces in batched(_pieces(texts, len, SCORE_BYTES), SCORE_COMMANDS):
+        scores += yield from keyspace.run(partial(plan, pieces=pieces))
     return scores
 
 

@@ -1,23 +1,21 @@
 """Sends one round of commands through a redis-py client, blocking or asyncio. Errors come back among the replies."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, nullcontext
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import redis
-import redis.asyncio
 from redis.client import NEVER_DECODE
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
+from redis.exceptions import RedisClusterException, RedisError
 
-from ._delivery import LOST, OUTAGE, Delivery, Parcel, is_unrepeatable
-from ._types import Command
+from ._delivery import is_unrepeatable
+from ._once import send_once, send_once_async
+from ._types import Command, T
 
 # Grams are arbitrary bytes, so replies bypass the client's `decode_responses`.
 RAW: dict[str, Any] = {NEVER_DECODE: True}
-# A pool wants a command's name before redis-py 5.3, and warns of one from then on.
-POOL_ARGUMENTS = ("NGRAM.INCRBY",) if redis.VERSION[:2] < (5, 3) else ()
+# A pool that has been given fewer connections than redis-py's default is taken to have none to spare.
+AMPLE_CONNECTIONS = 100
 
 
 def send(client: Any, commands: list[Command]) -> list[Any]:
@@ -25,9 +23,11 @@ def send(client: Any, commands: list[Command]) -> list[Any]:
         if not commands:
             return []
         if is_unrepeatable(commands[0]):
-            return _send_once(client, commands)
+            return send_once(client, commands)
         if len(commands) == 1:
             return [client.execute_command(*commands[0], **_options(commands[0]))]
+        if commands[0][0] == "NGRAM.SCORE":
+            return _send_in_lanes(client, commands)
         return list(_pipeline(client, commands).execute(raise_on_error=False))
     except (RedisError, RedisClusterException) as error:
         return [error] * len(commands)
@@ -38,9 +38,11 @@ async def send_async(client: Any, commands: list[Command]) -> list[Any]:
         if not commands:
             return await asyncio.sleep(0, [])
         if is_unrepeatable(commands[0]):
-            return await _send_once_async(client, commands)
+            return await send_once_async(client, commands)
         if len(commands) == 1:
             return [await client.execute_command(*commands[0], **_options(commands[0]))]
+        if commands[0][0] == "NGRAM.SCORE":
+            return await _send_in_lanes_async(client, commands)
         return list(await _pipeline(client, commands).execute(raise_on_error=False))
     except (RedisError, RedisClusterException) as error:
         return [error] * len(commands)
@@ -58,125 +60,54 @@ def _pipeline(client: Any, commands: list[Command]) -> Any:
     return pipeline
 
 
-def _send_once(client: Any, commands: list[Command]) -> list[Any]:
-    delivery = Delivery(commands, client if isinstance(client, redis.RedisCluster) else None)
-    try:
-        while True:
-            _exchange(client, delivery.parcels())
-            if delivery.is_over():
-                break
-            time.sleep(delivery.pause)
-            if delivery.needs_fresh_slots:
-                client.nodes_manager.initialize()
-    except OUTAGE as error:
-        delivery.give_up(error)
-    return delivery.replies()
+def _send_in_lanes(client: Any, commands: list[Command]) -> list[Any]:
+    """Keeps two commands in flight, so that the server's worker threads score while Python packs and parses.
 
+    Each has its own connection. In a pipeline the server would run them one after the other, and Valkey 9 can stop
+    reading a long pipeline behind a command that has waited for a worker.
+    """
+    waiting, replies = deque(enumerate(commands)), [None] * len(commands)
 
-def _exchange(client: Any, parcels: list[Parcel]) -> None:
-    """Writes to every node before it reads from any, so that they work at the same time."""
-    with ExitStack() as borrowed:
-        awaited = []
-        for parcel in parcels:
-            try:
-                owner = client.get_redis_connection(parcel.node) if parcel.node else client
-                connection = borrowed.enter_context(_borrow(owner))
-            except LOST as error:
-                parcel.was_not_sent(error)
-                continue
-            commands = parcel.on_the_wire()
-            try:
-                connection.send_packed_command(connection.pack_commands(commands))
-            except LOST as error:
-                parcel.was_sent(error)
-            else:
-                awaited.append((parcel, connection, len(commands)))
-        for parcel, connection, expected in awaited:
-            try:
-                while len(parcel.replies) < expected:
-                    try:
-                        parcel.replies.append(connection.read_response(disable_decoding=True))
-                    except ResponseError as refusal:
-                        parcel.replies.append(refusal)
-            except LOST as error:
-                connection.disconnect()
-                parcel.was_sent(error)
-            else:
-                parcel.was_sent()
-
-
-@contextmanager
-def _borrow(client: Any) -> Iterator[Any]:
-    """A live connection of a client for one server: its only one, or one from its pool."""
-    with ExitStack() as held:
-        if connection := client.connection:
-            held.enter_context(getattr(client, "single_connection_lock", nullcontext()))
-            connection.connect()
-        else:
-            connection = client.connection_pool.get_connection(*POOL_ARGUMENTS)
-            held.callback(client.connection_pool.release, connection)
+    def lane() -> None:
         try:
-            yield connection
-        except BaseException:
-            # Replies that are left unread would be taken for those of the next command.
-            connection.disconnect()
-            raise
+            while taken := _take(waiting):
+                index, command = taken
+                replies[index] = client.execute_command(*command, **RAW)
+        finally:
+            waiting.clear()
+
+    with ThreadPoolExecutor(1) as helper:
+        second = helper.submit(lane) if _has_a_spare_connection(client) else None
+        lane()
+        if second:
+            second.result()
+    return replies
 
 
-async def _send_once_async(client: Any, commands: list[Command]) -> list[Any]:
-    await client.initialize()
-    delivery = Delivery(commands, client if isinstance(client, redis.asyncio.RedisCluster) else None)
-    try:
-        while True:
-            exchanges = [_exchange_async(client, parcel) for parcel in delivery.parcels()]
-            await (exchanges[0] if len(exchanges) == 1 else asyncio.gather(*exchanges))
-            if delivery.is_over():
-                break
-            await asyncio.sleep(delivery.pause)
-            if delivery.needs_fresh_slots:
-                await client.nodes_manager.initialize()
-    except OUTAGE as error:
-        delivery.give_up(error)
-    return delivery.replies()
+async def _send_in_lanes_async(client: Any, commands: list[Command]) -> list[Any]:
+    waiting, replies = deque(enumerate(commands)), [None] * len(commands)
 
-
-async def _exchange_async(client: Any, parcel: Parcel) -> None:
-    report: Callable[[Exception], None] = parcel.was_not_sent
-    try:
-        async with _borrow_async(client, parcel.node) as connection:
-            commands = parcel.on_the_wire()
-            report = parcel.was_sent
-            await connection.send_packed_command(connection.pack_commands(commands))
-            while len(parcel.replies) < len(commands):
-                try:
-                    parcel.replies.append(await connection.read_response(disable_decoding=True))
-                except ResponseError as refusal:
-                    parcel.replies.append(refusal)
-    except LOST as error:
-        report(error)
-    else:
-        parcel.was_sent()
-
-
-@asynccontextmanager
-async def _borrow_async(client: Any, node: Any) -> AsyncIterator[Any]:
-    """A live connection to a cluster's node, or else to the client's one server."""
-    async with AsyncExitStack() as held:
-        if node:
-            connection = node.acquire_connection()
-            held.callback(getattr(node, "release", None) or node._free.append, connection)
-        elif connection := client.connection:
-            await held.enter_async_context(client._single_conn_lock)
-        else:
-            connection = await client.connection_pool.get_connection(*POOL_ARGUMENTS)
-            held.push_async_callback(client.connection_pool.release, connection)
+    async def lane() -> None:
         try:
-            # Unlike a pool, a node does not check whether the server has closed a connection while it lay idle.
-            can_read = getattr(connection, "can_read", None) or connection.can_read_destructive
-            if node and connection.is_connected and await can_read():
-                await connection.disconnect()
-            await connection.connect()
-            yield connection
-        except BaseException:
-            await connection.disconnect(nowait=True)
-            raise
+            while waiting:
+                index, command = waiting.popleft()
+                replies[index] = await client.execute_command(*command, **RAW)
+        finally:
+            waiting.clear()
+
+    await asyncio.gather(*(lane() for _ in range(1 + _has_a_spare_connection(client))))
+    return replies
+
+
+def _take(waiting: deque[T]) -> T | None:
+    """Another thread may empty the queue at any moment, so it is no use looking first."""
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _has_a_spare_connection(client: Any) -> bool:
+    """Never for a cluster's client, whose limits on connections lie out of sight."""
+    pool = getattr(client, "connection_pool", None)
+    return pool is not None and client.connection is None and pool.max_connections >= AMPLE_CONNECTIONS
