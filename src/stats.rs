@@ -16,7 +16,7 @@ pub static MISSES: Counter = Counter::new();
 pub static EXPIRED_ENTRIES: Counter = Counter::new();
 /// Long reads that were handed to a worker.
 pub static THREADED_READS: Counter = Counter::new();
-/// Long reads that ran on the main thread because the workers were at one of their limits.
+/// Long reads that ran on the main thread because no worker could take them.
 pub static OVERFLOWED_READS: Counter = Counter::new();
 
 #[inline]

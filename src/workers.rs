@@ -139,6 +139,7 @@ fn worker_can_take(call: &Call) -> bool {
     }
     if load().queued >= MAX_QUEUED_READS.get()
         || snapshot::pinned().by_writes > MAX_PINNED_BYTES.get() as u64
+        || call.blocking_could_hang_pipeline()
         || !has_worker()
     {
         stats::OVERFLOWED_READS.add(1);

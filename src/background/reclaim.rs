@@ -59,7 +59,8 @@ pub fn drop_table(call: &Call, claim: Claim) -> Result<()> {
     let ctx = call.ctx;
     claim.buckets.check_usable(ctx)?;
     // A writable replica runs no background work.
-    let can_wait = ctx.can_block_client() && !ctx.is_replica();
+    let can_wait =
+        ctx.can_block_client() && !ctx.is_replica() && !call.blocking_could_hang_pipeline();
     or_abort(|| {
         let mut removal = Removal::requested(call, claim);
         for _ in 0..if can_wait { FIRST_STEPS } else { usize::MAX } {

@@ -39,6 +39,7 @@ mod key;
 mod load;
 mod log;
 mod panics;
+mod pipeline;
 mod register;
 mod reply;
 mod string;

@@ -47,7 +47,8 @@ def test_next(random_table):
     server, tokens, counts, rng = random_table
     following = {}
     for gram, count in counts.items():
-        following.setdefault(gram[:-1], []).append([gram[-1].encode(), count])
+        if count > 0:
+            following.setdefault(gram[:-1], []).append([gram[-1].encode(), count])
     for context in [(), *(tuple(rng.choices(VOCABULARY[tokens], k=rng.randint(1, 4))) for _ in range(400))]:
         ranked = sorted(following.get(context, []), key=lambda row: (-row[1], row[0]))
         command = ["NGRAM.NEXT", "t", JOINER[tokens].join(context)]

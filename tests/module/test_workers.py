@@ -113,6 +113,41 @@ def test_replies_keep_their_order_and_each_read_sees_the_writes_before_it(start)
     assert replies[2::3] == [b"%d" % n for n in range(5)]
 
 
+@pytest.mark.parametrize("io_threads", [1, 2])
+def test_a_command_that_is_half_sent_when_a_read_starts_is_answered(start, io_threads):
+    """Valkey 9.0 and 9.1 lose sight of such a command if the one before it blocks."""
+    server = start(io_threads=io_threads)
+    connection, read = send(server, "PING"), ("NGRAM.SCORE", "t", "TEXTS", "u1 " * 400)
+    connection.read_response()
+    first, ping, second = (b"".join(connection.pack_command(*words)) for words in [read, ["PING"], ["ECHO", "next"]])
+    for cut in range(len(second) + 1):
+        threaded, hold = stats(server)["ngram_threaded_reads"], server.directory / "hold"
+        hold.touch()
+        connection.send_packed_command([first + ping * (cut % 2) + second[:cut]])
+        wait_until(lambda: reads_in_flight(server) or connection.can_read())
+        connection.send_packed_command([second[cut:]])
+        server("PING")  # By its reply, the server has read the rest.
+        hold.unlink()
+        assert len(connection.read_response()) == 1
+        assert cut % 2 == 0 or connection.read_response() == b"PONG"
+        assert connection.can_read(5), cut
+        assert connection.read_response() == b"next"
+        wait_for_idle_workers(server)
+        if cut in (0, len(second)):
+            assert stats(server)["ngram_threaded_reads"] == threaded + 1
+
+
+def test_a_long_pipeline_of_long_reads_and_drops_is_answered(start):
+    server = start()
+    for key in "ab":
+        server("NGRAM.CREATE", key, "LAYOUT", "HASHES")
+        fill(server, key, counts(3000))
+    read = ("NGRAM.MGET", "t", *list(ENTRIES)[:2500])
+    replies = run_together(server, ("NGRAM.DROP", "a"), *[read] * 10, ("NGRAM.DROP", "b"), read)
+    values = list(ENTRIES.values())[:2500]
+    assert replies == [1, *[values] * 10, 1, values]
+
+
 @pytest.mark.parametrize(
     "commands",
     [
