@@ -44,9 +44,8 @@ impl Call<'_> {
     /// Whether blocking this call's client could leave the commands behind it unanswered.
     pub fn blocking_could_hang_pipeline(&self) -> bool {
         // SAFETY: it takes no argument.
-        if !is_valkey()
-            || !FAULTY_VERSIONS.contains(&unsafe { api!(RedisModule_GetServerVersion()) })
-        {
+        let version = unsafe { api!(RedisModule_GetServerVersion()) };
+        if !is_valkey() || !FAULTY_VERSIONS.contains(&version) {
             return false;
         }
         // SAFETY: in these releases a context starts with these fields, and a command's has a client.
