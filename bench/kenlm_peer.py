@@ -11,13 +11,18 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import kenlm  # type: ignore[import-not-found]
 import redis
 
-ROUNDS = 5
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python" / "src"))
+from ngram_redis import Table
+
+ROUNDS = 9
+SHARES = 4
 SENTENCES_A_CALL = 100
 
 
@@ -25,6 +30,10 @@ def module_scores(client: Any, key: str, sentences: list[str], *options: str) ->
     for start in range(0, len(sentences), SENTENCES_A_CALL):
         texts = sentences[start : start + SENTENCES_A_CALL]
         yield from client.execute_command("NGRAM.SCORE", key, *options, "TEXTS", *texts)
+
+
+def kenlm_scores(peer: Any, spaced: list[str]) -> list[float]:
+    return list(map(peer.score, spaced))
 
 
 def compare(client: Any, key: str, peer: Any, spaced: list[str]) -> dict[str, float]:
@@ -41,29 +50,25 @@ def compare(client: Any, key: str, peer: Any, spaced: list[str]) -> dict[str, fl
     return {"worst_error": worst, "tokens": tokens, "unknown": unknown}
 
 
-def rate(way: Callable[[str], float], texts: list[str]) -> float:
-    started = time.perf_counter()
-    for text in texts:
-        way(text)
-    return len(texts) / (time.perf_counter() - started)
-
-
 def main(url: str, key: str, path: str, tokens: str, *binaries: str) -> None:
     sentences = Path(path).read_text("utf-8").split("\n")[:-1]
     spaced = sentences if tokens == "words" else [" ".join(sentence) for sentence in sentences]
     client = redis.Redis.from_url(url)
-    client.ping()
     peers = {Path(binary).name: kenlm.Model(binary) for binary in binaries}
+    ways: dict[str, Callable[[list[str]], list[float]]] = {
+        "client": Table(client, key).score_many,
+        "one_connection": lambda texts: [float(score) for score in module_scores(client, key, texts)],
+    }
+    ways |= {name: partial(kenlm_scores, peer) for name, peer in peers.items()}
 
-    # Each round has sentences of its own, so that nothing is timed on grams that are in the processor's caches.
-    rates: dict[str, list[float]] = {name: [] for name in ["ours", *peers]}
+    # Each turn has other sentences than the one before, whose grams are still in the processor's caches.
+    rates: dict[str, list[float]] = {name: [] for name in ways}
     for turn in range(ROUNDS):
-        texts = sentences[turn::ROUNDS]
-        started = time.perf_counter()
-        scores = [float(score) for score in module_scores(client, key, texts)]
-        rates["ours"].append(len(scores) / (time.perf_counter() - started))
-        for name, peer in peers.items():
-            rates[name].append(rate(peer.score, spaced[turn::ROUNDS]))
+        for index, (name, way) in enumerate(ways.items()):
+            texts = (spaced if name in peers else sentences)[(turn + 2 * index) % SHARES :: SHARES]
+            started = time.perf_counter()
+            scores = way(texts)
+            rates[name].append(len(scores) / (time.perf_counter() - started))
 
     medians = {name: statistics.median(values) for name, values in rates.items()}
     print(json.dumps(medians | compare(client, key, next(iter(peers.values())), spaced)))

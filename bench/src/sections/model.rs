@@ -53,8 +53,9 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
          are for en. Building is wall time, for us the median of {LONG_ROUNDS} from the tool's \
          start to its exit. KenLM's files and times may come from a run within the last hour. \
          Memory is the growth of `used_memory`, and the size of KenLM's file; the quantised trie \
-         has 8-bit values and compressed pointers. Scoring is from Python, in turns, for us with \
-         100 sentences a call. Learning is the mean, by the server's clock, of a COUNT of one \
+         has 8-bit values and compressed pointers. Scoring is from Python, in turns: for us by the \
+         client's `score_many`, which keeps two connections and so both cores busy, and by plain \
+         redis-py with 100 sentences a call. Learning is the mean, by the server's clock, of a COUNT of one \
          held-out sentence. For building and scoring the ratio is how many times faster we are."
     );
     Ok(page("The language model", &method, &[&scores, &costs]))
@@ -79,8 +80,12 @@ fn compare_5_grams(
     })?;
     for (peer, binary) in [("lmplz and probing", &probing), ("lmplz and trie", &trie)] {
         let (ours, theirs) = (figure(seconds, " s"), kenlm.arpa.seconds + binary.seconds);
-        let labels = [&name as _, &"building" as _, &peer as _];
-        costs.gain(&labels, ours, Some(theirs), target(AtLeast(5.0)));
+        costs.gain(
+            &[&name, &"building", &peer],
+            ours,
+            Some(theirs),
+            target(AtLeast(5.0)),
+        );
     }
 
     let used = |store: &Store| store.server.growth_per(1).map(|memory| memory.used);
@@ -104,19 +109,26 @@ fn compare_5_grams(
     }
 
     let rates = texts.score(&ours, 5, &[&probing, &trie], scores)?;
-    for (peer, target) in [("probing", None), ("trie", target(AtLeast(1.0)))] {
-        let (ours, theirs) = (figure(rates.number("ours")?, ""), rates.number(peer)?);
-        let labels = [&name as _, &"sentences a second" as _, &peer as _];
-        costs.excess(&labels, ours, Some(theirs), target);
+    let (by_client, alone) = ("sentences a second", "the same, on one connection");
+    for (cost, way, peer, target) in [
+        (by_client, "client", "probing", None),
+        (by_client, "client", "trie", target(AtLeast(1.0))),
+        (alone, "one_connection", "trie", None),
+    ] {
+        let (ours, theirs) = (figure(rates.number(way)?, ""), rates.number(peer)?);
+        costs.excess(&[&name, &cost, &peer], ours, Some(theirs), target);
     }
 
     let lessons = &texts.held_out[..LESSONS.min(texts.held_out.len())];
     let learn = |text| (ours.server).clocked::<u64>(cmd("NGRAM.COUNT").arg((TABLE, 5, text)));
     let times = lessons.iter().map(|text| Ok(learn(text)?.1));
     let mean = figure(times.sum::<Result<f64>>()? / lessons.len() as f64, " µs");
-    let cells = [&name as _, &"learning a line" as _, &"" as _, &mean as _];
-    let cells = [&cells[..], &[&"a rebuild" as _, &"" as _]].concat();
-    costs.judge_if(&cells, mean, target(Under(200.0)));
+    let target = target(Under(200.0));
+    costs.judge_if(
+        &[&name, &"learning a line", &"", &mean, &"a rebuild", &""],
+        mean,
+        target,
+    );
     Ok(())
 }
 
@@ -166,7 +178,7 @@ impl<'a> Texts<'a> {
     }
 
     /// Scores the held-out lines both ways, and reports how far the scores differ. Returns the
-    /// sentences a second of "ours" and of each binary, by its file's name.
+    /// sentences a second of each of our ways, and of each binary by its file's name.
     fn score(
         &self,
         ours: &Store,
@@ -186,9 +198,12 @@ impl<'a> Texts<'a> {
         let error = figure(measured.number("worst_error")? * 1e6, "");
         let scored = grouped(measured.number("tokens")?);
         let unknown = grouped(measured.number("unknown")?);
-        let cells = [&self.language.name as _, &order as _, &scored as _];
-        let cells = [&cells[..], &[&unknown as _, &error as _]].concat();
-        table.judge(&cells, error, AtMost(10.0));
+        let name = self.language.name;
+        table.judge(
+            &[&name, &order, &scored, &unknown, &error],
+            error,
+            AtMost(10.0),
+        );
         Ok(measured)
     }
 }
