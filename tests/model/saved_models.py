@@ -6,12 +6,9 @@ It needs Redis 6.2, whose files every supported server reads. Never change the f
 """
 
 import shutil
-import sys
-import tempfile
-from pathlib import Path
 
-from harness import Server, flavour
 from model.helpers import chunks, create, learn
+from module.save_fixtures import main
 
 MODELS = {
     "model-words": ("words", 3, ["to be or not to be", "", "not to be", *["to be"] * 200, "or not", "be to or"]),
@@ -21,6 +18,7 @@ MODELS = {
 
 
 def save(server, target):
+    server.start()
     # A third of each text goes in before the rewrite, a third by COUNT after it and a third by LOADCHUNK ADD, so
     # that the AOF has every form in which a model is recorded.
     for key, (tokens, order, texts) in MODELS.items():
@@ -39,12 +37,4 @@ def save(server, target):
 
 
 if __name__ == "__main__":
-    assert flavour().version < (7, 0), "set NGRAM_SERVER to Redis 6.2"
-    target = Path(sys.argv[1])
-    target.mkdir()
-    with tempfile.TemporaryDirectory() as directory:
-        server = Server(directory, appendonly="yes", aof_use_rdb_preamble="no")
-        try:
-            save(server.start(), target)
-        finally:
-            server.close()
+    main(save)

@@ -1,6 +1,6 @@
 """Saves the files that every later version must open. Run it once when a stored format changes:
 
-    cd tests && NGRAM_SERVER=path/to/redis-6.2 python -m module.save_fixtures fixtures/v2
+    cd tests && NGRAM_SERVER=path/to/redis-6.2 python -m module.save_fixtures fixtures/v3
 
 It needs Redis 6.2, whose files every supported server reads. Never change the files of an earlier version.
 """
@@ -47,7 +47,8 @@ def save(server, target):
     shutil.copy(server.directory / "appendonly.aof", target / "tables.aof")
 
 
-if __name__ == "__main__":
+def main(save):
+    """Has `save` fill the folder that the command line names, with a server that it must start."""
     assert flavour().version < (7, 0), "set NGRAM_SERVER to Redis 6.2"
     target = Path(sys.argv[1])
     target.mkdir()
@@ -57,3 +58,7 @@ if __name__ == "__main__":
             save(server, target)
         finally:
             server.close()
+
+
+if __name__ == "__main__":
+    main(save)
