@@ -2,11 +2,28 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr;
+use std::sync::OnceLock;
 
 use redis_module::raw;
 
-/// Both jemalloc and libc align a block this far when its size is a multiple of the alignment.
-const NATURAL_ALIGNMENT: usize = 16;
+/// Whether the server aligns a block this far by itself, when its size is a multiple of `align`.
+#[inline]
+fn is_natural(align: usize) -> bool {
+    align <= 8 || (align == 16 && server_aligns_to_16())
+}
+
+/// jemalloc and the C libraries do. But where Redis cannot ask its allocator for a block's size, as
+/// with musl's malloc, it keeps the size in 8 bytes before every block.
+fn server_aligns_to_16() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    // SAFETY: the block comes from the server, and goes back to it unused.
+    *ANSWER.get_or_init(|| unsafe {
+        let block = api!(RedisModule_Alloc(16));
+        let aligned = block.addr().is_multiple_of(16);
+        api!(RedisModule_Free(block));
+        aligned
+    })
+}
 
 struct ServerAllocator;
 
@@ -22,7 +39,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
         // SAFETY: the outer block is aligned for a pointer, so the offset leaves room for one, and
         // it is at most `align`, so the inner block fits.
         unsafe {
-            if align <= NATURAL_ALIGNMENT {
+            if is_natural(align) {
                 return api!(RedisModule_Alloc(layout.pad_to_align().size())).cast();
             }
             let outer = api!(RedisModule_Alloc(layout.size() + align)).cast::<u8>();
@@ -36,7 +53,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
     unsafe fn dealloc(&self, mut block: *mut u8, layout: Layout) {
         // SAFETY: `alloc` made the block with this same layout.
         unsafe {
-            if layout.align() > NATURAL_ALIGNMENT {
+            if !is_natural(layout.align()) {
                 block = block.cast::<*mut u8>().sub(1).read();
             }
             api!(RedisModule_Free(block.cast()));
@@ -48,7 +65,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
         // SAFETY: `alloc` made the block with `layout`, and the caller promises a valid new size.
         unsafe {
             let resized = Layout::from_size_align_unchecked(size, layout.align());
-            if layout.align() <= NATURAL_ALIGNMENT {
+            if is_natural(layout.align()) {
                 let size = resized.pad_to_align().size();
                 return api!(RedisModule_Realloc(block.cast(), size)).cast();
             }
