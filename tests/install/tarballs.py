@@ -49,4 +49,5 @@ def test_a_tarball(platform, script, library, use_server, start_server, tmp_path
     use_server(system / "redis-server")
     server = start_server(module=module)
     assert library in Path(f"/proc/{server.process.pid}/maps").read_text()
-    load_and_query([system / "run", tool], server)
+    # The tool for musl is linked statically, and runs anywhere.
+    load_and_query([tool] if platform.endswith("musl") else [system / "run", tool], server)
