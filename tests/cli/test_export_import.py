@@ -83,8 +83,8 @@ def test_an_export_follows_its_name(server, tmp_path):
         assert not (tmp_path / name).exists()
 
 
-TRICKY = ["null", "NA", "nan", "None", "", " ", " a", "a ", '"', '"a" b', "a,b", "a\nb", "a\r\nb", "\r", "\t", "#", "\\"]
-TRICKY += ["007", "1e5", "1.0", "=1+1", "True", "gram", "\ufeffa", "水獭\u3000"]
+TRICKY = ["null", "NA", "nan", "None", "", " ", " a", "a ", '"', '"a" b', "a,b", "a\nb", "a\r\nb", "\r", "\t", "#"]
+TRICKY += ["\\", "007", "1e5", "1.0", "=1+1", "True", "gram", "\ufeffa", "水獭\u3000"]
 
 
 @pytest.mark.once

@@ -7,6 +7,7 @@ mod error;
 pub mod export;
 pub mod input;
 pub mod model;
+mod scan;
 mod signature;
 pub mod sort;
 mod totals;

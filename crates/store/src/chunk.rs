@@ -77,18 +77,27 @@ impl ChunkWriter {
         self.schema.values.check(entry.value)?;
         entry.deadline.map_or(Ok(()), check_deadline)?;
         self.push_gram(entry.gram, entry.deadline.is_some())?;
-        let out = &mut self.bytes;
-        match entry.value {
-            Value::Int(number) => varint::write(out, (number << 1 ^ number >> 63) as u64),
-            Value::Float(number) => out.extend(number.to_le_bytes()),
-            Value::Bytes(bytes) => {
-                varint::write(out, bytes.len() as u64);
-                out.extend_from_slice(bytes);
-            }
-        }
+        write_value(&mut self.bytes, entry.value);
         if let Some(deadline) = entry.deadline {
-            varint::write(out, deadline);
+            varint::write(&mut self.bytes, deadline);
         }
+        Ok(())
+    }
+
+    /// As [`Self::push`], for a writer that knows how many bytes the gram shares with the last.
+    /// The gram goes on with the first `len` bytes of `rest`, and is copied faster if more follow.
+    #[inline(always)]
+    pub fn push_suffix(
+        &mut self,
+        shared: usize,
+        rest: &[u8],
+        len: usize,
+        value: Value,
+    ) -> Result<()> {
+        self.schema.check_editable()?;
+        self.schema.values.check(value)?;
+        self.push_rest(shared, rest, len, false)?;
+        write_value(&mut self.bytes, value);
         Ok(())
     }
 
@@ -106,21 +115,44 @@ impl ChunkWriter {
     /// Starts an entry, whose value must follow.
     #[inline(always)]
     fn push_gram(&mut self, gram: &[u8], has_deadline: bool) -> Result<()> {
-        check_gram(gram)?;
+        let shared = common_prefix(&self.previous, gram);
+        self.push_rest(shared, &gram[shared..], gram.len() - shared, has_deadline)
+    }
+
+    #[inline(always)]
+    fn push_rest(
+        &mut self,
+        shared: usize,
+        rest: &[u8],
+        len: usize,
+        has_deadline: bool,
+    ) -> Result<()> {
+        if shared + len > MAX_GRAM_BYTES {
+            return Err(Error::GramTooLong(shared + len));
+        }
         if self.is_full() {
             return Err(Error::BadChunk("it is full"));
         }
-        let shared = common_prefix(&self.previous, gram);
-        let rest = &gram[shared..];
-        if self.count > 0 && rest.first() <= self.previous.get(shared) {
+        let ascends = self.count == 0 || rest[..len].first() > self.previous.get(shared);
+        if !ascends || shared > self.previous.len() {
             return Err(OUT_OF_ORDER);
         }
-        let flagged_len = (rest.len() as u64) << 1 | u64::from(has_deadline);
         varint::write(&mut self.bytes, shared as u64);
-        varint::write(&mut self.bytes, flagged_len);
-        self.bytes.extend_from_slice(rest);
+        varint::write(&mut self.bytes, (len as u64) << 1 | u64::from(has_deadline));
         self.previous.truncate(shared);
-        self.previous.extend_from_slice(rest);
+        for out in [&mut self.bytes, &mut self.previous] {
+            // A copy of fixed size needs no call, and so is quicker although it copies too much.
+            let end = out.len() + len;
+            let mut copied = 0;
+            if let Some(window) = rest.first_chunk::<32>() {
+                out.extend_from_slice(window);
+                copied = window.len();
+            }
+            if len > copied {
+                out.extend_from_slice(&rest[copied..len]);
+            }
+            out.truncate(end);
+        }
         self.count += 1;
         Ok(())
     }
@@ -133,6 +165,18 @@ impl ChunkWriter {
         let checksum = crc32fast::hash(&done.bytes);
         done.bytes.extend(checksum.to_le_bytes());
         done.bytes
+    }
+}
+
+#[inline(always)]
+fn write_value(out: &mut Vec<u8>, value: Value) {
+    match value {
+        Value::Int(number) => varint::write(out, (number << 1 ^ number >> 63) as u64),
+        Value::Float(number) => out.extend(number.to_le_bytes()),
+        Value::Bytes(bytes) => {
+            varint::write(out, bytes.len() as u64);
+            out.extend_from_slice(bytes);
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Finds the longest gram that starts at each token of a piece of text.
 
+use std::ops::Range;
+
 use encoding_rs::Encoding;
 use ngram_store::limits::MAX_GRAM_BYTES;
 use ngram_store::{Tokens, Value};
@@ -9,7 +11,7 @@ use super::pieces::Piece;
 use crate::error::quote;
 use crate::input::lines::{self, BOM, Utf8Check};
 use crate::input::report::{Findings, undecodable};
-use crate::sort::Batch;
+use crate::sort::{Batch, SLACK};
 use crate::{Error, Result};
 
 const ONCE: Value = Value::Int(1);
@@ -24,7 +26,7 @@ pub struct GramReader {
 /// Tokens that grams may run across: a line's words, or one word's characters.
 #[derive(Default)]
 pub struct Span {
-    /// The words, each followed by one space.
+    /// The words, each followed by one space, and then slack for quick copies.
     words: Vec<u8>,
     /// Where each token starts, and then where one more would.
     starts: Vec<u32>,
@@ -121,18 +123,16 @@ impl GramReader {
 
     #[inline]
     fn push(&self, text: &[u8], starts: &[u32], repeated: usize, batch: &mut Batch) -> Result<()> {
-        let mut grams = self
-            .longest_grams(text, starts)
-            .take(starts.len() - 1 - repeated);
-        grams.try_for_each(|gram| batch.push(gram, ONCE))
+        let mut grams = self.longest_grams(starts).take(starts.len() - 1 - repeated);
+        grams.try_for_each(|gram| batch.push_start(&text[gram.start..], gram.len(), ONCE))
     }
 
+    /// Where the longest gram that starts at each token lies.
     #[inline]
-    fn longest_grams<'a>(&self, text: &'a [u8], starts: &[u32]) -> impl Iterator<Item = &'a [u8]> {
+    fn longest_grams(&self, starts: &[u32]) -> impl Iterator<Item = Range<usize>> {
         let (tokens, joiner) = (starts.len() - 1, self.tokens.joiner().len());
         (0..tokens).map(move |first| {
-            let end = starts[tokens.min(first + self.order)] as usize - joiner;
-            &text[starts[first] as usize..end]
+            starts[first] as usize..starts[tokens.min(first + self.order)] as usize - joiner
         })
     }
 
@@ -140,7 +140,8 @@ impl GramReader {
         if span.words.len() <= MAX_GRAM_BYTES {
             return None;
         }
-        (self.longest_grams(&span.words, &span.starts)).find(|gram| gram.len() > MAX_GRAM_BYTES)
+        let mut grams = self.longest_grams(&span.starts);
+        Some(&span.words[grams.find(|gram| gram.len() > MAX_GRAM_BYTES)?])
     }
 }
 
@@ -169,5 +170,6 @@ impl Span {
                 self.starts.push(self.words.len() as u32);
             }
         }
+        self.words.extend([0; SLACK]);
     }
 }

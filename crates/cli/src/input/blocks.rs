@@ -24,6 +24,8 @@ pub struct Blocks {
     pub encoding: &'static Encoding,
     receiver: mpsc::Receiver<io::Result<Option<Block>>>,
     bytes_read: Arc<AtomicU64>,
+    /// Takes back the memory of blocks that have been read, since fresh pages cost as much again.
+    pub spare: mpsc::Sender<Vec<u8>>,
     ended: bool,
     peeked: Option<Block>,
     /// Whether the last block of [`Self::next_whole`] ended inside a line.
@@ -41,9 +43,10 @@ impl Blocks {
         let (name, bytes_read) = (source.name.clone(), Arc::clone(&source.bytes_read));
         let (reader, encoding) = source.decode(encoding);
         let (sender, receiver) = mpsc::sync_channel(1);
+        let (spare, spares) = mpsc::channel();
         // Never joined: it may be stuck in a read when a bad line ends the job.
         thread::spawn(move || {
-            let result = cut(reader, block_bytes, whole_line_bytes, |block| {
+            let result = cut(reader, block_bytes, whole_line_bytes, spares, |block| {
                 sender.send(Ok(Some(block))).is_ok()
             });
             sender.send(result.map(|()| None)).is_ok()
@@ -53,6 +56,7 @@ impl Blocks {
             encoding,
             receiver,
             bytes_read,
+            spare,
             ended: false,
             peeked: None,
             in_long_line: false,
@@ -125,6 +129,7 @@ fn cut(
     mut reader: Reader,
     block_bytes: usize,
     whole_line_bytes: usize,
+    spares: mpsc::Receiver<Vec<u8>>,
     mut send: impl FnMut(Block) -> bool,
 ) -> io::Result<()> {
     let mut left_over = Vec::new();
@@ -146,7 +151,10 @@ fn cut(
                 left_over = text;
                 continue;
             }
-            left_over = text.split_off(if unfinished { usable.len() } else { last_line });
+            let end = if unfinished { usable.len() } else { last_line };
+            left_over = spares.try_recv().unwrap_or_default();
+            left_over.clear();
+            left_over.extend(text.drain(end..));
         }
         if !send(Block { text, unfinished }) || is_last {
             return Ok(());

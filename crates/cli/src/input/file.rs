@@ -126,6 +126,7 @@ impl<'a> Loader<'a> {
             args: self.args,
             default_count: self.default_count,
         };
+        let spare = blocks.spare.clone();
         let mut rows = WholeRows {
             blocks,
             start: dialect.start,
@@ -137,7 +138,12 @@ impl<'a> Loader<'a> {
         self.sorter.feed(
             watch,
             || rows.next(&dialect.shape, watch),
-            |(text, start), batch| reader.read(&text, start, batch),
+            |(text, start), batch| {
+                let outcome = reader.read(&text, start, batch);
+                // Nobody takes it once the file has ended.
+                let _ = spare.send(text);
+                outcome
+            },
             |mut outcome| {
                 if let Some(batch) = outcome.set_aside.take() {
                     set_aside.add(batch, watch)?;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use encoding_rs::Encoding;
-use memchr::memchr3;
 use ngram_store::limits::{MAX_GRAM_BYTES, check_gram};
 use ngram_store::{Schema, Tokens, Value, ValueKind};
 
@@ -17,7 +16,7 @@ use super::shape::{Scratch, Shape};
 use crate::error::quote;
 use crate::export::marks;
 use crate::sort::Batch;
-use crate::{Result, totals};
+use crate::{Result, scan, totals};
 
 /// Something about a gram that is allowed, but worth a note.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,7 +88,10 @@ impl RowReader<'_> {
                 && utf8.is_valid_until(at + end)
                 && !(minds_spaces && gram.contains(&b' '))
             {
-                self.store(gram, Value::Int(count), batch)?;
+                match self.schema.ids {
+                    None => batch.push_start(rest, gram.len(), Value::Int(count))?,
+                    Some(_) => self.store(gram, Value::Int(count), batch)?,
+                }
                 outcome.findings.rows += 1;
                 outcome.sum += count as f64;
                 last_row = Some((at, outcome.findings.line));
@@ -338,15 +340,15 @@ impl Outcome {
 
 impl Shortcut {
     /// The gram, the count and the end of the first line, if there is nothing unusual about it.
-    #[inline]
+    #[inline(always)]
     fn read(self, text: &[u8]) -> Option<(&[u8], i64, usize)> {
         let (gap, quotes) = match self {
             Self::Pair { separator, quotes } => {
-                let gap = memchr3(separator, b'\n', b'\r', text)?;
+                let gap = scan::field_end(text, separator)?;
                 (Some(gap).filter(|&gap| text[gap] == separator)?, quotes)
             }
             Self::Space => {
-                let end = memchr3(b'\t', b'\n', b'\r', text)?;
+                let end = scan::field_end(text, b'\t')?;
                 (text[..end].iter().rposition(|&byte| byte == b' ')?, false)
             }
         };

@@ -8,7 +8,7 @@
 //! Only keys move. Those that tie take their next column and are sorted again. The offset keeps
 //! equal grams in the order they came.
 
-use std::hint::black_box;
+use std::hint::{black_box, select_unpredictable};
 
 use ngram_store::{Value, ValueKind};
 
@@ -53,14 +53,38 @@ impl Batch {
     /// Takes an entry that is within the limits and of the batch's kind.
     #[inline]
     pub fn push(&mut self, gram: &[u8], value: Value) -> Result<()> {
+        self.push_start(gram, gram.len(), value)
+    }
+
+    /// As [`Self::push`], for the gram that is the first `len` bytes of a text. This is quicker
+    /// if the text goes on, since a copy of fixed size can then take the gram and more.
+    #[inline(always)]
+    pub fn push_start(&mut self, text: &[u8], len: usize, value: Value) -> Result<()> {
         if self.records.len() + self.keys.len() * size_of::<u128>() >= self.capacity {
             self.seal()?;
         }
         let (number, bytes) = run::pack(value);
-        self.keys.push(self.records.len() as u128);
-        self.records.extend((gram.len() as u16).to_le_bytes());
-        self.records.extend(number.to_le_bytes());
-        self.records.extend_from_slice(gram);
+        let start = self.records.len();
+        let mut record = [0; RECORD_HEADER + SLACK];
+        record[..2].copy_from_slice(&(len as u16).to_le_bytes());
+        record[2..RECORD_HEADER].copy_from_slice(&number.to_le_bytes());
+        let column = match text.first_chunk::<SLACK>() {
+            Some(buffer) if len <= SLACK => {
+                record[RECORD_HEADER..].copy_from_slice(buffer);
+                self.records.extend_from_slice(&record);
+                self.records.truncate(start + RECORD_HEADER + len);
+                Padded { buffer, len }.column(0)
+            }
+            _ => {
+                self.records.extend_from_slice(&record[..RECORD_HEADER]);
+                self.records.extend_from_slice(&text[..len]);
+                self.records.extend([0; SLACK]);
+                let column = gram_of(&self.records, start as u128).column(0);
+                self.records.truncate(start + RECORD_HEADER + len);
+                column
+            }
+        };
+        self.keys.push(column << OFFSET_BITS | start as u128);
         if !bytes.is_empty() {
             self.records.extend_from_slice(bytes);
         }
@@ -98,7 +122,8 @@ fn encode(records: &[u8], mut keys: &mut [u128], kind: ValueKind, out: &mut Vec<
         let number = u64::from_le_bytes(number.expect("the range has eight bytes"));
         (gram, run::unpack(kind, number, &gram.buffer[gram.len..]))
     };
-    let depth = sort_by_column(records, keys, 0);
+    let depth = load_column(records, keys, 0);
+    keys.sort_unstable();
     let mut previous = Padded {
         buffer: records,
         len: 0,
@@ -134,9 +159,8 @@ fn encode(records: &[u8], mut keys: &mut [u128], kind: ValueKind, out: &mut Vec<
 
 /// Loads that wait for nothing else overlap, which makes this a portable prefetch.
 fn fetch(records: &[u8], keys: &[u128]) {
-    let ends = keys
-        .iter()
-        .map(|&key| records[offset(key)] ^ records[offset(key) + SLACK + RECORD_HEADER - 1]);
+    let last = RECORD_HEADER + SLACK - 1;
+    let ends = (keys.iter()).map(|&key| records[offset(key)] ^ records[offset(key) + last]);
     black_box(ends.fold(0, |all, byte| all ^ byte));
 }
 
@@ -157,24 +181,43 @@ fn ties(a: &u128, b: &u128) -> bool {
     (a ^ b) >> OFFSET_BITS == 0
 }
 
-/// Sorts keys whose grams share `depth` bytes by one column, and returns where that starts.
+/// Gives keys whose grams share `depth` bytes their next column, and returns where that starts.
 #[inline]
-fn sort_by_column(records: &[u8], keys: &mut [u128], mut depth: usize) -> usize {
+fn load_column(records: &[u8], keys: &mut [u128], mut depth: usize) -> usize {
     if keys.len() >= LARGE_TIE {
         depth = shared_by_all(records, keys, depth);
     }
-    for key in keys.iter_mut() {
-        *key = gram_of(records, *key).column(depth) << OFFSET_BITS | offset(*key) as u128;
+    // A key is made with its first column in it.
+    if depth > 0 {
+        for key in keys.iter_mut() {
+            *key = gram_of(records, *key).column(depth) << OFFSET_BITS | offset(*key) as u128;
+        }
     }
-    keys.sort_unstable();
     depth
+}
+
+/// Most ties are of a few keys, and a sort's branches on those would all be guessed wrongly.
+#[inline(always)]
+fn sort_tied(keys: &mut [u128]) {
+    let order =
+        |a: &mut u128, b: &mut u128| (*a, *b) = select_unpredictable(*a < *b, (*a, *b), (*b, *a));
+    match keys {
+        [a, b] => order(a, b),
+        [a, b, c] => {
+            order(a, b);
+            order(b, c);
+            order(a, b);
+        }
+        _ => keys.sort_unstable(),
+    }
 }
 
 /// Finishes the order of keys that are sorted by the column at `depth`.
 fn break_ties(records: &[u8], keys: &mut [u128], depth: usize) {
     for tied in keys.chunk_by_mut(ties) {
         if tied.len() > 1 && !column::is_last(tied[0] >> OFFSET_BITS) {
-            let depth = sort_by_column(records, tied, depth + WIDTH);
+            let depth = load_column(records, tied, depth + WIDTH);
+            sort_tied(tied);
             break_ties(records, tied, depth);
         }
     }

@@ -10,7 +10,9 @@
 /// The bytes of a gram in one column.
 pub const WIDTH: usize = 12;
 /// Buffers keep this many bytes after a gram, so that reads and copies can have a fixed size.
-pub const SLACK: usize = 32;
+pub const SLACK: usize = 48;
+/// What is appended is mostly the end of a gram, and so shorter.
+const APPENDED: usize = 32;
 
 const MASKS: [u128; WIDTH + 1] = {
     let mut masks = [0; WIDTH + 1];
@@ -42,6 +44,16 @@ impl<'a> Padded<'a> {
         (self.word(depth) & MASKS[len]) >> 24 | len as u128
     }
 
+    /// The column at `depth` of the gram that is this one's first `shared` bytes and then `rest`.
+    /// Reading it from a buffer that has just been written to would stall the processor.
+    #[inline]
+    pub fn next_column(self, depth: usize, shared: usize, rest: Padded) -> u128 {
+        let kept = shared - depth;
+        let word = self.word(depth) & MASKS[kept] | rest.word(0) >> (8 * kept);
+        let len = (kept + rest.len).min(WIDTH);
+        (word & MASKS[len]) >> 24 | len as u128
+    }
+
     /// How many bytes two grams share, given that they share `known`.
     #[inline]
     pub fn shared(self, other: Padded, known: usize) -> usize {
@@ -69,23 +81,23 @@ pub fn is_last(column: u128) -> bool {
     usize::from(column as u8) < WIDTH
 }
 
-/// Copies `len` bytes and perhaps some slack: a copy of fixed size needs no call and no branches.
-#[inline]
+/// Copies `len` bytes and perhaps some slack. A copy of fixed size needs no call and no branches.
+/// It is made for long grams too, or the compiler would join the two cases into one call.
+#[inline(always)]
 pub fn copy(from: &[u8], to: &mut [u8], len: usize) {
-    if len <= SLACK {
-        to[..SLACK].copy_from_slice(&from[..SLACK]);
-    } else {
-        to[..len].copy_from_slice(&from[..len]);
+    to[..SLACK].copy_from_slice(&from[..SLACK]);
+    if len > SLACK {
+        to[SLACK..len].copy_from_slice(&from[SLACK..len]);
     }
 }
 
 /// As [`copy`], onto the end of a vector.
-#[inline]
+#[inline(always)]
 pub fn append(from: &[u8], to: &mut Vec<u8>, len: usize) {
-    if len <= SLACK {
-        to.extend_from_slice(&from[..SLACK]);
-        to.truncate(to.len() - SLACK + len);
-    } else {
-        to.extend_from_slice(&from[..len]);
+    let end = to.len() + len;
+    to.extend_from_slice(&from[..APPENDED]);
+    if len > APPENDED {
+        to.extend_from_slice(&from[APPENDED..len]);
     }
+    to.truncate(end);
 }

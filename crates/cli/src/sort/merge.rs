@@ -103,8 +103,7 @@ impl Merge {
         let cursor = &self.cursors[run_of(winner)];
         let gram = cursor.gram();
         let shared = self.gram().shared(gram, depth(winner));
-        let rest = gram.len - shared;
-        column::copy(&gram.buffer[shared..], &mut self.gram[shared..], rest);
+        column::copy(gram.buffer, &mut self.gram[..], gram.len);
         (self.len, self.shared) = (gram.len, shared);
         let mut value = cursor.value();
         loop {
@@ -161,12 +160,9 @@ fn run_of(code: u128) -> usize {
     usize::from(code as u16)
 }
 
-#[inline]
+#[inline(always)]
 fn next_code(cursor: &mut Cursor, run: usize) -> Result<u128> {
-    Ok(cursor.advance()?.map_or(ended(run), |shared| {
-        let depth = shared / WIDTH * WIDTH;
-        code(depth, cursor.gram().column(depth), run)
-    }))
+    Ok((cursor.advance()?).map_or(ended(run), |(depth, column)| code(depth, column, run)))
 }
 
 /// Returns the winner's code and the loser's.

@@ -16,9 +16,12 @@ use std::cmp::Ordering;
 use std::num::NonZero;
 
 use clap::builder::RangedU64ValueParser;
+use ngram_store::chunk::ChunkWriter;
 use ngram_store::{Entry, Tokens, Value, ValueKind, limits};
 
 pub(crate) use self::batch::Batch;
+use self::column::Padded;
+pub(crate) use self::column::SLACK;
 use self::merge::Merge;
 use self::prefixes::Prefixes;
 use self::run::Run;
@@ -180,18 +183,43 @@ impl Sorted {
     /// The next entry. None has a deadline.
     #[inline]
     pub fn next_entry(&mut self) -> Result<Option<Entry<'_>>> {
-        let entry = |(gram, value)| Entry {
-            gram,
+        Ok(self.advance()?.map(|(gram, _, value)| Entry {
+            gram: gram.bytes(),
             value,
             deadline: None,
-        };
+        }))
+    }
+
+    /// Moves entries into an empty chunk until it is full or has `most_entries`. It stays empty
+    /// at the end of the stream. This is quicker than pushing each, as the sort knows how much
+    /// each gram shares with the last.
+    pub fn fill_chunk(&mut self, chunk: &mut ChunkWriter, most_entries: usize) -> Result<()> {
+        assert!(
+            chunk.is_empty(),
+            "another's grams are not known to the sort"
+        );
+        while chunk.len() < most_entries
+            && !chunk.is_full()
+            && let Some((gram, shared, value)) = self.advance()?
+        {
+            let shared = if chunk.is_empty() { 0 } else { shared };
+            chunk.push_suffix(shared, &gram.buffer[shared..], gram.len - shared, value)?;
+        }
+        Ok(())
+    }
+
+    /// The next gram, how many bytes it shares with the one before, and its value.
+    #[inline(always)]
+    fn advance(&mut self) -> Result<Option<(Padded<'_>, usize, Value<'_>)>> {
         if let Some(prefixes) = &mut self.prefixes {
             let next = prefixes.next(&mut self.merge, self.floor.unwrap_or(1).max(1))?;
-            return Ok(next.map(|(gram, count)| entry((gram, Value::Int(count)))));
+            return Ok(next.map(|(gram, shared, count)| (gram, shared, Value::Int(count))));
         }
+        let mut shared = usize::MAX;
         while self.merge.advance()? {
+            shared = shared.min(self.merge.shared());
             if !(self.floor).is_some_and(|floor| self.merge.value().is_below(Value::Int(floor))) {
-                return Ok(Some(entry((self.merge.gram().bytes(), self.merge.value()))));
+                return Ok(Some((self.merge.gram(), shared, self.merge.value())));
             }
         }
         Ok(None)

@@ -6,16 +6,18 @@
 
 use ngram_store::{Tokens, Value};
 
-use super::column;
+use super::column::{self, Padded, SLACK};
 use super::merge::Merge;
-use crate::Result;
+use crate::{Result, scan};
 
 /// The window is passed on at the first chance once it holds this much.
 const USUAL_WINDOW_BYTES: usize = 64 * 1024;
 
 struct Slot {
     start: u32,
-    len: u32,
+    len: u16,
+    /// How many bytes it shares with the slot before.
+    shared: u16,
     count: i64,
 }
 
@@ -57,19 +59,27 @@ impl Prefixes {
         Self::new(self.tokens, self.min_order, self.max_window_bytes)
     }
 
-    /// The next gram that was seen at least `floor` times, which must be positive.
-    #[inline]
-    pub fn next(&mut self, merge: &mut Merge, floor: i64) -> Result<Option<(&[u8], i64)>> {
+    /// The next gram that was seen at least `floor` times, which must be positive; how many bytes
+    /// it shares with the one before; and its count.
+    #[inline(always)]
+    pub fn next(
+        &mut self,
+        merge: &mut Merge,
+        floor: i64,
+    ) -> Result<Option<(Padded<'_>, usize, i64)>> {
+        let mut shared = usize::MAX;
         loop {
             if self.taken == self.window.len() && !self.fill(merge)? {
                 return Ok(None);
             }
-            let Slot { start, len, count } = self.window[self.taken];
+            let slot = &self.window[self.taken];
+            let (start, len, count) = (slot.start as usize, usize::from(slot.len), slot.count);
             self.taken += 1;
-            let gram = start as usize..(start + len) as usize;
-            let order = || self.tokens.order(&self.text[gram.clone()]);
+            shared = shared.min(slot.shared.into());
+            let order = || self.tokens.order(&self.text[start..][..len]);
             if count >= floor && (self.min_order == 1 || order() >= self.min_order) {
-                return Ok(Some((&self.text[gram], count)));
+                let buffer = &self.text[start..];
+                return Ok(Some((Padded { buffer, len }, shared, count)));
             }
         }
     }
@@ -94,6 +104,7 @@ impl Prefixes {
             }
             self.take_gram(merge);
         }
+        self.text.extend([0; SLACK]);
         Ok(!self.window.is_empty())
     }
 
@@ -102,22 +113,36 @@ impl Prefixes {
         let gram = merge.gram();
         let start = self.text.len() as u32;
         column::append(gram.buffer, &mut self.text, gram.len);
+        let mut shared = merge.shared() as u16;
         let mut open = |len: usize| {
             let slot = Some(self.window.len());
             self.open.push(Open { len, slot });
-            let (len, count) = (len as u32, 0);
-            self.window.push(Slot { start, len, count });
+            let (len, count) = (len as u16, 0);
+            self.window.push(Slot {
+                start,
+                len,
+                shared,
+                count,
+            });
+            shared = len;
         };
-        for (&byte, len) in gram.bytes().iter().zip(0..).skip(merge.shared() + 1) {
-            let may_end_here = match self.tokens {
-                Tokens::Chars => byte & 0xc0 != 0x80,
+        let mut at = merge.shared() + 1;
+        while at < gram.len {
+            let window = gram.buffer[at..]
+                .first_chunk()
+                .expect("slack follows a gram");
+            let mut token_ends = u64::from(match self.tokens {
+                Tokens::Chars => scan::char_starts(window),
                 // A control byte sorts below the space, so `a\x01` comes between `a` and `a b`.
                 // It must keep a place for `a`, whose count stays 0 if `a b` never comes.
-                Tokens::Words => byte <= b' ',
-            };
-            if may_end_here {
-                open(len);
+                Tokens::Words => scan::spaces(window),
+            });
+            token_ends &= (1 << (gram.len - at).min(scan::WINDOW)) - 1;
+            while token_ends != 0 {
+                open(at + token_ends.trailing_zeros() as usize);
+                token_ends &= token_ends - 1;
             }
+            at += scan::WINDOW;
         }
         open(gram.len);
         add(&mut self.window, &self.open, self.tokens, merge);
@@ -128,8 +153,10 @@ impl Prefixes {
         open.retain(|open| open.slot.is_some());
         while !open.is_empty() {
             add(&mut self.window, &open, self.tokens, &scout);
-            let shared = if scout.advance()? { scout.shared() } else { 0 };
-            close(&mut open, shared);
+            if !scout.advance()? {
+                break;
+            }
+            close(&mut open, scout.shared());
         }
         self.open.iter_mut().for_each(|open| open.slot = None);
         Ok(())

@@ -15,7 +15,7 @@ use ngram_store::limits::MAX_VALUE_BYTES;
 use ngram_store::{Value, ValueKind};
 
 use super::MAX_KEY_BYTES;
-use super::column::{self, Padded, SLACK};
+use super::column::{self, Padded, SLACK, WIDTH};
 use crate::error::quote;
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ pub fn combine<'a>(gram: &[u8], earlier: Value, later: Value<'a>) -> Result<Valu
 }
 
 /// Appends an entry whose gram shares `shared` bytes with the one before.
-#[inline]
+#[inline(always)]
 pub fn write_entry(out: &mut Vec<u8>, gram: Padded, shared: usize, value: Value) {
     let (number, bytes) = pack(value);
     write_varint(out, shared as u64);
@@ -176,15 +176,21 @@ impl Cursor {
         (self.fetched - ahead, self.run.bytes())
     }
 
-    /// Moves to the next entry, and returns how many bytes its gram shares with the last.
-    #[inline]
-    pub fn advance(&mut self) -> Result<Option<usize>> {
+    /// Moves to the next entry, and returns the first column in which its gram differs from
+    /// the last: where that starts, and what it holds.
+    #[inline(always)]
+    pub fn advance(&mut self) -> Result<Option<(usize, u128)>> {
         if self.at >= self.safe_end && !self.refill()? {
             return Ok(None);
         }
         let mut at = self.at;
         let shared = read_varint(&self.buffer, &mut at) as usize;
         let rest = read_varint(&self.buffer, &mut at) as usize;
+        let depth = shared / WIDTH * WIDTH;
+        let (buffer, len) = (&self.buffer[at..], rest);
+        let column = self
+            .gram()
+            .next_column(depth, shared, Padded { buffer, len });
         column::copy(&self.buffer[at..], &mut self.gram[shared..], rest);
         at += rest;
         self.len = shared + rest;
@@ -194,7 +200,7 @@ impl Cursor {
             at += self.number as usize;
         }
         self.at = at;
-        Ok(Some(shared))
+        Ok(Some((depth, column)))
     }
 
     /// Returns whether any entry is left.

@@ -164,3 +164,35 @@ fn prefixes_are_counted_however_small_the_window() {
         assert!(drain(&mut sorted) == texts(model));
     }
 }
+
+#[test]
+fn filled_chunks_are_those_that_pushing_each_entry_gives() {
+    let sorted = |has_prefixes, floor| {
+        let (mut rng, mut sorter) = (Rng::with_seed(9), Sorter::with_budget(ValueKind::Int, TINY));
+        for _ in 0..4000 {
+            sorter.push(&gram(&mut rng), Value::Int(1)).unwrap();
+        }
+        let sorted = sorter.finish().unwrap().at_least(floor);
+        match has_prefixes {
+            true => sorted.with_prefixes(Tokens::Words, floor as usize),
+            false => sorted,
+        }
+    };
+    for (has_prefixes, floor) in [(false, 1), (false, 3), (true, 1), (true, 2)] {
+        let (mut pushed, mut filled) = (sorted(has_prefixes, floor), sorted(has_prefixes, floor));
+        let [mut expected, mut chunk] = [(); 2].map(|()| ChunkWriter::new(Default::default()));
+        for chunks in 0.. {
+            while expected.len() < 50
+                && let Some(entry) = pushed.next_entry().unwrap()
+            {
+                expected.push(entry).unwrap();
+            }
+            filled.fill_chunk(&mut chunk, 50).unwrap();
+            if expected.is_empty() {
+                assert!(chunk.is_empty() && chunks > 1);
+                break;
+            }
+            assert!(chunk.finish() == expected.finish());
+        }
+    }
+}

@@ -55,8 +55,8 @@ pub struct Parcel {
     pub chunk: Vec<u8>,
 }
 
-/// A model's chunks, which carry statistics that plain entries cannot.
-pub trait ModelSource: Send {
+/// Finished chunks for one key, such as a model's, which carry statistics that entries cannot.
+pub trait ChunkSource: Send {
     /// The next chunk, and how many entries it has.
     fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>>;
 
@@ -69,7 +69,7 @@ pub trait ModelSource: Send {
     }
 }
 
-impl ModelSource for ModelChunks {
+impl ChunkSource for ModelChunks {
     fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
         Ok(ModelChunks::next_chunk(self, most_entries)?)
     }
@@ -81,7 +81,7 @@ impl ModelSource for ModelChunks {
 
 pub enum Content<'a> {
     Entries(&'a mut Sorted),
-    Model(&'a mut dyn ModelSource),
+    Model(&'a mut dyn ChunkSource),
 }
 
 impl Content<'_> {
@@ -92,15 +92,37 @@ impl Content<'_> {
     /// Puts all of it into chunks for `queue`. Fails as soon as nobody takes from that.
     pub fn cut(self, to: &Destination, queue: SyncSender<Parcel>) -> Result<()> {
         match self {
+            Self::Entries(sorted) if to.keys.len() == 1 && to.pace != Pace::Buckets => {
+                let chunk = ChunkWriter::new(to.schema);
+                pass_on(to, &mut InOrder { sorted, chunk }, queue)
+            }
             Self::Entries(sorted) => cut_entries(to, sorted, queue),
             Self::Model(source) => pass_on(to, source, queue),
         }
     }
 }
 
+/// Entries that all go to one key as they come, so that the sort can write their chunks itself.
+struct InOrder<'a> {
+    sorted: &'a mut Sorted,
+    chunk: ChunkWriter,
+}
+
+impl ChunkSource for InOrder<'_> {
+    fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
+        self.sorted.fill_chunk(&mut self.chunk, most_entries)?;
+        let entries = self.chunk.len();
+        Ok((entries > 0).then(|| (self.chunk.finish(), entries)))
+    }
+
+    fn fraction_done(&self) -> f64 {
+        self.sorted.fraction_done()
+    }
+}
+
 fn pass_on(
     to: &Destination,
-    source: &mut dyn ModelSource,
+    source: &mut dyn ChunkSource,
     queue: SyncSender<Parcel>,
 ) -> Result<()> {
     let (progress, mut taken) = (Progress::entries("writing", Some(1)), 0);

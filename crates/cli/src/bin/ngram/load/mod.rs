@@ -15,7 +15,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use ngram_cli::sort::Sorted;
 use ngram_store::ids::Bits;
 
-pub use chunks::ModelSource;
+pub use chunks::ChunkSource;
 use chunks::{Content, Destination, Pace};
 pub use options::{LayoutArgs, TargetArgs};
 pub use plan::Plan;
@@ -60,7 +60,7 @@ pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<
 pub fn write_model(
     server: &mut Server,
     plan: Plan,
-    mut source: impl ModelSource,
+    mut source: impl ChunkSource,
 ) -> Result<Summary> {
     let pace = match plan.args.add || source.repeats_grams() {
         true => Pace::Learn,

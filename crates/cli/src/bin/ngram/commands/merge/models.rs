@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use ngram_store::chunk::{Chunk, ChunkWriter};
 use ngram_store::statistics::Statistics;
 
-use crate::load::ModelSource;
+use crate::load::ChunkSource;
 use crate::server::{Request, Server, Walk, command};
 use crate::table::{Table, TableStats};
 
@@ -39,7 +39,7 @@ impl ModelDumps {
     }
 }
 
-impl ModelSource for ModelDumps {
+impl ChunkSource for ModelDumps {
     fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
         while let Some((source, before)) = self.sources.last().filter(|_| self.pieces.is_empty()) {
             let dump =
