@@ -1,5 +1,5 @@
 //! The half of the `ngram` tool that needs no server: reading count files, sorting entries in
-//! bounded memory, counting running text, and the lines of an export.
+//! bounded memory, counting running text, and writing exports.
 
 pub mod count;
 pub mod discover;

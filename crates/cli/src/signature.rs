@@ -23,7 +23,7 @@ impl Wrapping {
             [b'P', b'K', 3, 4, ..] => {
                 "a zip archive or a workbook; unzip it, or save the sheet as CSV"
             }
-            [b'P', b'A', b'R', b'1', 0x15, ..] => {
+            [b'P', b'A', b'R', b'1', 0x15, 0 | 4 | 6, 0x15, ..] => {
                 "a Parquet file; pipe it in with python -c 'import pandas, sys; \
                  pandas.read_parquet(sys.argv[1]).to_csv(sys.stdout, index=False)' FILE | ngram load TABLE -"
             }

@@ -15,6 +15,9 @@ use crate::{Error, Result, Watch};
 /// The longest line that is read whole, which leaves room for a book in one line of JSON.
 const MAX_WHOLE_LINE_BYTES: usize = 64 << 20;
 
+const JSON_ARRAY: &str = "this is a JSON array; put each item on one line (jq -c '.[]' FILE) and \
+    name its text with --field";
+
 /// The text of some files.
 ///
 /// A sentence is valid UTF-8, and is a line unless [`TextArgs`] splits lines further. A blank line
@@ -103,14 +106,15 @@ impl<'a> Corpus<'a> {
                             pass --ignore-spaces to count across them";
                 ledger.notes.push(note.to_owned());
             }
-            if args.field.is_none()
-                && !args.plain
-                && let Some(advice) = advice_on_json(start)
-            {
-                return Err(Error::file(
-                    &blocks.name,
-                    advice + ", or pass --plain to count it as it stands",
-                ));
+            match (advice_on_json(start), &args.field) {
+                (Some(advice), None) if !args.plain => {
+                    let cause = advice + ", or pass --plain to count it as it stands";
+                    return Err(Error::file(&blocks.name, cause));
+                }
+                (Some(advice), Some(_)) if advice == JSON_ARRAY => {
+                    return Err(Error::file(&blocks.name, advice));
+                }
+                _ => {}
             }
             read(&mut blocks, &mut ledger)?;
             let shape = if args.field.is_some() {
@@ -208,9 +212,7 @@ fn advice_on_json(start: &[u8]) -> Option<String> {
         b'{' => {
             "this is JSON; put each object on one line (jq -c . FILE) and name its text with --field"
         }
-        b'[' => {
-            "this is a JSON array; put each item on one line (jq -c '.[]' FILE) and name its text with --field"
-        }
+        b'[' => JSON_ARRAY,
         _ => return None,
     };
     (is_json && start.contains(&b'"')).then(|| advice.to_owned())

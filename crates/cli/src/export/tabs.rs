@@ -103,13 +103,15 @@ fn misleads(rows: &[u8]) -> bool {
         .filter_map(|line| line.split(|&byte| byte == b'\t').next())
         .collect();
     let is_blank = |gram: &[u8]| gram.trim_ascii().is_empty();
-    let Some(first) = grams.first() else {
-        return false;
-    };
-    Wrapping::of(rows).is_some()
-        || !lines().any(marks::is_escaped)
-            && (is_blank(first) && rows[first.len()..].starts_with(b"\t0\n")
+    let is_misread = match grams[..] {
+        [first, _, ..] => {
+            is_blank(first) && rows[first.len()..].starts_with(b"\t0\n")
                 || grams.iter().all(|gram| is_blank(gram))
-                || grams.len() > 1 && grams.iter().all(|gram| gram.ends_with(b" "))
-                || signature::is_padded_uniq(lines()))
+                || grams.iter().all(|gram| gram.ends_with(b" "))
+        }
+        _ => false,
+    };
+    // An escaped row shows as well as a first line does that the file is an export.
+    let is_marked = lines().any(marks::is_escaped);
+    Wrapping::of(rows).is_some() || !is_marked && (is_misread || signature::is_padded_uniq(lines()))
 }

@@ -284,6 +284,9 @@ impl RowReader<'_> {
             || shape.is_row(line)
         {
             ""
+        } else if line.trim_ascii().starts_with(b"\"") && line.windows(2).any(|pair| pair == b"\":")
+        {
+            "; if the file is JSON, pass over the lines above its opening brace with --skip-lines N"
         } else if *shape == Shape::Space && Shape::Tagged.is_row(line) {
             "; if the last word is a tag, pass --format tagged"
         } else if self.default_count.is_none()

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use memchr::{memchr, memrchr};
-use ngram_store::parse_integer;
+use ngram_store::{Value, ValueKind, parse_integer};
 
 use super::fields::{self, Field, Quoting};
-use super::number::{is_number, starts_like_number};
+use super::number::{self, DecimalMark, is_number, starts_like_number};
 use super::report::several;
 use crate::error::quote;
 use crate::export::marks;
@@ -393,15 +393,26 @@ pub fn is_tag(word: &[u8]) -> bool {
         && word.iter().all(u8::is_ascii_alphanumeric)
 }
 
-/// The word, and the sum of its tags' counts. HanLP parts them with tabs, spaces or commas.
-fn hanlp(line: &[u8]) -> Option<(&[u8], i128)> {
-    b"\t ,".iter().find_map(|separator| {
-        let fields = line.split(|byte| byte == separator).map(<[u8]>::trim_ascii);
+/// The word, and the sum of its tags' counts. HanLP parts them with tabs, spaces or commas, and
+/// a spreadsheet may save them with semicolons, or with quotes around every field.
+fn hanlp<'a>(line: &'a [u8]) -> Option<(&'a [u8], i128)> {
+    let is_quoted = line.trim_ascii_end().ends_with(b"\"");
+    let unquoted = |field: &'a [u8]| match field.trim_ascii() {
+        [b'"', inner @ .., b'"'] if is_quoted => inner,
+        field => field,
+    };
+    b"\t ;,".iter().find_map(|&separator| {
+        let fields = line.split(|&byte| byte == separator).map(unquoted);
         let mut fields = fields.filter(|field| !field.is_empty());
         let (word, mut sum) = (fields.next()?, None);
         while let Some(tag) = fields.next() {
-            let count = parse_integer(fields.next()?).filter(|_| !is_number(tag))?;
-            *sum.get_or_insert(0) += i128::from(count);
+            let mark = DecimalMark::beside(separator);
+            match number::parse(fields.next()?, ValueKind::Int, mark) {
+                Ok(Value::Int(count)) if !is_number(tag) => {
+                    *sum.get_or_insert(0) += i128::from(count)
+                }
+                _ => return None,
+            }
         }
         Some((word, sum?))
     })

@@ -248,6 +248,7 @@ fn json_lines_are_counted_by_their_field() {
         (line, "--order 1", "--field|\"text\""),
         (&book, "--order 1", "--field"),
         ("[\n {\"text\": \"a\"}\n]", "--order 1", "array|--field"),
+        ("[\n {\"t\": \"a\"}\n]", "--order 1 --field t", "array|jq"),
         (line, "--order 1 --field body", "line 1|\"body\"|\"text\""),
         (line, "--order 1 --field id", "line 1|not valid text"),
         (

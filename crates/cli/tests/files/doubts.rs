@@ -34,6 +34,11 @@ fn hanlp_counts_add_up_over_the_tags() {
             "--format hanlp --default-count 1",
             "水獭=12|河灯=1|游泳=1",
         ),
+        (
+            "\"a\";\"n\";\"12.0\";\"v\";\"3\"\n",
+            "--format hanlp",
+            "a=15",
+        ),
         ("卡拉 OK\t5\n", "", "卡拉 OK=5"),
         ("of the 5\nin a 7\n", "", "in a=7|of the=5"),
         ("水獭 游泳 5\n河流 的 7\n", "", "水獭 游泳=5|河流 的=7"),
@@ -182,6 +187,11 @@ fn a_rime_dictionary_is_read_below_its_preamble() {
         ),
     ]);
     assert_loads(&[
+        (
+            &countless.replace('\n', " \r\n"),
+            "--default-count 1",
+            "水獭=1|河流=1",
+        ),
         (&countless, "--default-count 1", "水獭=1|河流=1"),
         (
             &weighted,

@@ -130,6 +130,8 @@ fn ids_are_not_hashed_again() {
 fn joined_or_edited_exports_load_or_say_why_not() {
     let ids = "#ngram-export v1 values=int ids=4\n12\t5\n";
     assert_loads(&[
+        ("\t0\n", "", "=0"),
+        (" \t0\n", "", " =0"),
         (&ids.repeat(2), "", "12=10"),
         (&ids.replace('\n', "\r\n"), "", "12=5"),
     ]);

@@ -19,6 +19,7 @@ fn an_object_or_pairs_load_however_they_are_laid_out() {
         ),
         ("{\"a\": 1\n}", "--format json", "a=1"),
         ("{}\n", "", ""),
+        ("// dump\n{\n\"a\": 1\n}", "--skip-lines 1", "a=1"),
         (r#"{"a": 9007199254740993}"#, "", "a=9007199254740993"),
         (
             r#"{"a": 1.234, "b": 1e-7}"#,
@@ -60,6 +61,11 @@ fn faults_are_named_with_their_line() {
             "{\n\"a\": 1,\n\"b\": 2",
             "--skip-bad-lines",
             "line 3|damaged",
+        ),
+        (
+            "// dump\n{\n\"a\": 1,\n\"b\": 2\n}",
+            "",
+            "JSON|--skip-lines",
         ),
         ("{\"a\": 1,}", "", "line 1|trailing comma"),
         ("{\"word\": \"a\", \"count\": 1}\n", "", "\"word\"|jq"),

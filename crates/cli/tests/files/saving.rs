@@ -176,7 +176,7 @@ fn bytes_that_do_not_decode_name_the_line_and_the_flag() {
             "{shown}"
         );
     }
-    assert!(show(load(b"PAR1\x15\x04\xff", "")).contains("Parquet file; pipe it in"));
+    assert!(show(load(b"PAR1\x15\x04\x15\xff", "")).contains("Parquet file; pipe it in"));
     assert!(show(load(b"PK\x03\x04", "")).contains("save the sheet as CSV"));
 }
 

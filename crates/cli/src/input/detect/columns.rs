@@ -232,7 +232,9 @@ fn gram_columns<'a>(all: &'a [Column], value: usize) -> Vec<&'a Column<'a>> {
             &|column| column.number < value,
         ],
     );
-    columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
+    columns.retain(|column| {
+        column.cells.len() == 1 || column.cells.iter().any(|cell| !cell.is_empty())
+    });
     columns
         .retain(|column| !((column.is(RANKS) || column.is(NUMBERS)) && counts_up(&column.cells)));
     columns

@@ -56,8 +56,13 @@ pub fn filled<'a>(lines: &[&'a [u8]], from: usize) -> impl Iterator<Item = (usiz
 /// The header's line, if there is one, and the first line that may be a row.
 pub fn find(lines: &[&[u8]], kind: ValueKind, args: &ReadArgs) -> (Option<usize>, usize) {
     let may_guess = args.skip_lines.is_none();
-    let is_yaml = may_guess && matches!(filled(lines, 0).next(), Some((_, b"---")));
-    let yaml_end = lines.iter().position(|line| is_yaml && *line == b"...");
+    let is_yaml = may_guess
+        && filled(lines, 0)
+            .take(1)
+            .any(|(_, line)| line.trim_ascii() == b"---");
+    let yaml_end = lines
+        .iter()
+        .position(|line| is_yaml && line.trim_ascii() == b"...");
     let top = yaml_end.map_or(0, |line| line + 1);
     let needs_counts = args.default_count.is_none();
     let reach = if may_guess && needs_counts {
@@ -99,6 +104,7 @@ fn is_from_pandas<'a>(lines: &[&'a [u8]]) -> bool {
     let is_csv = matches!(separator_in(lines[0]), b',' | b';');
     let below = lines.get(1).and_then(|line| cells(line).next());
     match names[..] {
+        _ if lines.len() == 1 => false,
         [b"", b"0", ..] => (is_csv || lines[0][0] == b'\t') && counts_up(&names[1..]),
         [name, b"0", ..] => is_csv && is(GRAMS, name) && counts_up(&names[1..]),
         [b"0", _, ..] => {
