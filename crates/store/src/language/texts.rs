@@ -129,6 +129,12 @@ impl Texts {
         limit.min(self.tokens[last].history + 1)
     }
 
+    /// All the tokens end to end, and where this one is among them.
+    #[inline(always)]
+    pub(crate) fn token_in_context(&self, index: usize) -> (&[u8], Range<usize>) {
+        (&self.joined, self.tokens[index].bytes.clone())
+    }
+
     /// The gram of `order` tokens that ends with token `last`.
     #[inline(always)]
     pub(crate) fn gram(&self, last: usize, order: usize) -> &[u8] {

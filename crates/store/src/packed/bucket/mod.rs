@@ -14,10 +14,10 @@ use std::ops::ControlFlow;
 pub use format::Format;
 pub use pack::{Packing, Piece};
 pub use run::Run;
-pub use token_rows::{MAX_DEPTH, TokenIds};
+pub use token_rows::{MAX_DEPTH, SHORT_IDS, TokenIds};
 
 use super::block::Block;
-use super::lexicon::{Generation, Lexicons, TokenId};
+use super::lexicon::{Generation, Lexicons, Lookups, TokenId, UNKNOWN};
 use super::record::Record;
 use super::vector::{prefetch, prefetch_one};
 use crate::Tokens;
@@ -121,16 +121,66 @@ impl Bucket {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch(&self.0[..self.0.len().min(1024)]);
+        prefetch::<13, _>(&self.0);
     }
 
-    /// Sets `ids` to what [`Self::search`] needs to know of a gram. This reads the vocabulary and
-    /// only the bucket's first byte, so it can run while the rest is still on its way.
+    /// Makes `ids` what [`Self::search`] needs to know of a gram, unless they already are.
     #[inline(always)]
     pub fn look_up_tokens(&self, lexicons: &Lexicons, gram: &[u8], ids: &mut TokenIds) {
-        if let Format::Tokens(tokens) = self.format() {
+        // Since an earlier lookup, a write may have added a token or changed the bucket's format.
+        if let Format::Tokens(tokens) = self.format()
+            && (ids.first_byte != Some(self.0[0]) || ids.contains(&UNKNOWN))
+        {
             let lexicon = &lexicons.by_generation[self.generation()];
             ids.look_up(lexicon.vocabulary(), tokens, gram);
+            ids.first_byte = Some(self.0[0]);
+        }
+    }
+
+    /// [`Self::look_up_tokens`] for many grams, each with its bucket. This reads only the buckets'
+    /// first bytes, so it can run while the rest are still on their way.
+    #[inline(always)]
+    pub fn look_up_tokens_of_all(
+        buckets: &[&Self],
+        lexicons: &Lexicons,
+        grams: &[&[u8]],
+        all: &mut [TokenIds],
+    ) {
+        let mut lookups = Lookups::with_capacity(grams.len() * 5);
+        for ((gram, bucket), ids) in grams.iter().zip(buckets).zip(&mut *all) {
+            bucket.prefetch();
+            *ids = TokenIds::default();
+            if let Format::Tokens(tokens) = bucket.format() {
+                let lexicon = &lexicons.by_generation[bucket.generation()];
+                ids.ask(&mut lookups, lexicon.vocabulary(), tokens, gram);
+                ids.first_byte = Some(bucket.0[0]);
+            }
+        }
+        let mut found = Vec::with_capacity(grams.len() * 5 + MAX_DEPTH);
+        lookups.finish(&mut found);
+        found.extend([UNKNOWN; MAX_DEPTH]);
+        let mut rest = &found[..];
+        all[..grams.len()]
+            .iter_mut()
+            .for_each(|ids| ids.take_from(&mut rest));
+    }
+
+    /// Hands over the id of each token row.
+    #[inline(always)]
+    pub fn for_each_id(&self, each: impl FnMut(TokenId)) {
+        if let Format::Tokens(_) = self.format() {
+            token_rows::for_each_id(&self.0, each);
+        }
+    }
+
+    /// Asks for the tokens that reading every gram here will spell out.
+    #[inline]
+    pub fn prefetch_tokens(&self, lexicons: &Lexicons) {
+        /// So few tokens stay in the cache.
+        const CACHED_TOKENS: usize = 1 << 14;
+        let vocabulary = lexicons.by_generation[self.generation()].vocabulary();
+        if vocabulary.len() > CACHED_TOKENS {
+            self.for_each_id(|id| vocabulary.prefetch(id));
         }
     }
 
@@ -242,6 +292,7 @@ impl Bucket {
     /// Hands over every entry, in order.
     #[inline(always)]
     pub fn read_all<'a>(&'a self, lexicons: &Lexicons, mut each: impl FnMut(&[u8], Record<'a>)) {
+        self.prefetch_tokens(lexicons);
         let mut gram = Vec::with_capacity(64);
         let _: ControlFlow<()> = self.read(
             lexicons,

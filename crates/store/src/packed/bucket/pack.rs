@@ -14,9 +14,6 @@ use crate::packed::lexicon::{Lexicon, Lexicons, UNKNOWN, Vocabulary};
 
 /// How many entries of a bucket are costed.
 const SAMPLED: usize = 12;
-/// While there is credit, a new token is charged at one part in this many of its cost, since it
-/// is expected to come again.
-const EXPECTED_USES: usize = 16;
 
 /// A new bucket, with a shortest string that parts it from the bucket made before it.
 pub struct Piece {
@@ -40,18 +37,17 @@ impl Run {
     pub fn pack(&self, lexicons: &mut Lexicons, packing: Packing) -> Vec<Piece> {
         let generation = lexicons.current;
         let lexicon = lexicons.current_mut();
-        let (mut as_tokens, mut as_bytes) =
-            (token_rows::Rows::default(), byte_rows::Packer::default());
+        let mut as_bytes = byte_rows::Packer::default();
         let (mut pieces, mut start) = (Vec::new(), 0);
         while start < self.len() || pieces.is_empty() {
-            let share = self.share_from(start, token_rows::MAX_ROWS - token_rows::MAX_DEPTH);
+            let share = self.share_from(start, token_rows::MAX_ROWS);
             let tokens = match packing {
                 Packing::OldEntriesAsBytes => None,
                 _ => self.cheapest_tokens(lexicon, share.clone()),
             };
             let packed = tokens.and_then(|tokens| {
                 let is_last = share.end == self.len();
-                as_tokens.pack(lexicon, generation, tokens, self.items(share), is_last)
+                token_rows::pack(lexicon, generation, tokens, self.items(share), is_last)
             });
             let (block, taken) = packed.unwrap_or_else(|| {
                 let share = self.share_from(start, byte_rows::MAX_ROWS);
@@ -70,10 +66,14 @@ impl Run {
         pieces
     }
 
-    /// The next bucket's entries, if the rest were dealt evenly among buckets of up to `most`.
+    /// The entries on offer to the next bucket, which takes up to `most`. The last few buckets share
+    /// theirs evenly, so that the very last is not left nearly empty.
     fn share_from(&self, start: usize, most: usize) -> Range<usize> {
         let left = self.len() - start;
-        start..start + left.div_ceil(left.div_ceil(most).max(1))
+        match left.div_ceil(most) {
+            buckets @ 1..=3 => start..start + left.div_ceil(buckets),
+            _ => start..start + left.min(most),
+        }
     }
 
     /// Lets the lexicon learn from entries that have just been packed into `block`.
@@ -82,19 +82,27 @@ impl Run {
             (self.items(entries)).for_each(|item| lexicon.shelf.observe(item.tail()));
             lexicon.stake_on(block.heap_bytes());
         } else {
-            let costs = (self.items(entries)).map(|item| byte_rows::cost(item.tail(), item.record));
-            lexicon.earn((costs.sum::<usize>() / 16) as isize - block.heap_bytes() as isize);
+            let sample = self.sample(entries.clone());
+            let sampled = sample.clone().count().max(1);
+            let costs = sample.map(|item| byte_rows::cost(item.tail(), item.record));
+            let as_bytes = costs.sum::<usize>() * entries.len() / sampled / 16;
+            lexicon.earn(as_bytes as isize - block.heap_bytes() as isize);
         }
+    }
+
+    fn sample(&self, entries: Range<usize>) -> impl Iterator<Item = Item<'_>> + Clone {
+        // An odd stride does not fall in step with the orders of the grams.
+        let stride = (entries.len() / SAMPLED) | 1;
+        (0..entries.len() / stride)
+            .map(move |step| self.item(entries.start + step * stride + stride / 2))
     }
 
     /// The tokens in which these entries cost least, unless they cost less as bytes.
     fn cheapest_tokens(&self, lexicon: &Lexicon, entries: Range<usize>) -> Option<Tokens> {
-        if !lexicon.has_or_affords_vocabulary() {
+        if entries.len() < SAMPLED || !lexicon.has_or_affords_vocabulary() {
             return None;
         }
-        // An odd stride does not fall in step with the orders of the grams.
-        let stride = (entries.len() / SAMPLED) | 1;
-        let sample = self.items(entries).skip(stride / 2).step_by(stride);
+        let sample = self.sample(entries);
         let as_bytes = (sample.clone()).map(|item| byte_rows::cost(item.tail(), item.record));
         let (mut cheapest, mut to_beat) = (None, as_bytes.sum::<usize>());
         for tokens in [Tokens::Chars, Tokens::Words] {
@@ -110,7 +118,7 @@ impl Run {
 }
 
 /// What an entry would add to token rows and their vocabulary, in sixteenths of a byte. `None` if
-/// they cannot hold it.
+/// they cannot hold it. While there is credit, a new token that may come again is not charged for.
 fn cost_as_tokens(lexicon: &Lexicon, tokens: Tokens, item: Item) -> Option<usize> {
     let mut cost = token_rows::record_cost(item.record)?;
     for (depth, span) in token_rows::spans(tokens, item.gram).enumerate() {
@@ -122,15 +130,10 @@ fn cost_as_tokens(lexicon: &Lexicon, tokens: Tokens, item: Item) -> Option<usize
         let token = item.gram.get(span.clone())?;
         // The gram before may have ended with this word, which then has its row already.
         cost += usize::from(span.end > item.shared) * token_rows::ROW_COST;
-        if lexicon.vocabulary().id(token) == UNKNOWN {
-            // A table of single words uses each once, however long it grows.
-            let may_recur = tokens == Tokens::Chars || token.len() < item.gram.len();
-            let uses = if may_recur && lexicon.has_credit() {
-                EXPECTED_USES
-            } else {
-                1
-            };
-            cost += 16 * Vocabulary::cost_of(token) / uses;
+        // A table of single words uses each once, however long it grows.
+        let may_recur = tokens == Tokens::Chars || token.len() < item.gram.len();
+        if !(may_recur && lexicon.has_credit()) && lexicon.vocabulary().id(token) == UNKNOWN {
+            cost += 16 * Vocabulary::cost_of(token);
         }
     }
     Some(cost)

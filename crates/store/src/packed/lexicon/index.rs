@@ -13,6 +13,7 @@
 use super::vocabulary::TokenId;
 use crate::packed::allocation::heap_bytes;
 use crate::packed::block::Block;
+use crate::packed::vector::prefetch_one;
 
 const IDS_PER_SEGMENT: usize = 1024;
 /// A segment is rebuilt once it is fuller than this, and is then less full than that.
@@ -61,6 +62,14 @@ impl Index {
                 return Some(id);
             }
             at = if at + 1 == slots.len() { 0 } else { at + 1 };
+        }
+    }
+
+    /// Asks for the slot at which a search for this hash starts.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        if let Some(slots) = self.segments.get(self.segment_of(hash)).map(Segment::slots) {
+            prefetch_one(slots.as_ptr().wrapping_add(home_slot(hash, slots.len())));
         }
     }
 

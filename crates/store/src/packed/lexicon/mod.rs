@@ -12,7 +12,7 @@ mod vocabulary;
 
 pub use codebook::{Coder, ESCAPE};
 pub use shelf::Shelf;
-pub use vocabulary::{MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
+pub use vocabulary::{Lookups, MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
 
 use triomphe::Arc;
 
@@ -47,10 +47,18 @@ impl Lexicon {
         staked_on: 0,
     };
 
-    /// An empty lexicon to take over from this one, in a table of `table_bytes`.
-    pub fn successor(&self, table_bytes: usize) -> Self {
+    /// A lexicon to take over from this one, in a table of `table_bytes`. It has only the tokens
+    /// of these ids, in this order.
+    pub fn successor(&self, table_bytes: usize, first_ids: &[TokenId]) -> Self {
         let mut successor = Self::default();
         successor.earn(self.vocabulary().heap_bytes().min(table_bytes / 4) as isize);
+        if successor.has_or_affords_vocabulary() {
+            let credit = successor.credit;
+            for &id in first_ids {
+                successor.add(self.vocabulary().token(id));
+            }
+            successor.credit = credit;
+        }
         successor
     }
 

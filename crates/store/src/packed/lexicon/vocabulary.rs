@@ -1,22 +1,25 @@
-//! The tokens of a table, numbered in the order in which they were first seen.
+//! The tokens of a table, each with a number.
 //!
-//! Frequent tokens tend to be seen early, so they get the low ids, which take the fewest bytes in a
-//! row. An id leads to an eight-byte cell, and a token of up to seven bytes is all in there:
+//! Low ids take the fewest bytes in a row. Ids are given in the order in which tokens are first
+//! seen, which favours the frequent ones, and a renewal sets right what that gets wrong. An id
+//! leads to a cell of 16 bytes, and nearly every token is all in there:
 //!
 //! ```text
-//! short cell   the token, padded with zeros: 7 bytes           | length: 1 byte
-//! long cell    page of text: u32 | offset in it: u16 | unused  | length: 1 byte
+//! short cell   the token, padded with zeros: 15 bytes                     | length: u8
+//! long cell    its first 8 bytes | page of text: u32 | offset: u16 | unused | length: u8
 //! ```
 //!
 //! Cells and text lie in pages, so adding a token never moves the others, and copies only a page
 //! where a snapshot shares the vocabulary.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 
 use super::index::Index;
 use crate::bytes::{array_at, word_at};
 use crate::packed::allocation::{class_above, heap_bytes};
 use crate::packed::block::Block;
+use crate::packed::vector::prefetch_one;
 
 pub type TokenId = u32;
 
@@ -27,20 +30,24 @@ pub const MAX_TOKENS: usize = (1 << 24) - 1;
 /// A longer string is unlikely to be a word, or to come again.
 pub const MAX_TOKEN_BYTES: usize = 127;
 
-const CELL_BYTES: usize = 8;
+const CELL_BYTES: usize = 16;
 const SHORT_BYTES: usize = CELL_BYTES - 1;
 /// With its reference count, a page takes 4 KiB.
 const PAGE_BYTES: usize = 4096 - 8;
+/// Cells start this far into their page, so that none lies across two cache lines.
+const FIRST_CELL: usize = PAGE_BYTES % CELL_BYTES;
 const CELLS_PER_PAGE: usize = PAGE_BYTES / CELL_BYTES;
 /// A token's share of the index, which is about two thirds full.
 const INDEX_BYTES: usize = 6;
+
+type Cell = [u8; CELL_BYTES];
 
 #[derive(Clone)]
 pub struct Vocabulary {
     index: Index,
     spellings: Spellings,
     /// Keeps a client from choosing tokens that all land in one place of the index.
-    seed: u64,
+    seeds: [u64; 2],
     /// How many bytes have been copied because a snapshot shared them.
     pub copied_bytes: u64,
 }
@@ -64,25 +71,20 @@ impl Vocabulary {
             text: Vec::new(),
             text_used: PAGE_BYTES,
         },
-        seed: 0,
+        seeds: [0; 2],
         copied_bytes: 0,
     };
 
     pub fn new() -> Self {
         Self {
-            seed: RandomState::new().hash_one(0),
+            seeds: [0, 1].map(|which| RandomState::new().hash_one(which)),
             ..Self::EMPTY
         }
     }
 
     /// About how many bytes a new token adds.
     pub fn cost_of(token: &[u8]) -> usize {
-        let text = if token.len() > SHORT_BYTES {
-            token.len()
-        } else {
-            0
-        };
-        CELL_BYTES + INDEX_BYTES + text
+        CELL_BYTES + INDEX_BYTES + usize::from(token.len() > SHORT_BYTES) * token.len()
     }
 
     pub fn len(&self) -> usize {
@@ -103,27 +105,40 @@ impl Vocabulary {
         class_above(size_of::<Self>()) + lists + self.index.directory_bytes()
     }
 
-    /// The token's id, or [`UNKNOWN`].
-    #[inline(always)]
+    /// The token's id, or [`UNKNOWN`]. For many tokens, [`Lookups`] is quicker.
     pub fn id(&self, token: &[u8]) -> TokenId {
-        self.id_within(token, 0, token.len())
+        self.id_within(token, 0..token.len())
     }
 
-    /// The id of the `len` bytes from `at`. Given the whole gram, one load reads a short token.
+    /// The id of a gram's token at `span`. Given the whole gram, it takes fewer loads to read.
     #[inline(always)]
-    pub fn id_within(&self, gram: &[u8], at: usize, len: usize) -> TokenId {
-        let found = if len <= SHORT_BYTES {
-            let cell = short_cell(word_at(gram, at), len);
-            let is_it = |id| u64::from_le_bytes(*self.spellings.cell(id)) == cell;
-            self.index.find(mix(self.seed ^ cell), is_it)
-        } else {
-            self.find_long(&gram[at..at + len])
-        };
-        found.unwrap_or(UNKNOWN)
+    pub fn id_within(&self, gram: &[u8], span: Range<usize>) -> TokenId {
+        if span.len() > SHORT_BYTES {
+            return self.find_long(&gram[span]);
+        }
+        self.find_short(short_cell(gram, span.start, span.len()))
     }
 
-    fn find_long(&self, token: &[u8]) -> Option<TokenId> {
-        (self.index).find(hash(self.seed, token), |id| self.token(id) == token)
+    #[inline(always)]
+    fn find_short(&self, cell: [u64; 2]) -> TokenId {
+        (self
+            .index
+            .find(hash_short(self.seeds, cell), |id| self.has_cell(id, cell)))
+        .unwrap_or(UNKNOWN)
+    }
+
+    #[inline(never)]
+    fn find_long(&self, token: &[u8]) -> TokenId {
+        (self
+            .index
+            .find(hash_long(self.seeds, token), |id| self.token(id) == token))
+        .unwrap_or(UNKNOWN)
+    }
+
+    #[inline(always)]
+    fn has_cell(&self, id: TokenId, cell: [u64; 2]) -> bool {
+        let [low, high] = halves(self.spellings.cell(id));
+        (low ^ cell[0]) | (high ^ cell[1]) == 0
     }
 
     #[inline(always)]
@@ -131,13 +146,19 @@ impl Vocabulary {
         self.spellings.token(id)
     }
 
+    /// Asks for a token's cell, ahead of reading it.
+    #[inline(always)]
+    pub fn prefetch(&self, id: TokenId) {
+        prefetch_one(self.spellings.cell(id));
+    }
+
     /// Whether the token of this id comes before `other` in byte order.
     #[inline(always)]
     pub fn sorts_before(&self, id: TokenId, other: &[u8]) -> bool {
-        let token = self.token(id);
-        let [start, other_start] = [token, other].map(|bytes| word_at(bytes, 0).swap_bytes());
+        let starts = [halves(self.spellings.cell(id))[0], word_at(other, 0)];
+        let [start, other_start] = starts.map(u64::swap_bytes);
         if start == other_start {
-            token < other
+            self.token(id) < other
         } else {
             start < other_start
         }
@@ -151,7 +172,7 @@ impl Vocabulary {
         if len > SHORT_BYTES {
             return gram.extend_from_slice(self.token(id));
         }
-        // Copying a fixed eight bytes and cutting back is quicker than copying `len`.
+        // Copying the whole cell and cutting back is quicker than copying `len` bytes.
         let end = gram.len() + len;
         gram.extend_from_slice(cell);
         gram.truncate(end);
@@ -165,17 +186,94 @@ impl Vocabulary {
         }
         let id = self.len() as TokenId;
         let mut copied = self.spellings.push(token);
-        copied += (self.index).insert(id, |id| hash(self.seed, self.spellings.token(id)));
+        copied += self.index.insert(id, |id| {
+            let cell = self.spellings.cell(id);
+            match usize::from(cell[SHORT_BYTES]) {
+                ..=SHORT_BYTES => hash_short(self.seeds, halves(cell)),
+                _ => hash_long(self.seeds, self.spellings.token(id)),
+            }
+        });
         self.copied_bytes += copied as u64;
         Some(id)
     }
 }
 
+/// Tokens that are looked up together. A lookup reads the index and then a cell, and for a rare
+/// token both miss the cache. Here each step is taken for all the tokens before the next, so that
+/// the misses overlap.
+pub struct Lookups<'a> {
+    sought: Vec<Sought<'a>>,
+    /// The tokens that are too long for a cell, each with its number among them all.
+    long: Vec<(usize, &'a [u8])>,
+}
+
+struct Sought<'a> {
+    vocabulary: &'a Vocabulary,
+    hash: u64,
+    /// The two halves of the token's cell, if it is short.
+    cell: [u64; 2],
+}
+
+impl<'a> Lookups<'a> {
+    #[inline(always)]
+    pub fn with_capacity(tokens: usize) -> Self {
+        Self {
+            sought: Vec::with_capacity(tokens),
+            long: Vec::new(),
+        }
+    }
+
+    /// Adds a gram's token at `span`.
+    #[inline(always)]
+    pub fn push(&mut self, vocabulary: &'a Vocabulary, gram: &'a [u8], span: Range<usize>) {
+        let cell = short_cell(gram, span.start, span.len().min(SHORT_BYTES));
+        let mut hash = hash_short(vocabulary.seeds, cell);
+        if span.len() > SHORT_BYTES {
+            hash = hash_long(vocabulary.seeds, &gram[span.clone()]);
+            self.long.push((self.sought.len(), &gram[span]));
+        }
+        vocabulary.index.prefetch(hash);
+        self.sought.push(Sought {
+            vocabulary,
+            hash,
+            cell,
+        });
+    }
+
+    /// Appends the id of each token, in order, or [`UNKNOWN`].
+    pub fn finish(self, ids: &mut Vec<TokenId>) {
+        let start = ids.len();
+        // The first id whose slot agrees with the hash is nearly always the right one.
+        ids.extend(self.sought.iter().map(
+            |Sought {
+                 vocabulary, hash, ..
+             }| {
+                let guess = vocabulary.index.find(*hash, |_| true);
+                guess
+                    .inspect(|&id| vocabulary.prefetch(id))
+                    .unwrap_or(UNKNOWN)
+            },
+        ));
+        let mut long = self.long.into_iter().peekable();
+        for (number, (id, sought)) in ids[start..].iter_mut().zip(&self.sought).enumerate() {
+            if let Some((_, token)) = long.next_if(|long| long.0 == number) {
+                if *id != UNKNOWN && sought.vocabulary.token(*id) != token {
+                    *id = sought.vocabulary.find_long(token);
+                }
+            } else if *id != UNKNOWN && !sought.vocabulary.has_cell(*id, sought.cell) {
+                *id = sought.vocabulary.find_short(sought.cell);
+            }
+        }
+    }
+}
+
 impl Spellings {
     #[inline(always)]
-    fn cell(&self, id: TokenId) -> &[u8; CELL_BYTES] {
+    fn cell(&self, id: TokenId) -> &Cell {
         let (page, index) = (id / CELLS_PER_PAGE as u32, id % CELLS_PER_PAGE as u32);
-        &self.cells[page as usize].as_chunks().0[index as usize]
+        &self.cells[page as usize][FIRST_CELL..PAGE_BYTES]
+            .as_chunks()
+            .0[index as usize]
     }
 
     #[inline(always)]
@@ -185,30 +283,37 @@ impl Spellings {
         if len <= SHORT_BYTES {
             return &cell[..len];
         }
-        let page = u32::from_le_bytes(array_at(cell, 0)) as usize;
-        let offset = usize::from(u16::from_le_bytes(array_at(cell, 4)));
-        &self.text[page][offset..offset + len]
+        let place = halves(cell)[1];
+        &self.text[place as u32 as usize][usize::from((place >> 32) as u16)..][..len]
     }
 
     /// Returns how many bytes had to be copied because a snapshot shared them.
     fn push(&mut self, token: &[u8]) -> usize {
-        let (mut cell, mut copied) = (word_at(token, 0), 0);
-        if token.len() > SHORT_BYTES {
+        let mut copied = 0;
+        let cell = if token.len() <= SHORT_BYTES {
+            short_cell(token, 0, token.len())
+        } else {
             if self.text_used + token.len() > PAGE_BYTES {
                 self.text.push(Block::zeroed(PAGE_BYTES));
                 self.text_used = 0;
             }
-            cell = (self.text.len() - 1) as u64 | (self.text_used as u64) << 32;
+            let place = (self.text.len() - 1) as u64 | (self.text_used as u64) << 32;
             copied += write_last(&mut self.text, self.text_used, token);
             self.text_used += token.len();
-        }
-        cell |= (token.len() as u64) << (8 * SHORT_BYTES);
-        let offset = self.len % CELLS_PER_PAGE * CELL_BYTES;
-        if offset == 0 {
+            [word_at(token, 0), place | (token.len() as u64) << 56]
+        };
+        let index = self.len % CELLS_PER_PAGE;
+        if index == 0 {
             self.cells.push(Block::zeroed(PAGE_BYTES));
         }
         self.len += 1;
-        copied + write_last(&mut self.cells, offset, &cell.to_le_bytes())
+        let cell = cell.map(u64::to_le_bytes);
+        copied
+            + write_last(
+                &mut self.cells,
+                FIRST_CELL + index * CELL_BYTES,
+                cell.as_flattened(),
+            )
     }
 }
 
@@ -220,27 +325,40 @@ fn write_last(pages: &mut [Block], offset: usize, bytes: &[u8]) -> usize {
     copied
 }
 
-/// The cell of the token that is the first `len` bytes of `word`.
 #[inline(always)]
-fn short_cell(word: u64, len: usize) -> u64 {
-    word & ((1 << (8 * len)) - 1) | (len as u64) << (8 * SHORT_BYTES)
+fn halves(cell: &Cell) -> [u64; 2] {
+    [0, 8].map(|at| u64::from_le_bytes(array_at(cell, at)))
+}
+
+/// The halves of the cell of the `len` bytes from `start`.
+#[inline(always)]
+fn short_cell(gram: &[u8], start: usize, len: usize) -> [u64; 2] {
+    /// Read from byte `16 - n` on, this keeps the first `n` bytes of a cell.
+    static KEEP: [Cell; 2] = [[0xff; CELL_BYTES], [0; CELL_BYTES]];
+    let keep = halves(&array_at(KEEP.as_flattened(), CELL_BYTES - len));
+    let [low, high] = [
+        word_at(gram, start),
+        word_at(gram, gram.len().min(start + 8)),
+    ];
+    [low & keep[0], high & keep[1] | (len as u64) << 56]
 }
 
 #[inline(always)]
-fn hash(seed: u64, token: &[u8]) -> u64 {
-    if token.len() <= SHORT_BYTES {
-        return mix(seed ^ short_cell(word_at(token, 0), token.len()));
-    }
-    // The last word overlaps the one before, so that every word is a whole one.
-    let last = word_at(token, token.len() - 8);
-    let words = token[..token.len() - 1].as_chunks::<8>().0.iter();
-    let start = mix(seed ^ token.len() as u64);
-    mix(last ^ words.fold(start, |hash, word| mix(hash ^ u64::from_le_bytes(*word))))
+fn hash_short(seeds: [u64; 2], [low, high]: [u64; 2]) -> u64 {
+    // One product leaves the low bits of short tokens too much alike, so it is mixed once more.
+    mix(mix(low ^ seeds[0], high ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
 }
 
-/// Spreads every bit of a word over all the others.
+fn hash_long(seeds: [u64; 2], token: &[u8]) -> u64 {
+    let words = (0..token.len()).step_by(8).map(|at| word_at(token, at));
+    words.fold(token.len() as u64, |hash, word| {
+        hash_short(seeds, [word, hash])
+    })
+}
+
+/// Both halves of a product, so that every bit of the factors bears on every bit of the outcome.
 #[inline(always)]
-fn mix(word: u64) -> u64 {
-    let product = u128::from(word) * 0x9e37_79b9_7f4a_7c15;
+fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
     (product >> 64) as u64 ^ product as u64
 }

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use super::LOOKAHEAD;
 use super::ledger::{Footprint, Ledger};
 use super::node::{Bounds, Child, Link};
 use super::path::{GROUP, Path};
-use crate::packed::bucket::{Packing, Refusal, TokenIds};
+use crate::packed::bucket::{Bucket, Packing, Refusal, TokenIds};
 use crate::packed::lexicon::TokenId;
 use crate::packed::record::{Codec, Record};
 
@@ -54,7 +53,7 @@ impl<'a> Editor<'a> {
         mut decide: impl FnMut(Option<Record>, &mut Vec<u8>) -> Change,
     ) {
         let (path, _) = self.root.locate(gram);
-        self.edit_at(&path, gram, None, &mut decide);
+        self.edit_spelled(&path, gram, &mut TokenIds::default(), &mut decide);
     }
 
     /// Changes the grams at `indices`, in order, so that each decision sees the ones before it.
@@ -65,31 +64,29 @@ impl<'a> Editor<'a> {
         gram_at: impl Fn(usize) -> &'g [u8],
         mut decide: impl FnMut(usize, Option<Record>, &mut Vec<u8>) -> Change,
     ) {
-        let mut grams = [&[][..]; GROUP];
+        let (mut grams, mut ids) = ([&[][..]; GROUP], [TokenIds::default(); GROUP]);
         for start in indices.clone().step_by(GROUP) {
             let group = &mut grams[..GROUP.min(indices.end - start)];
             (group.iter_mut().zip(start..)).for_each(|(gram, index)| *gram = gram_at(index));
-            self.edit_group(group, |editor, lane, path| {
-                editor.edit_at(path, group[lane], None, |old, buffer| {
+            let (paths, buckets) = self.root.locate_group(group);
+            Bucket::look_up_tokens_of_all(&buckets, &self.ledger.lexicons, group, &mut ids);
+            self.edit_group(group, paths, |editor, lane, path| {
+                editor.edit_spelled(path, group[lane], &mut ids[lane], |old, buffer| {
                     decide(start + lane, old, buffer)
                 })
             });
         }
     }
 
-    /// Finds the buckets of up to [`GROUP`] grams together, and has `edit` work on each in turn.
+    /// Has `edit` work on each of some grams in turn, and keeps their paths right meanwhile.
     #[inline(always)]
     pub(super) fn edit_group(
         &mut self,
         grams: &[&[u8]],
+        mut paths: [Path; GROUP],
         mut edit: impl FnMut(&mut Self, usize, &Path) -> Option<Moved>,
     ) {
-        let (mut paths, buckets) = self.root.locate_group(grams);
-        (buckets.iter().take(LOOKAHEAD.min(grams.len()))).for_each(|bucket| bucket.prefetch());
         for lane in 0..grams.len() {
-            if lane + LOOKAHEAD < grams.len() {
-                self.root.at(&paths[lane + LOOKAHEAD]).bucket().prefetch();
-            }
             let path = paths[lane];
             if let Some(Moved(depth)) = edit(self, lane, &path) {
                 for later in lane + 1..grams.len() {
@@ -101,13 +98,29 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// Changes a gram in the bucket at `path`. `ids` are its tokens' there, if the caller has them.
+    /// [`Self::edit_at`] with `ids` that may be missing or out of date.
+    #[inline(always)]
+    pub(super) fn edit_spelled(
+        &mut self,
+        path: &Path,
+        gram: &[u8],
+        ids: &mut TokenIds,
+        decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
+    ) -> Option<Moved> {
+        self.root
+            .at(path)
+            .bucket()
+            .look_up_tokens(&self.ledger.lexicons, gram, ids);
+        self.edit_at(path, gram, ids, decide)
+    }
+
+    /// Changes a gram in the bucket at `path`. `ids` are those of its tokens there.
     #[inline(always)]
     pub(super) fn edit_at(
         &mut self,
         path: &Path,
         gram: &[u8],
-        ids: Option<&[TokenId]>,
+        ids: &[TokenId],
         decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
     ) -> Option<Moved> {
         let Ledger {
@@ -121,11 +134,7 @@ impl<'a> Editor<'a> {
         let Link::Bucket(bucket) = &mut child.link else {
             unreachable!("a path leads to a bucket");
         };
-        let mut looked_up = TokenIds::default();
-        if ids.is_none() {
-            bucket.look_up_tokens(lexicons, gram, &mut looked_up);
-        }
-        let spot = bucket.search(lexicons, gram, ids.unwrap_or(&looked_up));
+        let spot = bucket.search(lexicons, gram, ids);
         let old = bucket.record(&spot);
         self.buffer.clear();
         let new = match decide(old, &mut self.buffer) {

@@ -34,6 +34,8 @@ pub struct Footprint {
 pub struct Renewal {
     /// Entries removed since the last renewal began.
     pub removed: u64,
+    /// How many entries there were when the ids were last compared with the tokens' frequencies.
+    pub entries_at_census: u64,
     /// During a renewal: every bucket before this gram's has the current lexicon.
     pub from: Option<Vec<u8>>,
     /// How many rows the writes so far have paid to be moved.

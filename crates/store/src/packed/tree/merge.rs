@@ -108,15 +108,16 @@ impl Editor<'_> {
         let mut old = Run::with_capacity(bucket.rows());
         bucket.unpack(&self.ledger.lexicons, &mut old);
         let mut run = Run::with_capacity(indices.len() + old.len());
-        let mut old = old.items(0..old.len()).peekable();
+        let mut kept = 0;
         for index in indices {
-            let gram = gram_at(index);
-            while let Some(before) = old.next_if(|item| item.gram < gram) {
-                run.push(before.gram, before.record);
+            let (gram, mut present) = (gram_at(index), None);
+            while kept < old.len() && old.item(kept).gram <= gram {
+                match old.item(kept) {
+                    item if item.gram == gram => present = Some(item.record),
+                    item => run.push(item.gram, item.record),
+                }
+                kept += 1;
             }
-            let present = old
-                .next_if(|item| item.gram == gram)
-                .map(|item| item.record);
             self.buffer.clear();
             let record = match decide(&mut self.ledger.tally, index, present, &mut self.buffer) {
                 Change::Put(deadline) => Some(Record {
@@ -130,7 +131,8 @@ impl Editor<'_> {
                 run.push(gram, record);
             }
         }
-        old.for_each(|after| run.push(after.gram, after.record));
+        old.items(kept..old.len())
+            .for_each(|after| run.push(after.gram, after.record));
         run
     }
 }

@@ -9,6 +9,7 @@
 #[cfg(test)]
 mod audit;
 mod best;
+mod census;
 mod defragment;
 mod editor;
 mod expiry;
@@ -43,8 +44,6 @@ use ledger::Ledger;
 use node::{Bounds, Child, Link};
 use path::GROUP;
 
-/// How many grams ahead of its search a bucket is fetched.
-const LOOKAHEAD: usize = 3;
 /// A table of up to this many entries keeps no ledger, which would be larger than they are. Its
 /// totals are counted when they are asked for.
 const FEW_ENTRIES: usize = 16;
@@ -190,10 +189,7 @@ impl Tree {
         let (lexicons, mut ids) = (self.lexicons(), [TokenIds::default(); GROUP]);
         for (number, group) in grams.chunks(GROUP).enumerate() {
             let (_, buckets) = self.root.locate_group(group);
-            for ((gram, bucket), ids) in group.iter().zip(buckets).zip(&mut ids) {
-                bucket.prefetch();
-                bucket.look_up_tokens(lexicons, gram, ids);
-            }
+            Bucket::look_up_tokens_of_all(&buckets, lexicons, group, &mut ids);
             for (lane, ((gram, bucket), ids)) in group.iter().zip(buckets).zip(&ids).enumerate() {
                 each(
                     number * GROUP + lane,
@@ -215,6 +211,7 @@ impl Tree {
         loop {
             let next = self.root.advance(&mut path);
             next.inspect(|next| next.prefetch());
+            bucket.prefetch_tokens(self.lexicons());
             let flow = bucket.read(
                 self.lexicons(),
                 &mut gram,

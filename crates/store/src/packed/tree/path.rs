@@ -69,7 +69,7 @@ impl Child {
             if paths[0].len > 0 {
                 children
                     .iter()
-                    .for_each(|child| prefetch(std::slice::from_ref(child.node())));
+                    .for_each(|child| prefetch::<3, _>(std::slice::from_ref(child.node())));
                 children
                     .iter()
                     .for_each(|child| child.node().separators.prefetch());

@@ -1,19 +1,27 @@
-//! Moving a table to a new lexicon, which is how it sheds the tokens and codebooks that no row
-//! uses any more.
+//! Moving a table to a new lexicon, for one of two reasons.
 //!
-//! Only removals leave such things behind. Once there have been enough, the table starts an empty
-//! lexicon, and each later write pays for a few rows to be packed anew with it, from the first
-//! bucket to the last. That also gives today's frequent tokens the short ids, and refills buckets
-//! that the removals had thinned. Counting references to tokens would instead cost every write a
-//! cache miss, and every token four bytes.
+//! Removals leave behind tokens and codebooks that no row uses. Counting references to tokens would
+//! cost every write a cache miss, so the table waits until there have been enough removals. And
+//! as a table grows, it may turn out that its frequent tokens were not the first to be seen, and so
+//! have long ids.
+//!
+//! Either way, it starts a lexicon with only its most frequent tokens, and each later write pays
+//! for a few rows to be packed anew with it, from the first bucket to the last. That also refills
+//! the buckets that removals had thinned.
 
+use super::census::Census;
 use super::editor::Editor;
+use super::ledger::Ledger;
 use super::node::{Child, Link};
 use crate::packed::bucket::Packing;
 use crate::packed::lexicon::Lexicon;
 
 /// A renewal starts after one removal for this many of the entries that are left.
 const ENTRIES_PER_REMOVAL: u64 = 3;
+/// The ids are first checked at this many entries, and again whenever the table has grown so many
+/// times.
+const FIRST_CENSUS: u64 = 1 << 17;
+const GROWTH_PER_CENSUS: u64 = 4;
 /// With this many rows moved for each change, a renewal ends well before the next is due.
 const ROWS_PER_CHANGE: usize = 6;
 /// No write moves more rows than this, which takes about two milliseconds.
@@ -21,14 +29,24 @@ const MOST_ROWS_AT_ONCE: usize = 1 << 15;
 /// Buckets are packed this many together, since the last that comes out is only partly full.
 const BUCKETS_PER_STEP: usize = 16;
 
+impl Ledger {
+    #[inline(always)]
+    fn has_shed_enough(&self) -> bool {
+        self.renewal.removed * ENTRIES_PER_REMOVAL > self.tally.entries
+    }
+
+    #[inline(always)]
+    fn has_grown_enough(&self) -> bool {
+        self.tally.entries >= FIRST_CENSUS.max(self.renewal.entries_at_census * GROWTH_PER_CENSUS)
+    }
+}
+
 impl Editor<'_> {
     /// Starts a renewal or takes it further, in proportion to the changes made so far.
     #[inline(always)]
     pub(super) fn keep_lexicon_fresh(&mut self) {
-        let renewal = &self.ledger.renewal;
-        if renewal.from.is_some()
-            || renewal.removed * ENTRIES_PER_REMOVAL > self.ledger.tally.entries
-        {
+        let ledger = &self.ledger;
+        if ledger.renewal.from.is_some() || ledger.has_shed_enough() || ledger.has_grown_enough() {
             self.renew();
         }
     }
@@ -51,15 +69,24 @@ impl Editor<'_> {
     }
 
     fn start_if_due(&mut self) -> bool {
+        let has_shed = self.ledger.has_shed_enough();
+        if !has_shed && !self.ledger.has_grown_enough() {
+            return false;
+        }
         let (renewal, lexicons) = (&mut self.ledger.renewal, &mut self.ledger.lexicons);
-        if renewal.removed * ENTRIES_PER_REMOVAL <= self.ledger.tally.entries {
+        renewal.entries_at_census = self.ledger.tally.entries;
+        if lexicons.current().is_empty() {
+            renewal.removed = 0;
+            return false;
+        }
+        let census = Census::take(self.root);
+        if !has_shed && !census.calls_for_new_ids() {
             return false;
         }
         renewal.removed = 0;
-        if lexicons.current().is_empty() {
-            return false;
-        }
-        let successor = lexicons.current().successor(self.ledger.footprint.bytes);
+        let successor = lexicons
+            .current()
+            .successor(self.ledger.footprint.bytes, &census.frequent);
         lexicons.current ^= 1;
         *lexicons.current_mut() = successor;
         renewal.from = Some(Vec::new());

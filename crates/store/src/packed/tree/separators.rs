@@ -29,6 +29,13 @@ fn head(string: &[u8], at: usize) -> u64 {
     word_at(string, at).swap_bytes() & !0xff | (string.len() - at).min(HEAD_BYTES + 1) as u64
 }
 
+/// The head of the string that is the first `len` bytes of `word`, and perhaps more.
+#[inline(always)]
+fn head_of(word: u64, len: usize) -> u64 {
+    let kept = (1 << (8 * len.min(HEAD_BYTES))) - 1;
+    (word & kept).swap_bytes() | len.min(HEAD_BYTES + 1) as u64
+}
+
 impl Separators {
     /// From strings in ascending order.
     pub fn new(sorted: &[Vec<u8>]) -> Self {
@@ -106,21 +113,19 @@ impl Separators {
     fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
         let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
         let tied = self.heads[high - 1];
-        let mut low = high
-            - self.heads[..high]
-                .iter()
-                .rev()
-                .take_while(|&&head| head == tied)
-                .count();
+        let mut low = self.heads.partition_point(|&head| head < tied);
+        let wanted = head(rest, 0);
         while low < high {
-            let middle = low.midpoint(high);
-            let separator = &self.bytes[self.rest(middle)];
-            let shared = common_prefix(separator, rest);
-            if separator.get(shared) <= rest.get(shared) {
-                low = middle + 1;
+            let (middle, bytes) = (low.midpoint(high), self.rest(low.midpoint(high)));
+            // The next few bytes nearly always decide, and compare as integers too.
+            let ours = head_of(word_at(&self.bytes, bytes.start), bytes.len());
+            let is_before = if ours == wanted {
+                &self.bytes[bytes] <= rest
             } else {
-                high = middle;
-            }
+                ours < wanted
+            };
+            (low, high) =
+                std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));
         }
         low
     }
@@ -167,7 +172,7 @@ impl Separators {
     pub fn prefetch(&self) {
         prefetch_one(self.bytes.as_ptr());
         prefetch_one(self.ends.as_ptr());
-        prefetch(&self.heads);
+        prefetch::<9, _>(&self.heads);
     }
 
     #[inline(always)]

@@ -5,16 +5,21 @@
 //! enough to sort before the bucket. For these it is descended again. Each token of the text is
 //! looked up in the vocabulary once, however many grams it is in.
 
+use super::Tree;
 use super::editor::{Change, Editor};
 use super::node::Child;
 use super::path::{GROUP, Path};
-use super::{LOOKAHEAD, Tree};
 use crate::Tokens;
 use crate::language::Texts;
 use crate::limits::MAX_ORDER;
-use crate::packed::bucket::MAX_DEPTH;
-use crate::packed::lexicon::{Lexicons, TokenId, UNKNOWN};
+use crate::packed::bucket::{MAX_DEPTH, TokenIds};
+use crate::packed::lexicon::{Lexicons, Lookups, TokenId, UNKNOWN};
 use crate::packed::record::Record;
+
+/// How many grams ahead of its search a bucket is fetched.
+const LOOKAHEAD: usize = 4;
+
+const TOKENS_AT_ONCE: usize = 128;
 
 /// A gram of the texts: its first token, and how many it has.
 pub type Stretch = (usize, usize);
@@ -144,34 +149,25 @@ impl Editor<'_> {
         while !wanted.is_empty() {
             for group in wanted.chunks_mut(GROUP) {
                 let grams = &grams_of(texts, group)[..group.len()];
-                self.edit_group(grams, |editor, lane, path| {
+                let (paths, buckets) = self.root.locate_group(grams);
+                buckets[..grams.len()]
+                    .iter()
+                    .for_each(|bucket| bucket.prefetch());
+                self.edit_group(grams, paths, |editor, lane, path| {
                     let (first, order) = &mut group[lane];
                     let elsewhere = orders_elsewhere(editor.root, path, texts, (*first, *order));
                     let lexicons = &editor.ledger.lexicons;
                     let takes_ids = editor.root.at(path).bucket().takes_ids(lexicons, tokens);
                     // The longest goes first. If it is new, the rows of the others come with it.
                     while *order > elsewhere {
-                        let ids = (takes_ids && *order <= MAX_DEPTH).then(|| {
+                        let gram = gram_of(texts, (*first, *order));
+                        let moved = if takes_ids && *order <= MAX_DEPTH {
                             let ids = &mut ids[*first..*first + *order];
-                            // An earlier gram may have brought a token into the vocabulary since.
-                            for (index, id) in
-                                ids.iter_mut().enumerate().filter(|(_, id)| **id == UNKNOWN)
-                            {
-                                *id = editor
-                                    .ledger
-                                    .lexicons
-                                    .current()
-                                    .vocabulary()
-                                    .id(texts.gram(*first + index, 1));
-                            }
-                            &*ids
-                        });
-                        let moved = editor.edit_at(
-                            path,
-                            gram_of(texts, (*first, *order)),
-                            ids,
-                            &mut decide,
-                        );
+                            refresh(ids, texts, *first, &editor.ledger.lexicons);
+                            editor.edit_at(path, gram, ids, &mut decide)
+                        } else {
+                            editor.edit_spelled(path, gram, &mut TokenIds::default(), &mut decide)
+                        };
                         *order -= 1;
                         if moved.is_some() {
                             return moved;
@@ -188,9 +184,24 @@ impl Editor<'_> {
 /// Each token's id in the current vocabulary.
 fn ids_of(texts: &Texts, lexicons: &Lexicons) -> Vec<TokenId> {
     let vocabulary = lexicons.current().vocabulary();
-    (0..texts.len())
-        .map(|index| vocabulary.id(texts.gram(index, 1)))
-        .collect()
+    let mut ids = Vec::with_capacity(texts.len());
+    for first in (0..texts.len()).step_by(TOKENS_AT_ONCE) {
+        let mut lookups = Lookups::with_capacity(TOKENS_AT_ONCE.min(texts.len()));
+        for index in first..texts.len().min(first + TOKENS_AT_ONCE) {
+            let (joined, span) = texts.token_in_context(index);
+            lookups.push(vocabulary, joined, span);
+        }
+        lookups.finish(&mut ids);
+    }
+    ids
+}
+
+/// Looks the unknown among the tokens from `first` up again, as a write may have added them since.
+#[inline(always)]
+fn refresh(ids: &mut [TokenId], texts: &Texts, first: usize, lexicons: &Lexicons) {
+    for (index, id) in (first..).zip(ids).filter(|(_, id)| **id == UNKNOWN) {
+        *id = lexicons.current().vocabulary().id(texts.gram(index, 1));
+    }
 }
 
 /// The longest gram that starts at each token.

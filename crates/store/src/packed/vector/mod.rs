@@ -1,11 +1,13 @@
 //! All vector code: the scans over a bucket's columns, and the prefetch hint.
 //!
-//! Each scan has an AVX2 version, a NEON version and a portable twin, and the same tests cover all
-//! three. On x86-64 the processor is asked at run time whether it has AVX2.
+//! The scans have versions for AVX2, AVX-512 and NEON, and a portable twin that a test compares each
+//! with. On x86-64 the processor is asked at run time which it can run.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod neon;
 mod portable;
@@ -52,7 +54,10 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
     }
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = avx2::Avx2::detect() {
-        return avx2.run(job);
+        return match avx512::Avx512::detect(avx2) {
+            Some(avx512) => avx512.run(job),
+            None => avx2.run(job),
+        };
     }
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
     if let Some(neon) = neon::Neon::detect() {
@@ -72,13 +77,16 @@ fn run_portable<J: Job>(job: J) -> J::Output {
     job.run(Portable)
 }
 
-/// Asks for every cache line of `items` without waiting for any.
+/// Asks for the first `LINES` cache lines of `items`, or for as many as those have, without waiting
+/// for any. A loop over just the lines that there are would cost a mispredicted branch.
 #[inline(always)]
-pub fn prefetch<T>(items: &[T]) {
-    let start = items.as_ptr().cast::<u8>();
-    let skew = start.addr() % CACHE_LINE;
-    for offset in (0..size_of_val(items) + skew).step_by(CACHE_LINE) {
-        prefetch_one(start.wrapping_sub(skew).wrapping_add(offset));
+pub fn prefetch<const LINES: usize, T>(items: &[T]) {
+    let (start, last) = (
+        items.as_ptr().cast::<u8>(),
+        size_of_val(items).saturating_sub(1),
+    );
+    for line in 0..LINES {
+        prefetch_one(start.wrapping_add(last.min(line * CACHE_LINE)));
     }
 }
 
@@ -150,5 +158,9 @@ mod tests {
     #[test]
     fn this_processors_scans_agree_with_the_portable_ones() {
         dispatch(Compare);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = avx2::Avx2::detect() {
+            avx2.run(Compare);
+        }
     }
 }

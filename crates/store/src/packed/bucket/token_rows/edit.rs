@@ -4,17 +4,20 @@ use std::array;
 use std::ops::Range;
 
 use super::head::{self, DEPTH, Highs, NO_VALUE, ONE, SMALL, VALUE, WIDE, WIDE_LEN};
-use super::rows::{GramRows, record_cost};
+use super::rows::{GramRows, ROW_COST, record_cost};
 use super::split::{is_fit, spans};
 use super::{
     COLUMNS, Extent, HEADER_BYTES, MAX_DEPTH, MAX_ROWS, Spot, View, first_lanes, tokens_of,
 };
 use crate::bytes::array_at;
 use crate::packed::block::Block;
-use crate::packed::bucket::Refusal;
+use crate::packed::bucket::{Refusal, byte_rows};
 use crate::packed::lexicon::{Lexicon, TokenId, UNKNOWN, Vocabulary};
 use crate::packed::record::Record;
 use crate::packed::vector::{Job, LANES, Scans, dispatch};
+
+/// The bytes of a byte row with a short tail.
+const TYPICAL_BYTE_ROW: isize = 4;
 
 /// Stores `record` for the gram that was sought, whether or not it was found.
 #[inline(always)]
@@ -29,7 +32,12 @@ pub fn put(
     if !spot.is_whole {
         return insert(bucket, lexicon, spot, gram, record);
     }
-    dispatch(SetValue(bucket, spot.next_row - 1, Some(record)));
+    let row = spot.next_row - 1;
+    if View::of(bucket).heads[row] & VALUE == NO_VALUE {
+        // The entry takes no row of its own, and the row was charged for when it was added.
+        lexicon.earn(TYPICAL_BYTE_ROW);
+    }
+    dispatch(SetValue(bucket, row, Some(record)));
     Ok(())
 }
 
@@ -68,7 +76,7 @@ fn insert(
             return Err(Refusal::Unfit);
         }
         let token = &gram[span.clone()];
-        let id = match lexicon.vocabulary().id_within(gram, span.start, span.len()) {
+        let id = match lexicon.vocabulary().id_within(gram, span.clone()) {
             UNKNOWN if lexicon.has_credit() => lexicon.intern(token).ok_or(Refusal::Unfit)?,
             UNKNOWN => return Err(Refusal::NoCredit),
             id => id,
@@ -78,8 +86,11 @@ fn insert(
         new_bytes += token.len();
     }
     let token = first_token.ok_or(Refusal::Unfit)?;
-    // As a byte row, the entry would have had a byte more, and a tail of about half these bytes.
-    lexicon.earn(3 + new_bytes as isize / 2 - 5 * rows.extent.rows as isize / 2);
+    let as_bytes = byte_rows::cost(
+        &gram[gram.len() + 1 - new_bytes.max(1)..],
+        head::RECORD_OF_ONE,
+    );
+    lexicon.earn((as_bytes as isize - (ROW_COST * rows.extent.rows) as isize + 8) / 16);
     let vocabulary = lexicon.vocabulary();
     let row = dispatch(PlaceAmongSiblings(
         View::of(bucket),
@@ -123,13 +134,18 @@ impl Job for PlaceAmongSiblings<'_> {
                 break;
             }
         }
+        let id_of = |sibling: usize| {
+            let row = usize::from(siblings[sibling]);
+            let (first_high, highs) = highs[row / LANES];
+            view.id_at(row, first_high + highs.bytes_in(first_lanes(row % LANES)))
+        };
         let (mut low, mut high) = (0, count);
         while low < high {
             let middle = low.midpoint(high);
-            let row = usize::from(siblings[middle]);
-            let (first_high, highs) = highs[row / LANES];
-            let id = view.id_at(row, first_high + highs.bytes_in(first_lanes(row % LANES)));
-            let is_before = vocabulary.sorts_before(id, token);
+            // Whichever way this step goes, the next one's token is then on its way.
+            vocabulary.prefetch(id_of(low.midpoint(middle)));
+            vocabulary.prefetch(id_of(middle.midpoint(high).max(middle + 1).min(high - 1)));
+            let is_before = vocabulary.sorts_before(id_of(middle), token);
             (low, high) =
                 std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));
         }

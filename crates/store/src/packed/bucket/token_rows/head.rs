@@ -36,6 +36,8 @@ pub const WIDE: u8 = 0x18;
 
 const ONE_HIGH: u8 = 5;
 const TWO_HIGHS: u8 = 7;
+/// How many ids take no highs.
+pub const SHORT_IDS: usize = (ONE_HIGH as usize) << 8;
 
 pub const WIDE_LEN: u8 = 0x7f;
 pub const HAS_DEADLINE: u8 = 0x80;

@@ -23,14 +23,17 @@
 
 mod edit;
 mod head;
+mod pack;
 mod read;
 mod rows;
 mod search;
 mod split;
 
 pub use edit::{put, remove};
-pub use read::{cut_in_two, for_each_record, read};
-pub use rows::{ROW_COST, Rows, record_cost};
+pub use head::SHORT_IDS;
+pub use pack::pack;
+pub use read::{cut_in_two, for_each_id, for_each_record, read};
+pub use rows::{ROW_COST, record_cost};
 pub use search::{Spot, get_prefixes, may_have, record, search};
 pub use split::{TokenIds, spans};
 

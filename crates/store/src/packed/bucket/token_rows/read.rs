@@ -140,6 +140,16 @@ pub fn read<'a, S, B>(
     ControlFlow::Continue(())
 }
 
+#[inline(always)]
+pub fn for_each_id(bucket: &[u8], mut each: impl FnMut(TokenId)) {
+    let view = View::of(bucket);
+    let mut highs = view.highs();
+    for (&head, &low) in view.heads[..view.extent.rows].iter().zip(view.lows()) {
+        each(head::id_of(head, low, array_at(highs, 0)));
+        highs = &highs[head::highs_len(head)..];
+    }
+}
+
 pub fn for_each_record(bucket: &[u8], mut each: impl FnMut(Record)) {
     let view = View::of(bucket);
     if (view.heads[..view.extent.rows].iter()).any(|head| head & VALUE == ONE) {

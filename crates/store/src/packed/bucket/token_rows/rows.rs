@@ -1,18 +1,13 @@
-//! Writing token rows one after another, and packing a run of entries into a bucket of them.
+//! Writing token rows one after another.
 
 use super::head::{self, HAS_DEADLINE, MAX_WIDE_BYTES, ONE, SMALL, WIDE};
-use super::split::{is_fit, spans_from};
-use super::{COLUMNS, Extent, Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
-use crate::Tokens;
+use super::{COLUMNS, Extent, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
 use crate::packed::block::Block;
-use crate::packed::bucket::run::Item;
-use crate::packed::lexicon::{Generation, Lexicon, TokenId, UNKNOWN};
+use crate::packed::lexicon::TokenId;
 use crate::packed::record::{DEADLINE_BYTES, NEVER, Record};
 
 /// About what a row takes without its value, in sixteenths of a byte.
 pub const ROW_COST: usize = 38;
-/// A bucket that an unfit entry would cut shorter than this is better off as byte rows.
-const FEWEST_ENTRIES: usize = 96;
 
 /// What a record adds to its row, in sixteenths of a byte. `None` if it is too long for one.
 #[inline(always)]
@@ -129,107 +124,17 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
     }
 
     /// Takes back the last entry, with the rows that only lead to it.
-    fn pop_entry(&mut self) {
+    pub(super) fn pop_entry(&mut self) {
         self.pop();
+        self.pop_rows_without_value();
+    }
+
+    pub(super) fn pop_rows_without_value(&mut self) {
         while self.heads[..self.extent.rows]
             .last()
             .is_some_and(|head| head & head::VALUE == head::NO_VALUE)
         {
             self.pop();
-        }
-    }
-}
-
-/// The tokens of the gram that was written last.
-#[derive(Default)]
-struct Branch {
-    ends: [usize; MAX_DEPTH],
-    depth: usize,
-}
-
-impl Rows {
-    /// A bucket of the first of these entries, and how many those are. Unless it takes them all
-    /// and they are the last, it is cut where it just fills a size class. `None` if an entry that
-    /// token rows cannot hold comes too soon.
-    pub fn pack<'a>(
-        &mut self,
-        lexicon: &mut Lexicon,
-        generation: Generation,
-        tokens: Tokens,
-        items: impl ExactSizeIterator<Item = Item<'a>>,
-        is_last: bool,
-    ) -> Option<(Block, usize)> {
-        self.extent = Extent::default();
-        let (offered, mut taken, mut branch) = (items.len(), 0, Branch::default());
-        for item in items {
-            let before = self.extent;
-            let is_written = self
-                .push_entry(lexicon, tokens, &mut branch, item)
-                .is_some();
-            if !is_written && taken < FEWEST_ENTRIES {
-                return None;
-            }
-            if !is_written || self.extent.rows > MAX_ROWS || self.extent.used_bytes() > MAX_BYTES {
-                self.extent = before;
-                break;
-            }
-            taken += 1;
-        }
-        if taken < offered || !is_last {
-            let snug = Block::snug_len(self.extent.least_len());
-            while taken > 1 && self.extent.least_len() > snug {
-                self.pop_entry();
-                taken -= 1;
-            }
-        }
-        let first_byte = Format::Tokens(tokens).first_byte(generation);
-        (taken > 0).then(|| (self.to_block(first_byte), taken))
-    }
-
-    /// Writes a row for each token that the gram does not share with the one before.
-    #[inline(always)]
-    fn push_entry(
-        &mut self,
-        lexicon: &mut Lexicon,
-        tokens: Tokens,
-        branch: &mut Branch,
-        item: Item,
-    ) -> Option<()> {
-        let gram = item.gram;
-        record_cost(item.record)?;
-        // Tokens that lie within the shared bytes are the same in both grams. Only a word that
-        // ends just where the grams part may go on in this one.
-        let within = |(depth, &end): (usize, &usize)| (depth < branch.depth) & (end <= item.shared);
-        let mut depth = branch
-            .ends
-            .iter()
-            .enumerate()
-            .filter(|&end| within(end))
-            .count();
-        if tokens == Tokens::Words && depth > 0 {
-            depth -= usize::from(gram[branch.ends[depth - 1]] != b' ');
-        }
-        let start = match depth {
-            0 => 0,
-            _ => branch.ends[depth - 1] + tokens.joiner().len(),
-        };
-        let mut spans = spans_from(tokens, gram, start);
-        loop {
-            let span = spans
-                .next()
-                .filter(|span| depth < MAX_DEPTH && is_fit(tokens, gram, span.clone()))?;
-            let id = match lexicon.vocabulary().id_within(gram, span.start, span.len()) {
-                UNKNOWN => lexicon.intern(&gram[span.clone()])?,
-                id => id,
-            };
-            let is_last = span.end == gram.len();
-            self.push(depth, id, is_last.then_some(item.record));
-            branch.ends[depth] = span.end;
-            depth += 1;
-            if is_last {
-                branch.depth = depth;
-                return Some(());
-            }
         }
     }
 }

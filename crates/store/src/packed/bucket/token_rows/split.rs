@@ -10,14 +10,19 @@ use std::ops::{Deref, Range};
 use super::MAX_DEPTH;
 use crate::Tokens;
 use crate::bytes::{first_space, has_control_byte};
-use crate::packed::lexicon::{MAX_TOKEN_BYTES, TokenId, UNKNOWN, Vocabulary};
+use crate::packed::lexicon::{Lookups, MAX_TOKEN_BYTES, TokenId, UNKNOWN, Vocabulary};
 use crate::tokens::char_len;
 
-/// The ids of a gram's tokens. For a gram that is too deep, a last [`UNKNOWN`] stands for the rest.
+/// The ids of a gram's tokens. A last [`UNKNOWN`] may stand for tokens that no row could hold.
 #[derive(Clone, Copy, Default)]
 pub struct TokenIds {
     ids: [TokenId; MAX_DEPTH + 1],
-    len: usize,
+    /// How many tokens were looked up.
+    len: u8,
+    has_unfit_rest: bool,
+    /// The first byte of the bucket that they were looked up for, which names its tokens and its
+    /// lexicon.
+    pub first_byte: Option<u8>,
 }
 
 impl Deref for TokenIds {
@@ -25,24 +30,64 @@ impl Deref for TokenIds {
 
     #[inline(always)]
     fn deref(&self) -> &[TokenId] {
-        &self.ids[..self.len]
+        &self.ids[..usize::from(self.len) + usize::from(self.has_unfit_rest)]
     }
 }
 
 impl TokenIds {
     #[inline(always)]
     pub fn look_up(&mut self, vocabulary: &Vocabulary, tokens: Tokens, gram: &[u8]) {
+        self.split(tokens, gram, |span| vocabulary.id_within(gram, span));
+    }
+
+    /// Adds the gram's tokens to `lookups`. The ids are not there until [`Self::take_from`].
+    #[inline(always)]
+    pub fn ask<'a>(
+        &mut self,
+        lookups: &mut Lookups<'a>,
+        vocabulary: &'a Vocabulary,
+        tokens: Tokens,
+        gram: &'a [u8],
+    ) {
+        self.split(
+            tokens,
+            gram,
+            #[inline(always)]
+            |span| {
+                lookups.push(vocabulary, gram, span);
+                UNKNOWN
+            },
+        );
+    }
+
+    /// Takes its own ids off the front of all that were asked for.
+    #[inline(always)]
+    pub fn take_from(&mut self, ids: &mut &[TokenId]) {
+        // Copying a fixed number is quicker than a loop whose length cannot be predicted.
+        let fixed = ids.first_chunk::<MAX_DEPTH>().expect("the ids are padded");
+        self.ids[..MAX_DEPTH].copy_from_slice(fixed);
+        self.ids[usize::from(self.len)] = UNKNOWN;
+        *ids = &ids[self.len.into()..];
+    }
+
+    #[inline(always)]
+    fn split(
+        &mut self,
+        tokens: Tokens,
+        gram: &[u8],
+        mut id_of: impl FnMut(Range<usize>) -> TokenId,
+    ) {
         let mut len = 0;
+        self.has_unfit_rest = false;
         for span in spans(tokens, gram) {
             if len == MAX_DEPTH || span.end > gram.len() {
-                self.ids[len] = UNKNOWN;
-                len += 1;
+                (self.ids[len], self.has_unfit_rest) = (UNKNOWN, true);
                 break;
             }
-            self.ids[len] = vocabulary.id_within(gram, span.start, span.len());
+            self.ids[len] = id_of(span);
             len += 1;
         }
-        self.len = len;
+        self.len = len as u8;
     }
 }
 
