@@ -54,6 +54,8 @@ pub enum Error {
     ModelIsNotEditable,
     #[error("{0}")]
     Model(&'static str),
+    #[error("invalid table image: {0}")]
+    BadImage(&'static str),
     #[error("invalid chunk: {0}")]
     BadChunk(&'static str),
     #[error("the chunk has format version {0}; upgrade ngram to read it")]

@@ -18,8 +18,8 @@ mod varint;
 
 pub use error::{Error, Result};
 pub use packed::{
-    Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking, Scaled,
-    Select, Stats, TopQuery,
+    Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking,
+    Restorer, Scaled, Select, Stats, TopQuery,
 };
 pub use schema::{ModelOrder, Schema};
 pub use tokens::Tokens;

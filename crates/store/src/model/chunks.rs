@@ -1,10 +1,10 @@
-//! A model to chunks and back. They carry its records as they are, and the totals are added up
+//! Loading a model from chunks. They carry its records as they are, and the totals are added up
 //! again as they load.
 
 use std::ops::ControlFlow;
 
 use super::Model;
-use crate::chunk::{Chunk, ChunkWriter};
+use crate::chunk::Chunk;
 use crate::statistics::Statistics;
 use crate::{Merge, PackedTable, Result};
 
@@ -15,21 +15,6 @@ impl PackedTable {
             each(gram, record);
             ControlFlow::Continue(())
         });
-    }
-
-    /// [`Self::dump`] of a model.
-    pub(crate) fn dump_model(&self, from: &[u8]) -> (Vec<u8>, Option<Vec<u8>>) {
-        let (mut writer, mut resume) = (ChunkWriter::new(self.schema()), None);
-        self.scan_records(from, |gram, record| {
-            if writer.is_full() {
-                resume = Some(gram.to_vec());
-                return ControlFlow::Break(());
-            }
-            let pushed = writer.push_statistics(gram, &Statistics::of(record));
-            pushed.expect("a model's entries are in order and within the limits");
-            ControlFlow::Continue(())
-        });
-        (writer.finish(), resume)
     }
 
     /// [`Self::load`] into a model, of a chunk that its schema accepts.

@@ -1,12 +1,14 @@
 //! The packed table: sorted buckets of rows under a B+ tree.
 //!
-//! From the top down: this file, [`write`], [`query`], [`text`] and [`records`] are what callers
+//! From the top down: this file, [`write`], [`query`], [`text`], [`sweep`], [`image`] and
+//! [`records`] are what callers
 //! use. They work on the [`tree`], whose leaves are [`bucket`]s, which are read with the help of a
 //! [`lexicon`].
 
 mod allocation;
 mod block;
 mod bucket;
+mod image;
 mod lexicon;
 mod query;
 mod record;
@@ -22,6 +24,7 @@ mod write;
 
 use std::ops::ControlFlow;
 
+pub use image::Restorer;
 pub use query::{Effort, NextQuery, Pattern, Ranking, Select, TopQuery};
 pub use record::NO_CLOCK;
 pub use sweep::{Pruned, Scaled};
@@ -175,17 +178,17 @@ impl PackedTable {
 
     /// One chunk of the live entries from `from` on, and the gram to go on from.
     pub fn dump(&self, from: &[u8], now: u64) -> (Vec<u8>, Option<Vec<u8>>) {
-        if self.schema().model.is_some() {
-            return self.dump_model(from);
-        }
-        let mut writer = ChunkWriter::new(self.schema());
-        let resume = self.scan(from, b"", MAX_ENTRIES, now, |entry| {
-            let pushed = writer.push(entry);
-            pushed.expect("a table's entries are in order and within the limits");
-            match writer.is_full() {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
+        let (codec, mut writer) = (self.tree.codec(), ChunkWriter::new(self.schema()));
+        let mut visited = 0;
+        let resume = self.tree.scan(from, |gram, record| {
+            if writer.is_full() || visited == MAX_ENTRIES {
+                return ControlFlow::Break(gram.to_vec());
             }
+            visited += 1;
+            if record.is_live(now) {
+                codec.push(&mut writer, gram, record);
+            }
+            ControlFlow::Continue(())
         });
         (writer.finish(), resume)
     }

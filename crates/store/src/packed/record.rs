@@ -3,7 +3,9 @@
 //! Buckets and the tree deal only in such records. A table's [`Codec`] says what they mean.
 
 use crate::bytes::word_at;
+use crate::chunk::ChunkWriter;
 use crate::limits::MAX_DEADLINE;
+use crate::statistics::Statistics;
 use crate::{Entry, Schema, Value, ValueKind, statistics};
 
 /// How many bytes a bucket gives to a deadline.
@@ -66,7 +68,7 @@ impl Codec {
     #[inline(always)]
     pub fn number(self, bytes: &[u8]) -> Option<Value<'static>> {
         Some(match self {
-            Self::Int => Value::Int(word_of(bytes) as i64),
+            Self::Int => Value::Int(count_of(bytes)),
             Self::Float => Value::Float(f64::from_bits(word_of(bytes).swap_bytes())),
             Self::Statistics => Value::Int(statistics::count_in(bytes)),
             Self::Bytes => return None,
@@ -78,6 +80,16 @@ impl Codec {
         rank_of(self.value(bytes))
     }
 
+    /// Appends an entry of a table to a chunk that has room for it.
+    #[inline(always)]
+    pub fn push(self, chunk: &mut ChunkWriter, gram: &[u8], record: Record) {
+        let pushed = match self {
+            Self::Statistics => chunk.push_statistics(gram, &Statistics::of(record.value)),
+            _ => chunk.push(self.entry(gram, record)),
+        };
+        pushed.expect("a table's entries are in order and within the limits");
+    }
+
     #[inline(always)]
     pub fn entry<'a>(self, gram: &'a [u8], record: Record<'a>) -> Entry<'a> {
         Entry {
@@ -86,6 +98,18 @@ impl Codec {
             deadline: (record.deadline != NEVER).then_some(record.deadline),
         }
     }
+}
+
+/// The integer in a record of an `INT` table.
+#[inline(always)]
+pub fn count_of(bytes: &[u8]) -> i64 {
+    word_of(bytes) as i64
+}
+
+/// The reverse of [`count_of`]: some bytes, and how many of them are the record.
+#[inline(always)]
+pub fn count_record(count: i64) -> ([u8; 8], usize) {
+    (count.to_le_bytes(), 8 - count.leading_zeros() as usize / 8)
 }
 
 #[inline(always)]
@@ -105,8 +129,9 @@ pub fn write_value(value: Value, out: &mut Vec<u8>) {
         Value::Float(number) => number.to_bits().swap_bytes(),
         Value::Bytes(bytes) => return out.extend_from_slice(bytes),
     };
-    let end = out.len() + 8 - word.leading_zeros() as usize / 8;
-    out.extend_from_slice(&word.to_le_bytes());
+    let (bytes, len) = count_record(word as i64);
+    let end = out.len() + len;
+    out.extend_from_slice(&bytes);
     out.truncate(end);
 }
 

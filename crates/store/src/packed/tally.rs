@@ -67,7 +67,26 @@ impl Tally {
         self.entries = self.entries.wrapping_add_signed(added);
         self.expiring = self.expiring + expires(new) - expires(old);
         self.total += growth;
-        if let Some(order @ 1..=MAX_ORDER) = self.tokens.map(|tokens| tokens.order(gram)) {
+        if let Some(tokens) = self.tokens {
+            self.add_to_order(tokens.order(gram), added, growth);
+        }
+    }
+
+    /// Accounts for 1 being added to a count of this order. `None` is an absent entry.
+    #[inline(always)]
+    pub fn count(&mut self, order: usize, old: Option<i64>) {
+        let magnitude = magnitude(Value::Int(old.unwrap_or(0) + 1));
+        if magnitude > self.largest {
+            self.largest = magnitude;
+        }
+        self.entries += u64::from(old.is_none());
+        self.total += 1;
+        self.add_to_order(order, old.is_none().into(), 1);
+    }
+
+    #[inline(always)]
+    fn add_to_order(&mut self, order: usize, added: i64, growth: i128) {
+        if (1..=MAX_ORDER).contains(&order) {
             if order > self.orders.len() {
                 self.extend_to(order);
             }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::PackedTable;
 use super::tree::Walk;
-use super::write::add;
+
 use crate::language::{Backoff, ScoreOptions, Scores, TextGrams, Texts};
 use crate::{Error, Result, Tokens, Value, ValueKind};
 
@@ -21,11 +21,7 @@ impl PackedTable {
 
     /// Adds 1 to each gram, or under `IDS` to its id.
     pub fn count(&mut self, grams: &TextGrams) -> Result<()> {
-        let (tokens, schema, codec) = (
-            self.tokens_of_counts("COUNT")?,
-            self.schema(),
-            self.tree.codec(),
-        );
+        let (tokens, schema) = (self.tokens_of_counts("COUNT")?, self.schema());
         schema.check_editable()?;
         if schema.ids.is_some() {
             let ids: Vec<Cow<[u8]>> = grams.iter().map(|gram| schema.stored(gram)).collect();
@@ -35,11 +31,7 @@ impl PackedTable {
         if !self.has_room_for(grams.len() as f64) {
             self.check_sums(grams.iter().map(|gram| (gram, ONE)))?;
         }
-        self.tree.edit(|editor| {
-            editor.edit_text(grams.texts, tokens, grams.order, |old, buffer| {
-                add(codec, Value::Int(0), old, ONE, buffer)
-            });
-        });
+        (self.tree).edit(|editor| editor.count_text(grams.texts, tokens, grams.order));
         Ok(())
     }
 

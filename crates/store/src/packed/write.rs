@@ -212,7 +212,7 @@ pub(super) fn put(value: Value, deadline: Option<u64>, buffer: &mut Vec<u8>) -> 
 
 /// Adds to a number and keeps its deadline. The sum must have been checked.
 #[inline(always)]
-pub(super) fn add(
+fn add(
     codec: Codec,
     zero: Value,
     old: Option<Record>,

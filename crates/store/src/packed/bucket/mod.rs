@@ -14,7 +14,7 @@ use std::ops::ControlFlow;
 pub use format::Format;
 pub use pack::{Packing, Piece};
 pub use run::Run;
-pub use token_rows::{MAX_DEPTH, SHORT_IDS, TokenIds};
+pub use token_rows::{Fitness, MAX_DEPTH, SHORT_IDS, TokenIds, fitness};
 
 use super::block::Block;
 use super::lexicon::{Generation, Lexicons, Lookups, TokenId, UNKNOWN};
@@ -250,23 +250,55 @@ impl Bucket {
         lexicons: &mut Lexicons,
         spot: &Spot,
         gram: &[u8],
+        ids: &[TokenId],
         record: Record,
     ) -> Result<(), Refusal> {
         let lexicon = &mut lexicons.by_generation[self.generation()];
         match spot {
             Spot::Bytes(spot) => byte_rows::put(&mut self.0, lexicon, spot, gram, record),
-            Spot::Tokens(spot) => token_rows::put(&mut self.0, lexicon, spot, gram, record)?,
+            Spot::Tokens(spot) => token_rows::put(&mut self.0, lexicon, spot, (gram, ids), record)?,
         }
         Ok(())
     }
 
     /// Removes the gram that was sought and found. The bucket must be unshared.
     pub fn remove(&mut self, lexicons: &mut Lexicons, spot: &Spot, gram: &[u8]) {
-        let shelf = &mut lexicons.by_generation[self.generation()].shelf;
+        let lexicon = &mut lexicons.by_generation[self.generation()];
         match spot {
-            Spot::Bytes(spot) => byte_rows::remove(&mut self.0, shelf, spot, gram),
-            Spot::Tokens(spot) => token_rows::remove(&mut self.0, spot),
+            Spot::Bytes(spot) => byte_rows::remove(&mut self.0, &mut lexicon.shelf, spot, gram),
+            Spot::Tokens(spot) => token_rows::remove(&mut self.0, lexicon, spot),
         }
+    }
+
+    /// Adds 1 to a gram and to its prefixes of more than `least` tokens, and tells `counted` the
+    /// order and the old count of each. The bucket must be unshared, hold integers, and
+    /// [take these ids](Self::takes_ids). If it refuses, it is unchanged.
+    #[inline(always)]
+    pub fn count_prefixes(
+        &mut self,
+        lexicons: &mut Lexicons,
+        gram: &[u8],
+        ids: &[TokenId],
+        least: usize,
+        counted: impl FnMut(usize, Option<i64>),
+    ) -> Result<(), Refusal> {
+        token_rows::count_prefixes(
+            &mut self.0,
+            lexicons.current_mut(),
+            (gram, ids),
+            least,
+            counted,
+        )
+    }
+
+    /// Appends a bucket of token rows to a table's image.
+    pub fn save(&self, out: &mut Vec<u8>) {
+        token_rows::save(&self.0, out);
+    }
+
+    /// Takes a bucket that [`Self::save`] wrote off the front of `input`, unless it is malformed.
+    pub fn restore(input: &mut &[u8], lexicons: &Lexicons, fitness: &[Fitness]) -> Option<Self> {
+        token_rows::restore(input, lexicons.by_generation[0].vocabulary(), fitness).map(Self)
     }
 
     /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those

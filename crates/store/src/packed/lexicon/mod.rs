@@ -32,6 +32,8 @@ pub type Generation = usize;
 pub struct Lexicon {
     pub shelf: Shelf,
     vocabulary: Option<Arc<Vocabulary>>,
+    /// What that takes. Every write asks, so it is worked out only when it changes.
+    vocabulary_bytes: usize,
     /// How many bytes may still be spent on new tokens in the hope that they come again. A token
     /// costs more than it saves the first time, so without this no vocabulary would ever start.
     credit: isize,
@@ -43,6 +45,7 @@ impl Lexicon {
     pub const EMPTY: Self = Self {
         shelf: Shelf::EMPTY,
         vocabulary: None,
+        vocabulary_bytes: 0,
         credit: 0,
         staked_on: 0,
     };
@@ -51,13 +54,11 @@ impl Lexicon {
     /// of these ids, in this order.
     pub fn successor(&self, table_bytes: usize, first_ids: &[TokenId]) -> Self {
         let mut successor = Self::default();
-        successor.earn(self.vocabulary().heap_bytes().min(table_bytes / 4) as isize);
+        successor.earn(self.vocabulary_bytes.min(table_bytes / 4) as isize);
         if successor.has_or_affords_vocabulary() {
-            let credit = successor.credit;
             for &id in first_ids {
-                successor.add(self.vocabulary().token(id));
+                successor.adopt(self.vocabulary().token(id));
             }
-            successor.credit = credit;
         }
         successor
     }
@@ -67,8 +68,9 @@ impl Lexicon {
         self.vocabulary.is_none() && self.shelf.len() == 0
     }
 
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        self.shelf.heap_bytes() + self.vocabulary().heap_bytes()
+        self.shelf.heap_bytes() + self.vocabulary_bytes
     }
 
     /// What a snapshot may go on holding if the table drops this lexicon.
@@ -88,13 +90,16 @@ impl Lexicon {
     #[inline(always)]
     pub fn intern(&mut self, token: &[u8]) -> Option<TokenId> {
         match self.vocabulary().id(token) {
-            UNKNOWN => self.add(token),
+            UNKNOWN => {
+                self.credit -= Vocabulary::cost_of(token) as isize;
+                self.adopt(token)
+            }
             id => Some(id),
         }
     }
 
-    fn add(&mut self, token: &[u8]) -> Option<TokenId> {
-        self.credit -= Vocabulary::cost_of(token) as isize;
+    /// Adds a token that is not there and has shown its worth, so that it costs no credit.
+    pub fn adopt(&mut self, token: &[u8]) -> Option<TokenId> {
         let shared = (self.vocabulary).get_or_insert_with(|| Arc::new(Vocabulary::new()));
         let copied = match shared.is_unique() {
             true => 0,
@@ -102,7 +107,9 @@ impl Lexicon {
         };
         let vocabulary = Arc::make_mut(shared);
         vocabulary.copied_bytes += copied as u64;
-        vocabulary.add(token)
+        let id = vocabulary.add(token);
+        self.vocabulary_bytes = vocabulary.heap_bytes();
+        id
     }
 
     /// Whether token rows can be written at all: there is a vocabulary, or credit to start one.
@@ -156,6 +163,7 @@ impl Lexicons {
         &mut self.by_generation[self.current]
     }
 
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
         self.by_generation.iter().map(Lexicon::heap_bytes).sum()
     }

@@ -30,6 +30,7 @@ pub struct Shelf {
     /// How many new entries go by before the next is sampled.
     countdown: u32,
     pause: u32,
+    heap_bytes: usize,
 }
 
 impl Default for Shelf {
@@ -45,6 +46,7 @@ impl Shelf {
         sampled_bytes: 0,
         countdown: FIRST_PAUSE,
         pause: FIRST_PAUSE,
+        heap_bytes: 0,
     };
 
     /// How many books there are; also the number of the newest.
@@ -58,9 +60,9 @@ impl Shelf {
         Coder(self.books.get(index).map(|book| &**book))
     }
 
+    #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        let books = self.books.len() * class_above(size_of::<Codebook>());
-        books + heap_bytes(&self.books) + heap_bytes(&self.sample)
+        self.heap_bytes
     }
 
     /// The book that codes these tails in the fewest bytes, and how many that is.
@@ -96,6 +98,8 @@ impl Shelf {
             let is_full = self.books.len() == MAX_BOOKS;
             self.countdown = if is_full { u32::MAX } else { self.pause };
         }
+        let books = self.books.len() * class_above(size_of::<Codebook>());
+        self.heap_bytes = books + heap_bytes(&self.books) + heap_bytes(&self.sample);
     }
 
     fn consider_new_book(&mut self) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::ledger::{Footprint, Ledger};
-use super::node::{Bounds, Child, Link};
+use super::node::{Bounds, Child};
 use super::path::{GROUP, Path};
 use crate::packed::bucket::{Bucket, Packing, Refusal, TokenIds};
 use crate::packed::lexicon::TokenId;
@@ -131,9 +131,7 @@ impl<'a> Editor<'a> {
             ..
         } = &mut *self.ledger;
         let child = self.root.at_mut(path, footprint);
-        let Link::Bucket(bucket) = &mut child.link else {
-            unreachable!("a path leads to a bucket");
-        };
+        let (bounds, bucket) = (child.bounds, child.bucket_mut());
         let spot = bucket.search(lexicons, gram, ids);
         let old = bucket.record(&spot);
         self.buffer.clear();
@@ -147,14 +145,13 @@ impl<'a> Editor<'a> {
         };
         tally.replace(gram, old, new);
         self.changes += 1;
-        let held_highest =
-            old.is_some_and(|old| self.codec.rank(old.value) == child.bounds.highest);
+        let held_highest = old.is_some_and(|old| self.codec.rank(old.value) == bounds.highest);
         let new_bounds = new.map_or(Bounds::NONE, |new| Bounds::of_record(new, self.codec));
 
         footprint.copied += bucket.0.unshare() as u64;
         footprint.bytes -= bucket.heap_bytes();
         let outcome = match new {
-            Some(record) => bucket.put(lexicons, &spot, gram, record),
+            Some(record) => bucket.put(lexicons, &spot, gram, ids, record),
             None => {
                 bucket.remove(lexicons, &spot, gram);
                 renewal.removed += 1;
@@ -168,12 +165,12 @@ impl<'a> Editor<'a> {
 
         let (is_overfull, is_underfull) =
             (bucket.is_overfull(), new.is_none() && bucket.is_underfull());
-        if held_highest && new_bounds.highest < child.bounds.highest {
+        if held_highest && new_bounds.highest < bounds.highest {
             let exact = Bounds::of_bucket(bucket, self.codec);
-            if exact != child.bounds {
+            if exact != bounds {
                 self.root.set_bounds(path, exact, footprint);
             }
-        } else if child.bounds.with(new_bounds) != child.bounds {
+        } else if bounds.with(new_bounds) != bounds {
             self.root.widen_bounds(path, new_bounds, footprint);
         }
         match (is_overfull, is_underfull) {
@@ -207,7 +204,7 @@ impl<'a> Editor<'a> {
 
 impl Child {
     /// Makes the bounds of every child from here to `slots` cover `added` too.
-    fn widen_bounds(&mut self, slots: &[u8], added: Bounds, footprint: &mut Footprint) {
+    pub(super) fn widen_bounds(&mut self, slots: &[u8], added: Bounds, footprint: &mut Footprint) {
         let mut child = self;
         for &slot in slots {
             child.bounds = child.bounds.with(added);

@@ -75,7 +75,7 @@ impl Tree {
     }
 
     #[inline(always)]
-    fn lexicons(&self) -> &Lexicons {
+    pub fn lexicons(&self) -> &Lexicons {
         static NOTHING_LEARNT: Lexicons = Lexicons::EMPTY;
         (self.ledger.as_ref()).map_or(&NOTHING_LEARNT, |ledger| &ledger.lexicons)
     }
@@ -206,11 +206,8 @@ impl Tree {
         from: &[u8],
         mut each: impl FnMut(&[u8], Record<'a>) -> ControlFlow<B>,
     ) -> Option<B> {
-        let (mut path, mut bucket) = self.root.locate(from);
         let (mut gram, mut has_begun) = (Vec::with_capacity(64), from.is_empty());
-        loop {
-            let next = self.root.advance(&mut path);
-            next.inspect(|next| next.prefetch());
+        for bucket in self.buckets_from(from) {
             bucket.prefetch_tokens(self.lexicons());
             let flow = bucket.read(
                 self.lexicons(),
@@ -229,7 +226,15 @@ impl Tree {
             if let ControlFlow::Break(outcome) = flow {
                 return Some(outcome);
             }
-            bucket = next?;
         }
+        None
+    }
+
+    /// The buckets in order, from the one that `gram` belongs to. Each is fetched ahead of its turn.
+    pub fn buckets_from(&self, gram: &[u8]) -> impl Iterator<Item = &Bucket> {
+        let (mut path, first) = self.root.locate(gram);
+        std::iter::successors(Some(first), move |_| {
+            self.root.advance(&mut path).inspect(|next| next.prefetch())
+        })
     }
 }

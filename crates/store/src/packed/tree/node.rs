@@ -148,6 +148,14 @@ impl Child {
             Link::Node(_) => unreachable!("{LEVELS}"),
         }
     }
+
+    #[inline(always)]
+    pub fn bucket_mut(&mut self) -> &mut Bucket {
+        match &mut self.link {
+            Link::Bucket(bucket) => bucket,
+            Link::Node(_) => unreachable!("{LEVELS}"),
+        }
+    }
 }
 
 const LEVELS: &str = "every bucket is equally far from the root";

@@ -51,6 +51,17 @@ impl Editor<'_> {
         }
     }
 
+    /// Keeps every token's id as it is while the table only grows, until [`Self::release_ids`].
+    /// Returns the lexicon.
+    pub fn hold_ids(&mut self) -> &mut Lexicon {
+        self.ledger.renewal.entries_at_census = u64::MAX / GROWTH_PER_CENSUS;
+        self.ledger.lexicons.current_mut()
+    }
+
+    pub fn release_ids(&mut self) {
+        self.ledger.renewal.entries_at_census = self.ledger.tally.entries;
+    }
+
     fn renew(&mut self) {
         let renewal = &mut self.ledger.renewal;
         renewal.owed_rows += (self.changes * ROWS_PER_CHANGE) as isize;

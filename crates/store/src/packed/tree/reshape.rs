@@ -9,6 +9,7 @@ use super::path::Path;
 use super::separators::Separators;
 use crate::packed::allocation::reserve_tightly;
 use crate::packed::bucket::{Packing, Piece, Run};
+use crate::packed::tally::Tally;
 
 /// Children for a node, each after its separator. The first one's is not used.
 type Children = Vec<(Vec<u8>, Child)>;
@@ -31,6 +32,23 @@ impl Editor<'_> {
         above.iter().for_each(|&slot| first.push(slot.into()));
         first.push(slot.min(neighbour));
         Some(self.repack(&first, 2, Packing::OldEntries))
+    }
+
+    /// Adds buckets whose grams come after all the table's. `tally` is the table's with theirs.
+    pub fn append(&mut self, mut pieces: Vec<Piece>, tally: Tally) {
+        let Some(first) = pieces.first() else { return };
+        let (path, last) = self.root.locate(&first.separator);
+        let saved: usize = pieces
+            .iter()
+            .map(|piece| piece.bucket.heap_bytes() / 2)
+            .sum();
+        if last.rows() > 0 {
+            let (separator, bucket) = (Vec::new(), last.clone());
+            pieces.insert(0, Piece { separator, bucket });
+        }
+        self.replace_buckets(&path, 1, pieces);
+        self.ledger.lexicons.current_mut().earn(saved as isize);
+        self.ledger.tally = tally;
     }
 
     /// Packs anew the bucket at `path`, and with it the siblings after it, `count` in all.

@@ -6,15 +6,16 @@
 //! looked up in the vocabulary once, however many grams it is in.
 
 use super::Tree;
-use super::editor::{Change, Editor};
+use super::editor::{Change, Editor, Moved};
+use super::ledger::Ledger;
 use super::node::Child;
 use super::path::{GROUP, Path};
-use crate::Tokens;
 use crate::language::Texts;
 use crate::limits::MAX_ORDER;
-use crate::packed::bucket::{MAX_DEPTH, TokenIds};
+use crate::packed::bucket::{MAX_DEPTH, Refusal, TokenIds};
 use crate::packed::lexicon::{Lexicons, Lookups, TokenId, UNKNOWN};
-use crate::packed::record::Record;
+use crate::packed::record::{NEVER, Record, count_of, rank_of, write_value};
+use crate::{Tokens, Value};
 
 /// How many grams ahead of its search a bucket is fetched.
 const LOOKAHEAD: usize = 4;
@@ -135,15 +136,9 @@ impl<'a> Walk<'a> {
 }
 
 impl Editor<'_> {
-    /// Changes every gram of the texts up to `max_order`, as often as it occurs, in no set order.
-    /// The texts must have been split into these tokens.
-    pub fn edit_text(
-        &mut self,
-        texts: &Texts,
-        tokens: Tokens,
-        max_order: usize,
-        mut decide: impl FnMut(Option<Record>, &mut Vec<u8>) -> Change,
-    ) {
+    /// Adds 1 to every gram of the texts up to `max_order`, as often as it occurs. The texts must
+    /// have been split into these tokens, and no count may overflow.
+    pub fn count_text(&mut self, texts: &Texts, tokens: Tokens, max_order: usize) {
         let mut ids = ids_of(texts, &self.ledger.lexicons);
         let mut wanted = longest_stretches(texts, max_order);
         while !wanted.is_empty() {
@@ -156,21 +151,24 @@ impl Editor<'_> {
                 self.edit_group(grams, paths, |editor, lane, path| {
                     let (first, order) = &mut group[lane];
                     let elsewhere = orders_elsewhere(editor.root, path, texts, (*first, *order));
-                    let lexicons = &editor.ledger.lexicons;
-                    let takes_ids = editor.root.at(path).bucket().takes_ids(lexicons, tokens);
-                    // The longest goes first. If it is new, the rows of the others come with it.
+                    let (lexicons, bucket) =
+                        (&editor.ledger.lexicons, editor.root.at(path).bucket());
+                    if *order <= MAX_DEPTH && bucket.takes_ids(lexicons, tokens) {
+                        let ids = &mut ids[*first..*first + *order];
+                        refresh(ids, texts, *first, lexicons);
+                        if let Ok(moved) = editor.count_prefixes(path, grams[lane], ids, elsewhere)
+                        {
+                            *order = elsewhere;
+                            return moved;
+                        }
+                    }
                     while *order > elsewhere {
                         let gram = gram_of(texts, (*first, *order));
-                        let moved = if takes_ids && *order <= MAX_DEPTH {
-                            let ids = &mut ids[*first..*first + *order];
-                            refresh(ids, texts, *first, &editor.ledger.lexicons);
-                            editor.edit_at(path, gram, ids, &mut decide)
-                        } else {
-                            editor.edit_spelled(path, gram, &mut TokenIds::default(), &mut decide)
-                        };
                         *order -= 1;
-                        if moved.is_some() {
-                            return moved;
+                        if let Some(moved) =
+                            editor.edit_spelled(path, gram, &mut TokenIds::default(), add_one)
+                        {
+                            return Some(moved);
                         }
                     }
                     None
@@ -179,6 +177,48 @@ impl Editor<'_> {
             wanted.retain(|&(_, order)| order > 0);
         }
     }
+
+    /// Counts a gram, and its prefixes of more than `least` tokens, in the token rows at `path`.
+    #[inline(always)]
+    fn count_prefixes(
+        &mut self,
+        path: &Path,
+        gram: &[u8],
+        ids: &[TokenId],
+        least: usize,
+    ) -> Result<Option<Moved>, Refusal> {
+        let Ledger {
+            tally,
+            footprint,
+            lexicons,
+            ..
+        } = &mut *self.ledger;
+        let child = self.root.at_mut(path, footprint);
+        let (mut bounds, old_bounds, bucket) = (child.bounds, child.bounds, child.bucket_mut());
+        footprint.copied += bucket.0.unshare() as u64;
+        let old_bytes = bucket.heap_bytes();
+        bucket.count_prefixes(lexicons, gram, ids, least, |order, old| {
+            tally.count(order, old);
+            bounds.highest = bounds
+                .highest
+                .max(rank_of(Value::Int(old.unwrap_or(0) + 1)));
+        })?;
+        footprint.bytes = footprint.bytes + bucket.heap_bytes() - old_bytes;
+        self.changes += ids.len() - least;
+        let is_overfull = bucket.is_overfull();
+        if bounds != old_bounds {
+            self.root.widen_bounds(path, bounds, footprint);
+        }
+        Ok(is_overfull.then(|| self.split(path)))
+    }
+}
+
+fn add_one(old: Option<Record>, buffer: &mut Vec<u8>) -> Change {
+    write_value(
+        Value::Int(old.map_or(0, |old| count_of(old.value)) + 1),
+        buffer,
+    );
+    Change::Put(old.map_or(NEVER, |old| old.deadline))
 }
 
 /// Each token's id in the current vocabulary.

@@ -21,18 +21,22 @@
 //! Every row has a head and a low, of one byte each. [`head`] says what those hold, and which of
 //! the other columns a row has a part in.
 
+mod count;
 mod edit;
 mod head;
 mod pack;
 mod read;
+mod restore;
 mod rows;
 mod search;
 mod split;
 
+pub use count::count_prefixes;
 pub use edit::{put, remove};
 pub use head::SHORT_IDS;
 pub use pack::pack;
 pub use read::{cut_in_two, for_each_id, for_each_record, read};
+pub use restore::{Fitness, fitness, restore, save};
 pub use rows::{ROW_COST, record_cost};
 pub use search::{Spot, get_prefixes, may_have, record, search};
 pub use split::{TokenIds, spans};

@@ -16,14 +16,14 @@ const CUT_LEEWAY: usize = 16;
 
 /// One row, put together from its columns.
 #[derive(Clone, Copy)]
-struct TokenRow<'a> {
-    depth: usize,
-    id: TokenId,
-    record: Option<Record<'a>>,
+pub(super) struct TokenRow<'a> {
+    pub depth: usize,
+    pub id: TokenId,
+    pub record: Option<Record<'a>>,
 }
 
 #[inline(always)]
-fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
+pub(super) fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
     let view = View::of(bucket);
     let (highs, smalls) = (view.highs(), view.smalls());
     let (mut high, mut small) = (0, 0);

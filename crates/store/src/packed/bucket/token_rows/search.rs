@@ -103,7 +103,7 @@ pub fn may_have(bucket: &[u8], depth: usize, id: TokenId) -> bool {
 impl<'a> View<'a> {
     /// Finds the row of one token after another, and tells `reached` its depth and number.
     #[inline(always)]
-    fn follow(
+    pub(super) fn follow(
         &self,
         scans: impl Scans,
         ids: &[TokenId],
@@ -163,7 +163,7 @@ impl<'a> View<'a> {
     }
 
     #[inline(always)]
-    fn record_at(&self, scans: impl Scans, row: usize) -> Option<Record<'a>> {
+    pub(super) fn record_at(&self, scans: impl Scans, row: usize) -> Option<Record<'a>> {
         match self.heads[row] & VALUE {
             NO_VALUE => None,
             ONE => Some(RECORD_OF_ONE),
