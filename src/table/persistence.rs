@@ -1,20 +1,20 @@
 //! A table in RDB, AOF and `DEBUG DIGEST`. docs/persistence-format.md gives the bytes.
 //!
 //! ```text
-//! RDB: kind | schema | packed:  shard index | shard count (0 if none) | chunks | empty string
+//! RDB: kind | schema | packed:  shard index | shard count (0 if none) | parts | empty string
 //!                      hashes:  bits | owns its buckets | prefix
 //!                      sharded: shard count
 //! ```
 //!
-//! Entries stream through a chunk at a time, expired ones included: only a primary removes those.
+//! Entries stream through a part or a chunk at a time, expired ones included: only a primary removes
+//! those.
 
 use std::ops::ControlFlow;
 
-use ngram_store::chunk::Chunk;
 use ngram_store::ids::Bits;
-use ngram_store::{Merge, NO_CLOCK, PackedTable, Schema, shard};
+use ngram_store::{NO_CLOCK, PackedTable, Restorer, Schema, shard};
 
-use super::{Kind, Packed, Scope, Shard, Table, check_can_spread};
+use super::{Kind, Packed, Shard, Table, check_can_spread};
 use crate::error::{Error, Result};
 use crate::hashes::{Buckets, Origin};
 use crate::host::{Digest, Io, Str};
@@ -37,7 +37,13 @@ pub fn save(io: &Io, table: &Table) {
         Kind::Packed(packed) => {
             io.save_number(packed.shard.map_or(0, |shard| shard.index));
             io.save_number(packed.shard.map_or(0, |shard| shard.count.get()));
-            for_each_chunk(io, packed.entries(), |chunk| io.save_bytes(chunk));
+            packed.entries().save(|part| {
+                io.save_bytes(part);
+                match io.has_failed() {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                }
+            });
             io.save_bytes(&[]);
         }
         Kind::Hashes(claim) => {
@@ -85,16 +91,17 @@ fn load_packed(io: &Io, schema: Schema) -> Result<Table> {
             Some(Shard::new(index, count)?)
         }
     };
-    let mut entries = PackedTable::new(schema);
-    let mut load_chunk = |bytes: &[u8]| {
-        if !bytes.is_empty() {
-            let chunk = Chunk::parse(bytes)?;
-            Scope { schema, shard }.admit_chunk(&chunk)?;
-            entries.load(&chunk, Merge::Overwrite)?;
+    let mut restorer = Restorer::new(schema, shard.map(|shard| (shard.index, shard.count.get())));
+    let entries = loop {
+        let next = io.load_bytes(|part| match part {
+            [] => Ok(ControlFlow::Break(restorer.finish())),
+            _ => Ok(ControlFlow::Continue(restorer.add(part)?)),
+        });
+        match next? {
+            ControlFlow::Continue(more) => restorer = more,
+            ControlFlow::Break(entries) => break entries,
         }
-        Ok(!bytes.is_empty())
     };
-    while io.load_bytes(&mut load_chunk)? {}
     let location = || (io.db().unwrap_or(0), io.key_name());
     Ok(Table::new(Kind::Packed(Packed::new(
         entries, shard, location,

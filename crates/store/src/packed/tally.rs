@@ -49,6 +49,13 @@ impl Tally {
     /// Accounts for a gram's record going from `old` to `new`. `None` is an absent entry.
     #[inline(always)]
     pub fn replace(&mut self, gram: &[u8], old: Option<Record>, new: Option<Record>) {
+        let order = self.tokens.map_or(0, |tokens| tokens.order(gram));
+        self.replace_of_order(order, old, new);
+    }
+
+    /// The same, where the gram's order is known.
+    #[inline(always)]
+    pub fn replace_of_order(&mut self, order: usize, old: Option<Record>, new: Option<Record>) {
         let number = |record: Option<Record>| self.codec.number(record?.value);
         let (old_number, new_number) = (number(old), number(new));
         let magnitude = new_number.map_or(0.0, magnitude);
@@ -67,8 +74,8 @@ impl Tally {
         self.entries = self.entries.wrapping_add_signed(added);
         self.expiring = self.expiring + expires(new) - expires(old);
         self.total += growth;
-        if let Some(tokens) = self.tokens {
-            self.add_to_order(tokens.order(gram), added, growth);
+        if self.tokens.is_some() {
+            self.add_to_order(order, added, growth);
         }
     }
 

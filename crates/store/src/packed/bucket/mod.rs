@@ -297,8 +297,23 @@ impl Bucket {
     }
 
     /// Takes a bucket that [`Self::save`] wrote off the front of `input`, unless it is malformed.
-    pub fn restore(input: &mut &[u8], lexicons: &Lexicons, fitness: &[Fitness]) -> Option<Self> {
-        token_rows::restore(input, lexicons.by_generation[0].vocabulary(), fitness).map(Self)
+    /// It comes with its first and last gram.
+    pub fn restore(
+        input: &mut &[u8],
+        lexicons: &Lexicons,
+        fitness: &[Fitness],
+    ) -> Option<(Self, [Vec<u8>; 2])> {
+        let vocabulary = lexicons.by_generation[0].vocabulary();
+        token_rows::restore(input, vocabulary, fitness).map(|(block, ends)| (Self(block), ends))
+    }
+
+    /// Hands over each record of a bucket of token rows, with how many tokens its gram has there.
+    #[inline(always)]
+    pub fn try_each_entry<E>(
+        &self,
+        each: impl FnMut(usize, Record) -> Result<(), E>,
+    ) -> Result<(), E> {
+        token_rows::try_each_entry(&self.0, each)
     }
 
     /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those

@@ -6,7 +6,7 @@ use crate::bytes::common_prefix;
 use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES};
 use crate::packed::record::Record;
 
-const _: () = assert!(MAX_GRAM_BYTES <= u16::MAX as usize && MAX_VALUE_BYTES <= u16::MAX as usize);
+const _: () = assert!(MAX_GRAM_BYTES + MAX_VALUE_BYTES <= u16::MAX as usize);
 
 #[derive(Default)]
 pub struct Run {

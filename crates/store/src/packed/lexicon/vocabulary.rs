@@ -164,6 +164,13 @@ impl Vocabulary {
         }
     }
 
+    /// Whether the token of the first id comes before that of the second in byte order.
+    #[inline(always)]
+    pub fn are_in_order(&self, first: TokenId, second: TokenId) -> bool {
+        let start_of = |id| halves(self.spellings.cell(id))[0].swap_bytes();
+        start_of(first) < start_of(second) || self.token(first) < self.token(second)
+    }
+
     /// Appends a token to `gram`.
     #[inline(always)]
     pub fn spell(&self, id: TokenId, gram: &mut Vec<u8>) {

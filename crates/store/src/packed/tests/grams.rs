@@ -85,20 +85,17 @@ fn phrase(words: usize, topic: u8, rng: &mut Rng) -> Vec<u8> {
     let word = |place| {
         // Few first words, so that grams have many relatives, as n-grams do.
         let rank = zipf(if place + 1 < words { 2 } else { 12 }, rng);
-        format!(
-            "{}{rank:o}{}",
-            char::from(b'a' + topic),
-            "-ization".repeat(rank as usize % 5 / 3)
-        )
+        let ending = ["", "ish", "-ization", "-internationalization"][rank as usize % 7 % 4];
+        format!("{}{rank:o}{ending}", char::from(b'a' + topic))
     };
     (0..words).map(word).collect::<Vec<_>>().join(" ").into()
 }
 
 fn characters(len: usize, rng: &mut Rng) -> Vec<u8> {
     let character = |place| {
-        let rank = zipf(if place + 1 < len { 2 } else { 11 }, rng);
-        let first = [0x4e00, 0x4e00, 0x1_0000, 0x4e00, 0][rank as usize % 5];
-        char::from_u32(first + rank).unwrap()
+        let rank = zipf(if place + 1 < len { 3 } else { 9 }, rng);
+        let first = [0x4e00, 0x1_0000, 0][rank as usize % 3];
+        char::from_u32(first + rank * 67).unwrap()
     };
     (0..len).map(character).collect::<String>().into()
 }

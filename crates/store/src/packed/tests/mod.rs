@@ -2,6 +2,7 @@
 
 mod concurrent;
 mod grams;
+mod images;
 mod language;
 mod model;
 mod operations;

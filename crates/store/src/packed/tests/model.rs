@@ -47,8 +47,8 @@ pub struct Pair {
     pub map: BTreeMap<Vec<u8>, Stored>,
     pub shape: Shape,
     pub rng: Rng,
-    /// Whether values of bytes are nearly all short enough for token rows.
-    pub has_short_values: bool,
+    /// Whether counts are mostly 1, and values of bytes nearly all short enough for token rows.
+    has_short_values: bool,
     now: u64,
 }
 
@@ -63,7 +63,10 @@ impl Pair {
             map: BTreeMap::new(),
             shape,
             rng: Rng::with_seed(seed),
-            has_short_values: false,
+            has_short_values: matches!(
+                shape,
+                Shape::Phrases { .. } | Shape::Characters | Shape::Unruly
+            ),
             now: 1000,
         }
     }
@@ -88,6 +91,7 @@ impl Pair {
         let rng = &mut self.rng;
         match (self.table.schema().values, rng.u16(..400)) {
             (ValueKind::Int, 0) => Owned::Int([i64::MAX, i64::MIN, -1][rng.usize(..3)]),
+            (ValueKind::Int, 120..) if self.has_short_values => Owned::Int(1),
             (ValueKind::Int, ..100) => Owned::Int(rng.i64(..) >> rng.u32(8..64)),
             (ValueKind::Int, _) => Owned::Int(rng.i64(0..10)),
             (ValueKind::Float, 0) => Owned::Float([f64::MAX, f64::MIN, 5e-324][rng.usize(..3)]),
@@ -128,6 +132,7 @@ impl Pair {
             13 => self.expire(),
             14 => self.load(),
             15 => self.scan(),
+            16 if self.rng.u8(..40) == 0 => self.reload(),
             _ => self.read(),
         }
         assert_eq!(self.table.len(), self.map.len() as u64);
@@ -349,6 +354,14 @@ impl Pair {
         let mut expired = slices(&grams);
         expired.retain(|gram| self.map.contains_key(*gram) && self.live(gram).is_none());
         assert_eq!(self.table.expired_among(slices(&grams), self.now), expired);
+    }
+
+    /// Replaces the table by what its image restores to.
+    pub fn reload(&mut self) {
+        let (old, parts) = (&self.table, super::images::parts_of(&self.table));
+        let new = super::images::restore(old.schema(), &parts).unwrap();
+        assert_eq!(new.orders(), old.orders());
+        self.table = new;
     }
 
     /// Compares every entry and tally, and audits the tree.

@@ -107,7 +107,6 @@ fn token_rows_of_every_kind_of_value_agree_with_a_map() {
         ] {
             for values in [ValueKind::Int, ValueKind::Float, ValueKind::Bytes] {
                 let mut pair = Pair::new(values, shape, seed);
-                pair.has_short_values = true;
                 pair.fill(30_000);
                 let share = share_of(&pair.check_all(), Format::Tokens(tokens));
                 assert!(share > 0.1, "{shape:?} {values:?}: {share}");
@@ -178,6 +177,8 @@ fn a_vocabulary_of_every_size_of_id_reads_back() {
         " of the nationalities",
         " or",
         " otherwise",
+        " otherwise unspecified",
+        " otherwise unspecified quantities",
     ];
     let grams =
         (0..150_000).flat_map(|word| endings.map(|ending| format!("the w{word:06}{ending}")));
@@ -207,7 +208,7 @@ fn a_copy_is_independent() {
         pair.fill(30_000);
         let mut copy = pair.clone();
         assert_eq!(pair.table.copied_bytes(), 0);
-        run(&mut pair, 200);
+        pair.fill(35_000);
         assert!(pair.table.copied_bytes() > copy.table.bytes() / 2);
         drain(&mut pair);
         run(&mut copy, 200);

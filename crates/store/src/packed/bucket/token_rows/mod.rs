@@ -35,7 +35,7 @@ pub use count::count_prefixes;
 pub use edit::{put, remove};
 pub use head::SHORT_IDS;
 pub use pack::pack;
-pub use read::{cut_in_two, for_each_id, for_each_record, read};
+pub use read::{cut_in_two, for_each_id, for_each_record, read, try_each_entry};
 pub use restore::{Fitness, fitness, restore, save};
 pub use rows::{ROW_COST, record_cost};
 pub use search::{Spot, get_prefixes, may_have, record, search};

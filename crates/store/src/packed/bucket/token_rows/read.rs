@@ -150,6 +150,20 @@ pub fn for_each_id(bucket: &[u8], mut each: impl FnMut(TokenId)) {
     }
 }
 
+/// Hands over each entry's record with its number of tokens, until `each` fails.
+#[inline(always)]
+pub fn try_each_entry<E>(
+    bucket: &[u8],
+    mut each: impl FnMut(usize, Record) -> Result<(), E>,
+) -> Result<(), E> {
+    for row in all_rows(bucket) {
+        if let Some(record) = row.record {
+            each(row.depth + 1, record)?;
+        }
+    }
+    Ok(())
+}
+
 pub fn for_each_record(bucket: &[u8], mut each: impl FnMut(Record)) {
     let view = View::of(bucket);
     if (view.heads[..view.extent.rows].iter()).any(|head| head & VALUE == ONE) {

@@ -3,7 +3,8 @@
 //! The order of the rows is the byte order of their grams only if no other gram can sort between a
 //! gram and its children. Among characters none can, since no character starts with another. Among
 //! words, one that goes on with a byte below the space would: `a`, `a\t` and `a b` sort like that.
-//! So token rows refuse control bytes in words, and a character that is cut short.
+//! So token rows refuse control bytes in words, and a character that is cut short. They also refuse
+//! the empty gram, which has no token.
 
 use std::ops::{Deref, Range};
 
@@ -135,6 +136,8 @@ impl Iterator for Spans<'_> {
 pub fn is_fit(tokens: Tokens, gram: &[u8], span: Range<usize>) -> bool {
     match tokens {
         Tokens::Chars => span.end <= gram.len(),
-        Tokens::Words => span.len() <= MAX_TOKEN_BYTES && !has_control_byte(gram, span),
+        Tokens::Words => {
+            !gram.is_empty() && span.len() <= MAX_TOKEN_BYTES && !has_control_byte(gram, span)
+        }
     }
 }
