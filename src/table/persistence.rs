@@ -95,7 +95,7 @@ fn load_packed(io: &Io, schema: Schema) -> Result<Table> {
     let entries = loop {
         let next = io.load_bytes(|part| match part {
             [] => Ok(ControlFlow::Break(restorer.finish())),
-            _ => Ok(ControlFlow::Continue(restorer.add(part)?)),
+            _ => Ok(ControlFlow::Continue(restorer.with_part(part)?)),
         });
         match next? {
             ControlFlow::Continue(more) => restorer = more,

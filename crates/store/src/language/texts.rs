@@ -135,6 +135,13 @@ impl Texts {
         (&self.joined, self.tokens[index].bytes.clone())
     }
 
+    /// The order of the longest gram that starts with token `first`, up to `limit`.
+    #[inline(always)]
+    pub(crate) fn longest_from(&self, first: usize, limit: usize) -> usize {
+        let later = self.tokens[first + 1..].iter().take(limit - 1);
+        1 + later.take_while(|token| token.history > 0).count()
+    }
+
     /// The gram of `order` tokens that ends with token `last`.
     #[inline(always)]
     pub(crate) fn gram(&self, last: usize, order: usize) -> &[u8] {

@@ -36,10 +36,8 @@ impl PackedTable {
         let (mut lesson, mut grams) = (Lesson::new(model, texts.len() * order), 0);
         // Grams that start with the same token go together, as they do in the table.
         for first in 0..texts.len() {
-            let fits =
-                |&(last, order): &(usize, usize)| order <= texts.longest_order(last, model.order);
-            for (last, order) in (first..texts.len()).zip(1..).take_while(fits) {
-                lesson.add(texts.gram(last, order), order, 1);
+            for order in 1..=texts.longest_from(first, order) {
+                lesson.add(texts.gram(first + order - 1, order), order, 1);
                 grams += 1;
             }
         }

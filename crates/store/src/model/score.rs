@@ -11,12 +11,13 @@ impl PackedTable {
     pub fn score_sentences<'t>(&self, texts: &'t Texts) -> Result<Scores<'t>> {
         let model = Model::of(self.schema())?;
         let smoothing = Smoothing::new(&self.model_totals());
-        let walk = self.walk(texts, model.order);
+        let mut walk = self.walk(texts, model.order);
 
         // The grams that end at one token are the contexts of those that end at the next. So
         // `contexts[k]` is that of `k` tokens, and the table has the first `known` of them.
         let (mut contexts, mut known) = ([smoothing.unigrams; MAX_MODEL_ORDER + 1], 1);
         let score = |last| {
+            walk.fetch_through(last);
             let orders = texts.longest_order(last, model.order).min(known);
             let (mut context, mut probability, mut matched) = (contexts[0], smoothing.uniform, 0);
             known = 1;

@@ -45,12 +45,10 @@ impl PackedTable {
             .scan(from, |gram, record| each(gram, record.value));
     }
 
-    /// The records of all the texts' grams up to `order`. The table must have tokens.
+    /// A way to fetch the records of the texts' grams up to `order`. The table must have tokens.
     pub(crate) fn walk<'a>(&'a self, texts: &'a Texts, order: usize) -> Walk<'a> {
         let tokens = self.schema().tokens.expect("a model has tokens");
-        let mut walk = Walk::new(&self.tree, texts, tokens, order, NO_CLOCK);
-        walk.fetch_all();
-        walk
+        Walk::new(&self.tree, texts, tokens, order, NO_CLOCK)
     }
 
     pub(crate) fn model_totals(&self) -> std::borrow::Cow<'_, Totals> {

@@ -104,12 +104,25 @@ impl Run {
         }
         let sample = self.sample(entries);
         let as_bytes = (sample.clone()).map(|item| byte_rows::cost(item.tail(), item.record));
-        let (mut cheapest, mut to_beat) = (None, as_bytes.sum::<usize>());
+        let as_bytes = as_bytes.sum::<usize>();
+        let (mut cheapest, mut to_beat) = (None, as_bytes);
         for tokens in [Tokens::Chars, Tokens::Words] {
-            let cost = sample.clone().try_fold(0, |sum, item| {
-                Some(sum + cost_as_tokens(lexicon, tokens, item)?).filter(|&sum| sum < to_beat)
+            let rows = sample.clone().try_fold(0, |sum, item| {
+                Some(sum + cost_of_rows(tokens, item)?).filter(|&sum| sum < to_beat)
             });
-            if let Some(cost @ 1..) = cost {
+            let Some(rows) = rows else { continue };
+            let is_hopeful = lexicon.is_worth_new_tokens(rows, as_bytes);
+            let new_tokens = sample.clone().map(|item| {
+                // A table of single words uses each once, however long it grows.
+                let may_recur = tokens == Tokens::Chars || item.gram.contains(&b' ');
+                if is_hopeful && may_recur {
+                    0
+                } else {
+                    cost_of_new_tokens(lexicon.vocabulary(), tokens, item)
+                }
+            });
+            let cost = rows + new_tokens.sum::<usize>();
+            if cost < to_beat {
                 (cheapest, to_beat) = (Some(tokens), cost);
             }
         }
@@ -117,26 +130,25 @@ impl Run {
     }
 }
 
-/// What an entry would add to token rows and their vocabulary, in sixteenths of a byte. `None` if
-/// they cannot hold it. While there is credit, a new token that may come again is not charged for.
-fn cost_as_tokens(lexicon: &Lexicon, tokens: Tokens, item: Item) -> Option<usize> {
+/// What an entry would add to token rows, in sixteenths of a byte. `None` if it is too deep or too
+/// long for them.
+fn cost_of_rows(tokens: Tokens, item: Item) -> Option<usize> {
     let mut cost = token_rows::record_cost(item.record)?;
     for (depth, span) in token_rows::spans(tokens, item.gram).enumerate() {
         if depth == token_rows::MAX_DEPTH {
             return None;
-        } else if span.end + tokens.joiner().len() <= item.shared {
-            continue;
         }
-        let token = item.gram.get(span.clone())?;
-        // The gram before may have ended with this word, which then has its row already.
         cost += usize::from(span.end > item.shared) * token_rows::ROW_COST;
-        // A table of single words uses each once, however long it grows.
-        let may_recur = tokens == Tokens::Chars || token.len() < item.gram.len();
-        if !(may_recur && lexicon.has_credit()) && lexicon.vocabulary().id(token) == UNKNOWN {
-            cost += 16 * Vocabulary::cost_of(token);
-        }
     }
     Some(cost)
+}
+
+/// What an entry would add to the vocabulary, in sixteenths of a byte.
+fn cost_of_new_tokens(vocabulary: &Vocabulary, tokens: Tokens, item: Item) -> usize {
+    let with_rows = token_rows::spans(tokens, item.gram).filter(|span| span.end > item.shared);
+    let new = (with_rows.filter_map(|span| item.gram.get(span)))
+        .filter(|token| vocabulary.id(token) == UNKNOWN);
+    new.map(|token| 16 * Vocabulary::cost_of(token)).sum()
 }
 
 impl Bucket {

@@ -11,7 +11,9 @@ use crate::packed::lexicon::UNKNOWN;
 use crate::packed::record::{Codec, NEVER, Record};
 use crate::packed::tally::Tally;
 use crate::statistics::{Statistics, Totals};
-use crate::{Error, Merge, PackedTable, Result, Schema, shard};
+use crate::{Error, Merge, PackedTable, Result, Schema, Tokens, shard};
+
+const NOT_OF_A_MODEL: Error = Error::BadImage("an entry is not one of a model");
 
 /// Takes the parts of an image. They may be any bytes, since `RESTORE` has them from a client, so
 /// every row is checked as a chunk's entries are.
@@ -44,7 +46,7 @@ impl Restorer {
     }
 
     /// Adds the next part.
-    pub fn add(mut self, part: &[u8]) -> Result<Self> {
+    pub fn with_part(mut self, part: &[u8]) -> Result<Self> {
         match part.split_first_chunk() {
             Some((TOKENS_PART, tokens)) => self.add_tokens(tokens)?,
             Some((ROWS_PART, buckets)) => self.add_rows(buckets)?,
@@ -81,6 +83,7 @@ impl Restorer {
                 "its tokens are missing, or come after entries",
             ));
         }
+        let Schema { model, tokens, .. } = self.table.schema();
         self.table.tree.edit(|editor| {
             let lexicon = editor.hold_ids();
             while let Some(&len) = input.split_off_first() {
@@ -90,7 +93,11 @@ impl Restorer {
                     .filter(is_new)
                     .ok_or(BAD_TOKEN)?;
                 lexicon.adopt(token).ok_or(BAD_TOKEN)?;
-                self.fitness.push(fitness(token));
+                // A model has only such tokens as a text splits into.
+                let is_allowed = |kind: Tokens| {
+                    model.is_none() || tokens != Some(kind) || kind.is_joined(token, 0)
+                };
+                self.fitness.push(fitness(token, is_allowed));
             }
             Ok(())
         })
@@ -129,7 +136,9 @@ impl Restorer {
 
     /// Checks a bucket's entries and adds them up. Grams are spelled out only if that needs them.
     fn add_entries(&self, bucket: &Bucket, sums: &mut Sums) -> Result<()> {
-        let Schema { tokens, ids, .. } = sums.schema;
+        let Schema {
+            tokens, ids, model, ..
+        } = sums.schema;
         let depth_is_order = tokens.is_none_or(|tokens| bucket.format() == Format::Tokens(tokens));
         if depth_is_order && ids.is_none() && self.shard.is_none() {
             return bucket.try_each_entry(|order, record| sums.add(order, record));
@@ -137,6 +146,11 @@ impl Restorer {
         let add = |sums: &mut Sums, gram: &[u8], record| {
             if ids.is_some_and(|digits| !digits.is_id(gram)) {
                 return Err(Error::BadImage("it has IDS, and a gram that is no such id"));
+            } else if model
+                .and(tokens)
+                .is_some_and(|tokens| !tokens.is_joined(gram, 0))
+            {
+                return Err(NOT_OF_A_MODEL);
             }
             self.check_route(gram)?;
             sums.add(tokens.map_or(0, |tokens| tokens.order(gram)), record)
@@ -178,7 +192,7 @@ impl Sums {
             let is_whole = |rest: &[u8]| rest.is_empty() && record.deadline == NEVER;
             let statistics = Statistics::read(&mut rest)
                 .filter(|_| is_whole(rest) && (1..=model.get()).contains(&order));
-            let statistics = statistics.ok_or(Error::BadImage("an entry is not one of a model"))?;
+            let statistics = statistics.ok_or(NOT_OF_A_MODEL)?;
             self.totals.replace(order, 0, statistics.adjusted);
         } else if record.value.len() > 1 {
             // Any one byte is a valid value of every kind.

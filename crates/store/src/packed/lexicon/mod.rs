@@ -22,8 +22,12 @@ const LEAST_VOCABULARY_BYTES: isize = 12 << 10;
 /// go on to spend it all on keys whose tokens never repeat.
 const MOST_CREDIT: isize = 1 << 20;
 /// A new table may stake a quarter of its size on a vocabulary until it has this many bytes, and
-/// a sixty-fourth from then on.
+/// one part in 128 from then on.
 const YOUNG_BYTES: usize = 256 << 10;
+
+/// From this size, any saving on each row is worth a vocabulary. Tests reach it early, so that their
+/// small tables have token rows with every kind of value.
+const LARGE_BYTES: usize = if cfg!(test) { 64 << 10 } else { 8 << 20 };
 
 /// Which of a table's two lexicons: 0 or 1.
 pub type Generation = usize;
@@ -91,7 +95,8 @@ impl Lexicon {
     pub fn intern(&mut self, token: &[u8]) -> Option<TokenId> {
         match self.vocabulary().id(token) {
             UNKNOWN => {
-                self.credit -= Vocabulary::cost_of(token) as isize;
+                // Most of what a token saves is still to come, so only half of its cost is due now.
+                self.credit -= Vocabulary::cost_of(token) as isize / 2;
                 self.adopt(token)
             }
             id => Some(id),
@@ -123,6 +128,12 @@ impl Lexicon {
         self.credit > 0
     }
 
+    /// Whether token rows of this cost are worth new tokens, where byte rows would have that cost.
+    /// A small saving on each row pays for a vocabulary only in a large table.
+    pub fn is_worth_new_tokens(&self, token_rows: usize, byte_rows: usize) -> bool {
+        self.has_credit() && (4 * token_rows <= 3 * byte_rows || self.staked_on > LARGE_BYTES)
+    }
+
     /// Notes that token rows took this many bytes fewer than byte rows would have.
     #[inline]
     pub fn earn(&mut self, saved_bytes: isize) {
@@ -132,7 +143,7 @@ impl Lexicon {
     /// Notes that the table has grown by this many bytes of byte rows.
     #[inline]
     pub fn stake_on(&mut self, bytes: usize) {
-        let share = if self.staked_on < YOUNG_BYTES { 4 } else { 64 };
+        let share = if self.staked_on < YOUNG_BYTES { 4 } else { 128 };
         let before = self.staked_on / share;
         self.staked_on += bytes;
         self.earn((self.staked_on / share - before) as isize);

@@ -20,7 +20,7 @@ pub struct Effort(pub u64);
 
 impl Effort {
     /// Under a millisecond, and an answer of at most a few thousand entries.
-    pub const SHORT: Self = Self(40_000);
+    pub const SHORT: Self = Self(32_000);
     pub const UNLIMITED: Self = Self(u64::MAX);
 }
 

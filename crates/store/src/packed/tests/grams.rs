@@ -84,7 +84,7 @@ fn zipf(bits: u32, rng: &mut Rng) -> u32 {
 fn phrase(words: usize, topic: u8, rng: &mut Rng) -> Vec<u8> {
     let word = |place| {
         // Few first words, so that grams have many relatives, as n-grams do.
-        let rank = zipf(if place + 1 < words { 2 } else { 12 }, rng);
+        let rank = zipf(if place + 1 < words { 3 } else { 10 }, rng);
         let ending = ["", "ish", "-ization", "-internationalization"][rank as usize % 7 % 4];
         format!("{}{rank:o}{ending}", char::from(b'a' + topic))
     };

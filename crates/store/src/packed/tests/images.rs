@@ -19,8 +19,9 @@ pub fn parts_of(table: &PackedTable) -> Vec<Vec<u8>> {
 }
 
 pub fn restore(schema: Schema, parts: &[Vec<u8>]) -> Result<PackedTable> {
-    let restorer =
-        (parts.iter()).try_fold(Restorer::new(schema, None), |so_far, part| so_far.add(part));
+    let restorer = (parts.iter()).try_fold(Restorer::new(schema, None), |so_far, part| {
+        so_far.with_part(part)
+    });
     restorer.map(Restorer::finish)
 }
 
@@ -81,7 +82,7 @@ fn token_rows_are_held_to_the_tables_shard_and_ids() {
     ] {
         let outcome = parts
             .iter()
-            .try_fold(restorer, |so_far, part| so_far.add(part));
+            .try_fold(restorer, |so_far, part| so_far.with_part(part));
         assert!(matches!(outcome, Err(Error::BadImage(message)) if message.contains(cause)));
     }
 }
@@ -117,5 +118,39 @@ fn a_damaged_image_is_refused_or_gives_a_sound_table() {
             }
         }
         assert!((5..145).contains(&accepted), "{accepted}");
+    }
+}
+
+#[test]
+fn a_models_token_rows_must_have_its_kind_of_grams() {
+    let schema = Schema {
+        tokens: Some(Tokens::Words),
+        model: crate::ModelOrder::new(2).ok(),
+        ..Schema::default()
+    };
+    // One bucket of words (1) or of characters (0), whose one row has token 0 and the record [1].
+    let restored = |token: &[u8], format: u8| {
+        let tokens = [b"NG\x03T", &[token.len() as u8][..], token].concat();
+        restore(
+            schema,
+            &[
+                tokens,
+                [&b"NG\x03R"[..], &[format, 1], &[0; 9], &[8, 0]].concat(),
+            ],
+        )
+    };
+    assert_eq!(restored(b"otter", 1).unwrap().len(), 1);
+    assert_eq!(restored(b"a", 0).unwrap().len(), 1);
+    for (token, format) in [
+        (&b""[..], 1),
+        (b"a\nb", 1),
+        (b"a b", 1),
+        (b"\n", 0),
+        (b" ", 0),
+    ] {
+        assert!(
+            matches!(restored(token, format), Err(Error::BadImage(_))),
+            "{token:?}"
+        );
     }
 }

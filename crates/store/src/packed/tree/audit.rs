@@ -36,6 +36,10 @@ impl Tree {
         findings
     }
 
+    pub fn format_at(&self, gram: &[u8]) -> Format {
+        self.root.locate(gram).1.format()
+    }
+
     /// Returns the child's height. Its grams must be in `range`.
     fn audit_child(
         &self,

@@ -15,8 +15,8 @@ use crate::packed::record::{Rank, Record};
 use crate::{Tokens, Value};
 
 /// What opening a child, and ranking an entry, cost in rows read.
-const EFFORT_TO_OPEN: u64 = 32;
-const EFFORT_TO_RANK: u64 = 16;
+const EFFORT_TO_OPEN: u64 = 64;
+const EFFORT_TO_RANK: u64 = 24;
 
 /// Which grams a search is among.
 pub trait Filter {

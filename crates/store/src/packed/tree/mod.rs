@@ -17,6 +17,7 @@ mod ledger;
 mod merge;
 mod node;
 mod path;
+mod recent;
 mod renewal;
 mod reshape;
 mod separators;

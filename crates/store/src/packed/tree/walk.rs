@@ -10,15 +10,21 @@ use super::editor::{Change, Editor, Moved};
 use super::ledger::Ledger;
 use super::node::Child;
 use super::path::{GROUP, Path};
+use super::recent::RecentGrams;
 use crate::language::Texts;
 use crate::limits::MAX_ORDER;
 use crate::packed::bucket::{MAX_DEPTH, Refusal, TokenIds};
 use crate::packed::lexicon::{Lexicons, Lookups, TokenId, UNKNOWN};
 use crate::packed::record::{NEVER, Record, count_of, rank_of, write_value};
+use crate::packed::vector::prefetch_one;
 use crate::{Tokens, Value};
 
 /// How many grams ahead of its search a bucket is fetched.
 const LOOKAHEAD: usize = 4;
+
+/// How many tokens' grams are fetched together. Their records are still in the cache when they are
+/// read, which those of a whole call would not be.
+const BLOCK_TOKENS: usize = 2 * GROUP;
 
 const TOKENS_AT_ONCE: usize = 128;
 
@@ -41,6 +47,9 @@ pub struct Walk<'a> {
     values: Vec<Option<&'a [u8]>>,
     /// For each first token, which of those have been fetched.
     fetched: Vec<Orders>,
+    /// All the grams that start before this token have been.
+    completed: usize,
+    recent: RecentGrams,
 }
 
 impl<'a> Walk<'a> {
@@ -61,6 +70,8 @@ impl<'a> Walk<'a> {
             ids: ids_of(texts, tree.lexicons()),
             values: vec![None; texts.len() * max_order],
             fetched: vec![0; texts.len()],
+            completed: 0,
+            recent: RecentGrams::default(),
         }
     }
 
@@ -77,16 +88,44 @@ impl<'a> Walk<'a> {
         self.fetched[first] >> (order - 1) & 1 == 1
     }
 
-    /// Fetches every gram of the texts.
-    pub fn fetch_all(&mut self) {
-        let mut wanted = longest_stretches(self.texts, self.max_order);
+    /// Fetches every gram that starts at token `first` or before, and perhaps some more.
+    #[inline(always)]
+    pub fn fetch_through(&mut self, first: usize) {
+        while self.completed <= first {
+            self.complete_block();
+        }
+    }
+
+    /// Fetches every gram that starts at the next few tokens.
+    ///
+    /// A gram needs a second descent if its continuations fill more than one bucket. Those are the
+    /// commonest grams, so most can be copied from an earlier place in the texts.
+    fn complete_block(&mut self) {
+        let block = self.completed..self.texts.len().min(self.completed + BLOCK_TOKENS);
+        self.completed = block.end;
+        let longest = |first| (first, self.texts.longest_from(first, self.max_order));
+        let mut wanted: Vec<Stretch> = block.map(longest).collect();
+        let mut repeats = Vec::with_capacity(wanted.len());
         while !wanted.is_empty() {
             self.fetch(wanted.iter().copied());
             wanted.retain_mut(|(first, order)| {
                 let missing = !self.fetched[*first] & orders_up_to(*order);
                 *order = (Orders::BITS - missing.leading_zeros()) as usize;
-                missing != 0
+                if missing == 0 {
+                    return false;
+                }
+                let earlier = self.recent.find(&self.ids, (*first, *order));
+                repeats.extend(earlier.map(|earlier| (*order, *first, earlier)));
+                earlier.is_none()
             });
+        }
+        // The earlier gram's prefixes may be repeats themselves, so the shortest are copied first.
+        for order in 1..self.max_order {
+            for &(_, first, earlier) in repeats.iter().filter(|repeat| repeat.0 == order) {
+                let [to, from] = [first, earlier].map(|first| first * self.max_order);
+                (0..order).for_each(|index| self.values[to + index] = self.values[from + index]);
+                self.fetched[first] |= orders_up_to(order);
+            }
         }
     }
 
@@ -128,7 +167,8 @@ impl<'a> Walk<'a> {
             for (value, record) in values.iter_mut().zip(&records[elsewhere..]) {
                 *value = record
                     .filter(|record| record.is_live(self.now))
-                    .map(|record| record.value);
+                    .map(|record| record.value)
+                    .inspect(|value| prefetch_one(value.as_ptr()));
             }
             self.fetched[first] |= orders_up_to(order) & !orders_up_to(elsewhere);
         }
@@ -246,14 +286,8 @@ fn refresh(ids: &mut [TokenId], texts: &Texts, first: usize, lexicons: &Lexicons
 
 /// The longest gram that starts at each token.
 fn longest_stretches(texts: &Texts, max_order: usize) -> Vec<Stretch> {
-    let mut stretches = vec![(0, 0); texts.len()];
-    let mut order = 0;
-    for (first, stretch) in stretches.iter_mut().enumerate().rev() {
-        let goes_on = first + 1 < texts.len() && texts.longest_order(first + 1, 2) == 2;
-        order = if goes_on { max_order.min(order + 1) } else { 1 };
-        *stretch = (first, order);
-    }
-    stretches
+    let longest = |first| (first, texts.longest_from(first, max_order));
+    (0..texts.len()).map(longest).collect()
 }
 
 #[inline(always)]

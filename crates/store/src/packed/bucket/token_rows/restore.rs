@@ -12,11 +12,14 @@ use crate::packed::record::DEADLINE_BYTES;
 /// Whether a token can stand in rows of characters, and in rows of words.
 pub type Fitness = [bool; 2];
 
-pub fn fitness(token: &[u8]) -> Fitness {
+/// `is_allowed` may rule the token out as one kind or the other.
+pub fn fitness(token: &[u8], is_allowed: impl Fn(Tokens) -> bool) -> Fitness {
     [Tokens::Chars, Tokens::Words].map(|tokens| {
         // A word may be empty, as between two spaces.
         let (gram, whole) = ([token, tokens.joiner()].concat(), 0..token.len());
-        spans(tokens, &gram).next() == Some(whole.clone()) && is_fit(tokens, &gram, whole)
+        spans(tokens, &gram).next() == Some(whole.clone())
+            && is_fit(tokens, &gram, whole)
+            && is_allowed(tokens)
     })
 }
 
