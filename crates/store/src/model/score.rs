@@ -21,13 +21,13 @@ impl PackedTable {
             let orders = texts.longest_order(last, model.order).min(known);
             let (mut context, mut probability, mut matched) = (contexts[0], smoothing.uniform, 0);
             known = 1;
-            for order in 1..=orders {
+            for (order, longer_context) in (1..=orders).zip(&mut contexts[1..]) {
                 let gram = walk.record(last, order).map(Statistics::of);
                 let adjusted = gram.map_or(0, |gram| gram.adjusted);
                 probability = smoothing.probability(order, &context, adjusted, probability);
-                context = contexts[order];
+                context = *longer_context;
                 if let Some(gram) = gram.filter(|_| known == order) {
-                    contexts[order] = gram.continuations;
+                    *longer_context = gram.continuations;
                     (known, matched) = (order + 1, order);
                 }
             }
