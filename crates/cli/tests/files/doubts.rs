@@ -107,6 +107,11 @@ fn a_header_decides() {
             "",
             "mink=3|otter=5",
         ),
+        (
+            "\"word\"\t\"2024\"\n\"otter\"\t5\n",
+            "--columns word,2024",
+            "otter=5",
+        ),
         ("n gram count\nof the 5\nin a 3\n", "", "in a=3|of the=5"),
     ]);
     assert_refused(&[(

@@ -142,7 +142,8 @@ fn records<'a>(sample: &Sample<'a>, separator: u8) -> (Vec<Record<'a>>, Quoting)
         records
     });
     let is_said = matches!(separator, b',' | b';') || sample.args.format == Some(Format::Csv);
-    let in_header = (quoted.iter().take_while(|row| !row.has_number)).any(|row| row.quoted);
+    let is_above = |row: &&Record| row.line < sample.body || !row.has_number;
+    let in_header = quoted.iter().take_while(is_above).any(|row| row.quoted);
     let in_numbers =
         most(&quoted, |row| row.has_number) && !literal.iter().any(|row| row.has_number);
     match is_said || most(&quoted, |row| row.quoted) && (in_header || in_numbers) {
