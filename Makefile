@@ -16,10 +16,11 @@ AARCH64 := aarch64-unknown-linux-gnu
 # The tarballs of `make dist`. `native` is one more, for this machine alone, which needs no cross compiler.
 PLATFORMS ?= linux-x86_64 linux-aarch64 linux-x86_64-musl
 RACE_TESTS ?= --lib concurrent
-EMULATED_TESTS := $(addprefix tests/module/test_,against_hash.py chunks.py entries.py language.py persistence.py)
+EMULATED_TESTS := $(addprefix tests/module/test_,against_hash.py chunks.py entries.py language.py persistence.py \
+	rankings.py) tests/model/test_scores.py
 
 .PHONY: build demo test test-unit test-integration lint format install uninstall dist wheel clean
-.PHONY: test-races test-dist test-aarch64 test-aarch64-store lint-aarch64 dist-native
+.PHONY: test-races test-dist test-aarch64 test-aarch64-store test-aarch64-server lint-aarch64 dist-native
 .PHONY: setup-build setup-server venv
 
 build: setup-build
@@ -51,11 +52,13 @@ test-races: setup-build
 test-dist: venv
 	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
 
+test-aarch64: test-aarch64-store test-aarch64-server
+
 test-aarch64-store: setup-build
 	scripts/cross $(AARCH64) test --profile checked --locked --package ngram-store $(CARGO_TEST_ARGS)
 
-# A real server for aarch64, under qemu-user, takes the tests that depend on neither the tool nor the server's speed.
-test-aarch64: test-aarch64-store venv
+# A real server for aarch64, under qemu-user, takes the tests that need neither the tool nor a C compiler for it.
+test-aarch64-server: setup-build venv
 	scripts/cross $(AARCH64) build --release --locked
 	root=$$(scripts/aarch64-root) && NGRAM_SERVER="$$root/redis-server" CARGO_TARGET_DIR="$(CROSS)/$(AARCH64)" \
 		$(PYTHON) -m pytest -n $(TEST_WORKERS) --dist loadfile $(EMULATED_TESTS) $(PYTEST_ARGS)
