@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use fastrand::Rng;
+use redis::cmd;
 
 use crate::corpus::{Corpus, Entry};
 use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page};
 use crate::setup::Setup;
-use crate::store::{Scheme, Store, fill_together};
+use crate::store::{Scheme, Store, TABLE, fill_together};
 
 const ENTRIES: usize = 100_000;
 const CHANGES: usize = 20;
@@ -34,7 +35,8 @@ pub fn run(setup: &Setup, english: &Corpus) -> Result<String> {
     }
     let method = format!(
         "The table holds en's first {} entries, spelled in a random alphabet. {CHANGES} times over, \
-         MSET writes them in a new alphabet and the old ones are deleted.",
+         MSET writes them in a new alphabet and the old ones are deleted. The copy is made by \
+         SCANDUMP and LOADCHUNK.",
         grouped(entries.len())
     );
     Ok(page("A changing vocabulary", &method, &[&table]))
@@ -54,12 +56,28 @@ fn measure(setup: &Setup, english: &[Entry]) -> Result<[f64; 2]> {
         stored = new;
     }
     let changed = store.bytes_an_entry()?;
-    store.server.save()?;
-    let (reloaded, _) = store.reloaded(setup)?;
+    let reloaded = copy_by_chunks(setup, &store)?;
     for store in [&store, &reloaded] {
         store.check_equals(&entries_of(&stored))?;
     }
     Ok([changed, reloaded.bytes_an_entry()?])
+}
+
+/// Chunks hold nothing but entries, whereas an RDB file would bring the vocabulary along.
+fn copy_by_chunks(setup: &Setup, from: &Store) -> Result<Store> {
+    let copy = Store::empty(setup, Scheme::Table)?;
+    let mut cursor = String::from("0");
+    loop {
+        let chunk: Vec<u8>;
+        (cursor, chunk) = from
+            .server
+            .query(cmd("NGRAM.SCANDUMP").arg(TABLE).arg(&cursor))?;
+        copy.server
+            .query::<()>(cmd("NGRAM.LOADCHUNK").arg(TABLE).arg(chunk))?;
+        if cursor == "0" {
+            return Ok(copy);
+        }
+    }
 }
 
 type Spelled = (Vec<u8>, i64);

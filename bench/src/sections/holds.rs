@@ -57,8 +57,8 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     on_large_values(setup, &mut table)?;
     let method = format!(
         "A hold is the longest wait of a second client that sends PING during one command, so it \
-         includes waits for a free core. Ours is the median of {LONG_ROUNDS} runs, and the baseline's \
-         is one. The main thread's CPU is for the whole command, writing the reply included, \
+         includes waits for a free core. Ours is the median of {LONG_ROUNDS} runs, or one if it \
+         takes over a second, and the baseline's is one. The main thread's CPU is for the whole command, writing the reply included, \
          which the server does in many short turns. The unigrams are made-up words, whose counts follow Zipf's law."
     );
     Ok(page(
@@ -239,11 +239,10 @@ impl Holds<'_> {
             let (((), seconds), hold) = watched(store.server.connect()?, || timed(|| work(store)))?;
             Ok([seconds * 1e3, hold])
         };
-        let [takes, hold] = medians(LONG_ROUNDS, || once(self.ours))?.map(|of| figure(of, " ms"));
-        let cpu = self
-            .ours
-            .server
-            .main_thread_cpu_during(|| work(self.ours))?;
+        let server = &self.ours.server;
+        let (cpu, seconds) = timed(|| server.main_thread_cpu_during(|| work(self.ours)))?;
+        let rounds = if seconds < 1.0 { LONG_ROUNDS } else { 1 };
+        let [takes, hold] = medians(rounds, || once(self.ours))?.map(|of| figure(of, " ms"));
         let cpu = figure(cpu * 1e3, " ms");
         let baseline = self.baseline.map(once).transpose()?;
         let baseline = optional(baseline.map(|[_, hold]| hold), " ms");
