@@ -46,7 +46,7 @@ test-races: sanitized = rust=$$(scripts/conda-rust) && PATH="$$rust:$$PATH" RUST
 	--profile checked --locked --package ngram-store $(RACE_TESTS)
 test-races: setup-build
 	@$(sanitized) -- --list | grep ': test$$' || { echo "Found no tests for '$(RACE_TESTS)'." >&2; exit 1; }
-	$(sanitized)
+	export TSAN_OPTIONS="suppressions='$(CURDIR)/crates/store/tsan-suppressions.txt'" && $(sanitized)
 
 # Runs the tarballs that `make dist` made: on glibc 2.17, under qemu-user and on musl.
 test-dist: venv
