@@ -222,7 +222,7 @@ fn frequent_tokens_get_the_short_ids_even_if_they_come_late() {
                 .map(|end| format!("a w{word:04}{end}"))
         });
         pair.load_sorted(early.map(String::into_bytes));
-        let mut late: Vec<_> = (0..600_000)
+        let mut late: Vec<_> = (0..900_000)
             .map(|_| pair.shape.gram(&mut pair.rng))
             .collect();
         late.sort();
