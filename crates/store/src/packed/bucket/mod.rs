@@ -129,7 +129,7 @@ impl Bucket {
     pub fn look_up_tokens(&self, lexicons: &Lexicons, gram: &[u8], ids: &mut TokenIds) {
         // Since an earlier lookup, a write may have added a token or changed the bucket's format.
         if let Format::Tokens(tokens) = self.format()
-            && (ids.first_byte != Some(self.0[0]) || ids.contains(&UNKNOWN))
+            && (ids.first_byte != Some(self.0[0]) || ids.has_unknown())
         {
             let lexicon = &lexicons.by_generation[self.generation()];
             ids.look_up(lexicon.vocabulary(), tokens, gram);
@@ -146,7 +146,7 @@ impl Bucket {
         grams: &[&[u8]],
         all: &mut [TokenIds],
     ) {
-        let mut lookups = Lookups::with_capacity(grams.len() * 5);
+        let mut lookups = Lookups::with_capacity(grams.len() * 5 + MAX_DEPTH);
         for ((gram, bucket), ids) in grams.iter().zip(buckets).zip(&mut *all) {
             bucket.prefetch();
             *ids = TokenIds::default();
@@ -156,8 +156,7 @@ impl Bucket {
                 ids.first_byte = Some(bucket.0[0]);
             }
         }
-        let mut found = Vec::with_capacity(grams.len() * 5 + MAX_DEPTH);
-        lookups.finish(&mut found);
+        let mut found = lookups.finish();
         found.extend([UNKNOWN; MAX_DEPTH]);
         let mut rest = &found[..];
         all[..grams.len()]

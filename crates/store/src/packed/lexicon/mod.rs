@@ -5,14 +5,17 @@
 //! no longer used, a table starts a second lexicon, moves its buckets over a few at a time, and
 //! then drops the first. Each bucket names its own by a [`Generation`].
 
+mod characters;
 mod codebook;
 mod index;
+mod lookups;
 mod shelf;
 mod vocabulary;
 
 pub use codebook::{Coder, ESCAPE};
+pub use lookups::Lookups;
 pub use shelf::Shelf;
-pub use vocabulary::{Lookups, MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
+pub use vocabulary::{MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
 
 use triomphe::Arc;
 

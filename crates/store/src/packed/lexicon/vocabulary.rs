@@ -15,6 +15,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
+use super::characters::Characters;
 use super::index::Index;
 use crate::bytes::{array_at, word_at};
 use crate::packed::allocation::{class_above, heap_bytes};
@@ -31,7 +32,7 @@ pub const MAX_TOKENS: usize = (1 << 24) - 1;
 pub const MAX_TOKEN_BYTES: usize = 127;
 
 const CELL_BYTES: usize = 16;
-const SHORT_BYTES: usize = CELL_BYTES - 1;
+pub(super) const SHORT_BYTES: usize = CELL_BYTES - 1;
 /// With its reference count, a page takes 4 KiB.
 const PAGE_BYTES: usize = 4096 - 8;
 /// Cells start this far into their page, so that none lies across two cache lines.
@@ -44,10 +45,11 @@ type Cell = [u8; CELL_BYTES];
 
 #[derive(Clone)]
 pub struct Vocabulary {
-    index: Index,
+    pub(super) index: Index,
+    pub(super) characters: Characters,
     spellings: Spellings,
     /// Keeps a client from choosing tokens that all land in one place of the index.
-    seeds: [u64; 2],
+    pub(super) seeds: [u64; 2],
     /// How many bytes have been copied because a snapshot shared them.
     pub copied_bytes: u64,
 }
@@ -65,6 +67,7 @@ struct Spellings {
 impl Vocabulary {
     pub const EMPTY: Self = Self {
         index: Index::EMPTY,
+        characters: Characters::EMPTY,
         spellings: Spellings {
             cells: Vec::new(),
             len: 0,
@@ -95,7 +98,12 @@ impl Vocabulary {
         let pages = self.spellings.cells.len() + self.spellings.text.len();
         match pages {
             0 => 0,
-            _ => self.directory_bytes() + pages * class_above(PAGE_BYTES) + self.index.slot_bytes(),
+            _ => {
+                self.directory_bytes()
+                    + pages * class_above(PAGE_BYTES)
+                    + self.index.slot_bytes()
+                    + self.characters.heap_bytes()
+            }
         }
     }
 
@@ -105,7 +113,7 @@ impl Vocabulary {
         class_above(size_of::<Self>()) + lists + self.index.directory_bytes()
     }
 
-    /// The token's id, or [`UNKNOWN`]. For many tokens, [`Lookups`] is quicker.
+    /// The token's id, or [`UNKNOWN`]. For many tokens, [`super::Lookups`] is quicker.
     pub fn id(&self, token: &[u8]) -> TokenId {
         self.id_within(token, 0..token.len())
     }
@@ -113,14 +121,16 @@ impl Vocabulary {
     /// The id of a gram's token at `span`. Given the whole gram, it takes fewer loads to read.
     #[inline(always)]
     pub fn id_within(&self, gram: &[u8], span: Range<usize>) -> TokenId {
-        if span.len() > SHORT_BYTES {
+        if let Some(id) = self.characters.id(&gram[span.clone()]) {
+            return id;
+        } else if span.len() > SHORT_BYTES {
             return self.find_long(&gram[span]);
         }
         self.find_short(short_cell(gram, span.start, span.len()))
     }
 
     #[inline(always)]
-    fn find_short(&self, cell: [u64; 2]) -> TokenId {
+    pub(super) fn find_short(&self, cell: [u64; 2]) -> TokenId {
         (self
             .index
             .find(hash_short(self.seeds, cell), |id| self.has_cell(id, cell)))
@@ -128,7 +138,7 @@ impl Vocabulary {
     }
 
     #[inline(never)]
-    fn find_long(&self, token: &[u8]) -> TokenId {
+    pub(super) fn find_long(&self, token: &[u8]) -> TokenId {
         (self
             .index
             .find(hash_long(self.seeds, token), |id| self.token(id) == token))
@@ -136,7 +146,7 @@ impl Vocabulary {
     }
 
     #[inline(always)]
-    fn has_cell(&self, id: TokenId, cell: [u64; 2]) -> bool {
+    pub(super) fn has_cell(&self, id: TokenId, cell: [u64; 2]) -> bool {
         let [low, high] = halves(self.spellings.cell(id));
         (low ^ cell[0]) | (high ^ cell[1]) == 0
     }
@@ -192,7 +202,7 @@ impl Vocabulary {
             return None;
         }
         let id = self.len() as TokenId;
-        let mut copied = self.spellings.push(token);
+        let mut copied = self.spellings.push(token) + self.characters.insert(token, id);
         copied += self.index.insert(id, |id| {
             let cell = self.spellings.cell(id);
             match usize::from(cell[SHORT_BYTES]) {
@@ -202,75 +212,6 @@ impl Vocabulary {
         });
         self.copied_bytes += copied as u64;
         Some(id)
-    }
-}
-
-/// Tokens that are looked up together. A lookup reads the index and then a cell, and for a rare
-/// token both miss the cache. Here each step is taken for all the tokens before the next, so that
-/// the misses overlap.
-pub struct Lookups<'a> {
-    sought: Vec<Sought<'a>>,
-    /// The tokens that are too long for a cell, each with its number among them all.
-    long: Vec<(usize, &'a [u8])>,
-}
-
-struct Sought<'a> {
-    vocabulary: &'a Vocabulary,
-    hash: u64,
-    /// The two halves of the token's cell, if it is short.
-    cell: [u64; 2],
-}
-
-impl<'a> Lookups<'a> {
-    #[inline(always)]
-    pub fn with_capacity(tokens: usize) -> Self {
-        Self {
-            sought: Vec::with_capacity(tokens),
-            long: Vec::new(),
-        }
-    }
-
-    /// Adds a gram's token at `span`.
-    #[inline(always)]
-    pub fn push(&mut self, vocabulary: &'a Vocabulary, gram: &'a [u8], span: Range<usize>) {
-        let cell = short_cell(gram, span.start, span.len().min(SHORT_BYTES));
-        let mut hash = hash_short(vocabulary.seeds, cell);
-        if span.len() > SHORT_BYTES {
-            hash = hash_long(vocabulary.seeds, &gram[span.clone()]);
-            self.long.push((self.sought.len(), &gram[span]));
-        }
-        vocabulary.index.prefetch(hash);
-        self.sought.push(Sought {
-            vocabulary,
-            hash,
-            cell,
-        });
-    }
-
-    /// Appends the id of each token, in order, or [`UNKNOWN`].
-    pub fn finish(self, ids: &mut Vec<TokenId>) {
-        let start = ids.len();
-        // The first id whose slot agrees with the hash is nearly always the right one.
-        ids.extend(self.sought.iter().map(
-            |Sought {
-                 vocabulary, hash, ..
-             }| {
-                let guess = vocabulary.index.find(*hash, |_| true);
-                guess
-                    .inspect(|&id| vocabulary.prefetch(id))
-                    .unwrap_or(UNKNOWN)
-            },
-        ));
-        let mut long = self.long.into_iter().peekable();
-        for (number, (id, sought)) in ids[start..].iter_mut().zip(&self.sought).enumerate() {
-            if let Some((_, token)) = long.next_if(|long| long.0 == number) {
-                if *id != UNKNOWN && sought.vocabulary.token(*id) != token {
-                    *id = sought.vocabulary.find_long(token);
-                }
-            } else if *id != UNKNOWN && !sought.vocabulary.has_cell(*id, sought.cell) {
-                *id = sought.vocabulary.find_short(sought.cell);
-            }
-        }
     }
 }
 
@@ -339,7 +280,7 @@ fn halves(cell: &Cell) -> [u64; 2] {
 
 /// The halves of the cell of the `len` bytes from `start`.
 #[inline(always)]
-fn short_cell(gram: &[u8], start: usize, len: usize) -> [u64; 2] {
+pub(super) fn short_cell(gram: &[u8], start: usize, len: usize) -> [u64; 2] {
     /// Read from byte `16 - n` on, this keeps the first `n` bytes of a cell.
     static KEEP: [Cell; 2] = [[0xff; CELL_BYTES], [0; CELL_BYTES]];
     let keep = halves(&array_at(KEEP.as_flattened(), CELL_BYTES - len));
@@ -351,12 +292,12 @@ fn short_cell(gram: &[u8], start: usize, len: usize) -> [u64; 2] {
 }
 
 #[inline(always)]
-fn hash_short(seeds: [u64; 2], [low, high]: [u64; 2]) -> u64 {
+pub(super) fn hash_short(seeds: [u64; 2], [low, high]: [u64; 2]) -> u64 {
     // One product leaves the low bits of short tokens too much alike, so it is mixed once more.
     mix(mix(low ^ seeds[0], high ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
 }
 
-fn hash_long(seeds: [u64; 2], token: &[u8]) -> u64 {
+pub(super) fn hash_long(seeds: [u64; 2], token: &[u8]) -> u64 {
     let words = (0..token.len()).step_by(8).map(|at| word_at(token, at));
     words.fold(token.len() as u64, |hash, word| {
         hash_short(seeds, [word, hash])

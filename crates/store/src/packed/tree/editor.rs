@@ -107,6 +107,7 @@ impl<'a> Editor<'a> {
         ids: &mut TokenIds,
         decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
     ) -> Option<Moved> {
+        // The ids may be for a format that an earlier change has since replaced.
         self.root
             .at(path)
             .bucket()

@@ -3,12 +3,12 @@
 use triomphe::Arc;
 
 use super::ledger::Footprint;
+pub use super::separators::MAX_CHILDREN;
 use super::separators::Separators;
 use crate::packed::allocation::{class_above, heap_bytes};
 use crate::packed::bucket::Bucket;
 use crate::packed::record::{Codec, NEVER, Rank, Record};
 
-pub const MAX_CHILDREN: usize = 64;
 pub const MIN_CHILDREN: usize = MAX_CHILDREN / 4;
 
 /// A node's children are all nodes or all buckets, and every bucket is equally far from the root.

@@ -12,6 +12,8 @@ use crate::bytes::{common_prefix, word_at};
 use crate::packed::allocation::{heap_bytes, reserve_tightly};
 use crate::packed::vector::{prefetch, prefetch_one};
 
+/// The most children of a node. It is a power of two.
+pub const MAX_CHILDREN: usize = 64;
 const HEAD_BYTES: usize = 7;
 
 #[derive(Clone, Default)]
@@ -22,6 +24,9 @@ pub struct Separators {
     /// Where in `bytes` each rest ends.
     pub(super) ends: Vec<u32>,
     prefix_len: usize,
+    /// The first eight bytes of the prefix, which are mostly all of it, so that a search need not
+    /// read `bytes`.
+    prefix_start: u64,
 }
 
 #[inline(always)]
@@ -48,6 +53,7 @@ impl Separators {
             bytes: first[..prefix_len].to_vec(),
             ends: Vec::with_capacity(sorted.len()),
             prefix_len,
+            prefix_start: word_at(&first[..prefix_len], 0),
         };
         for (index, separator) in sorted.iter().enumerate() {
             separators.insert(index, separator);
@@ -79,7 +85,7 @@ impl Separators {
     /// How many leading bytes a separator and a gram share.
     #[inline(always)]
     pub fn shared_with(&self, index: usize, gram: &[u8]) -> usize {
-        let shared = common_prefix(self.prefix(), gram);
+        let shared = self.shared_with_prefix(gram);
         if shared < self.prefix_len {
             return shared;
         }
@@ -96,24 +102,49 @@ impl Separators {
     /// How many separators are at most `gram`: the index of the child that it belongs to.
     #[inline(always)]
     pub fn child_for(&self, gram: &[u8]) -> usize {
-        let shared = common_prefix(self.prefix(), gram);
+        let shared = self.shared_with_prefix(gram);
         if shared < self.prefix_len {
             let is_before = gram.get(shared) < self.bytes.get(shared);
             return if is_before { 0 } else { self.heads.len() };
         }
         let wanted = head(gram, shared);
-        let child = self.heads.partition_point(|&head| head <= wanted);
+        let child = self.count_heads(|head| head <= wanted);
         if self.heads.get(child.wrapping_sub(1)) == Some(&wanted) {
             return self.break_tie(child, gram);
         }
         child
     }
 
+    #[inline(always)]
+    fn shared_with_prefix(&self, gram: &[u8]) -> usize {
+        if self.prefix_len > 8 {
+            return common_prefix(self.prefix(), gram);
+        }
+        let same = (word_at(gram, 0) ^ self.prefix_start).trailing_zeros() as usize / 8;
+        same.min(self.prefix_len).min(gram.len())
+    }
+
+    /// How many heads pass a test that only the first few do. This binary search always takes the
+    /// same steps, so the processor can run it for several grams at once.
+    #[inline(always)]
+    fn count_heads(&self, test: impl Fn(u64) -> bool) -> usize {
+        debug_assert!(self.heads.len() < MAX_CHILDREN);
+        let Some(last) = self.heads.len().checked_sub(1) else {
+            return 0;
+        };
+        let mut count = 0;
+        for step in (0..MAX_CHILDREN.ilog2()).rev().map(|bit| 1 << bit) {
+            let passes = test(self.heads[last.min(count + step - 1)]);
+            count = std::hint::select_unpredictable(passes, count + step, count);
+        }
+        count.min(last + 1)
+    }
+
     /// Searches the separators that end at `high` and have the gram's head.
     fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
         let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
         let tied = self.heads[high - 1];
-        let mut low = self.heads.partition_point(|&head| head < tied);
+        let mut low = self.count_heads(|head| head < tied);
         let wanted = head(rest, 0);
         while low < high {
             let (middle, bytes) = (low.midpoint(high), self.rest(low.midpoint(high)));

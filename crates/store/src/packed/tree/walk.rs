@@ -271,7 +271,7 @@ fn ids_of(texts: &Texts, lexicons: &Lexicons) -> Vec<TokenId> {
             let (joined, span) = texts.token_in_context(index);
             lookups.push(vocabulary, joined, span);
         }
-        lookups.finish(&mut ids);
+        ids.extend(lookups.finish());
     }
     ids
 }

@@ -47,6 +47,17 @@ pub fn put(
             Ok(())
         }
     }
+    let view = View::of(bucket);
+    if spot.is_whole
+        && [
+            view.heads[spot.next_row - 1] & VALUE,
+            head::value_bits(Some(record)),
+        ] == [SMALL; 2]
+    {
+        let at = bucket.len() - view.smalls().len() + spot.smalls_before;
+        bucket.bytes_mut()[at] = record.value[0];
+        return Ok(());
+    }
     record_cost(record).ok_or(Refusal::Unfit)?;
     dispatch(Put(bucket, lexicon, spot, gram, record))
 }
@@ -129,6 +140,12 @@ fn place_among_siblings(
     token: &[u8],
 ) -> usize {
     let (depth, rows) = (spot.matched, view.extent.rows);
+    if view.heads[..rows]
+        .get(spot.next_row)
+        .is_none_or(|&head| head::depth_of(head) < depth)
+    {
+        return spot.next_row;
+    }
     let (mut siblings, mut count, mut end) = ([0u8; MAX_ROWS], 0, rows);
     // For each 64 rows: where their highs start, and which of them have any.
     let (mut highs, mut first_high) = ([(0, Highs::default()); MAX_ROWS / LANES], 0);
@@ -158,8 +175,10 @@ fn place_among_siblings(
     while low < high {
         let middle = low.midpoint(high);
         // Whichever way this step goes, the next one's token is then on its way.
-        vocabulary.prefetch(id_of(low.midpoint(middle)));
-        vocabulary.prefetch(id_of(middle.midpoint(high).max(middle + 1).min(high - 1)));
+        if high - low > 2 {
+            vocabulary.prefetch(id_of(low.midpoint(middle)));
+            vocabulary.prefetch(id_of((middle + 1).midpoint(high)));
+        }
         let is_before = vocabulary.sorts_before(id_of(middle), token);
         (low, high) = std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));
     }

@@ -86,6 +86,17 @@ pub fn wide_bytes(record: Record) -> usize {
     record.value.len() + DEADLINE_BYTES * usize::from(record.deadline != NEVER)
 }
 
+/// The record of a row whose value is [`ONE`] or [`SMALL`], given the smalls from the row's own on.
+/// Which of the two comes next cannot be predicted, so there is no branch.
+#[inline(always)]
+pub fn one_byte_record(kind: u8, smalls: &[u8]) -> Record<'_> {
+    let value = std::hint::select_unpredictable(kind == SMALL, smalls, RECORD_OF_ONE.value);
+    Record {
+        value: &value[..1],
+        deadline: NEVER,
+    }
+}
+
 /// The wide record whose bytes start `wides`.
 #[inline(always)]
 pub fn wide_record(len: u8, wides: &[u8]) -> Record<'_> {

@@ -133,7 +133,5 @@ fn plan<'a>(
             break;
         }
     }
-    let mut ids = Vec::new();
-    lookups.finish(&mut ids);
-    Some((planned, ids))
+    Some((planned, lookups.finish()))
 }

@@ -37,19 +37,10 @@ pub(super) fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
             let record = match head & VALUE {
                 NO_VALUE => None,
                 WIDE => wide_records.next(),
-                // Which of these two comes next cannot be predicted, so there is no branch.
-                one_byte => {
-                    let is_small = one_byte == SMALL;
-                    let value = std::hint::select_unpredictable(
-                        is_small,
-                        &smalls[small..],
-                        RECORD_OF_ONE.value,
-                    );
-                    small += usize::from(is_small);
-                    Some(Record {
-                        value: &value[..1],
-                        deadline: NEVER,
-                    })
+                kind => {
+                    let record = head::one_byte_record(kind, &smalls[small..]);
+                    small += usize::from(kind == SMALL);
+                    Some(record)
                 }
             };
             TokenRow {

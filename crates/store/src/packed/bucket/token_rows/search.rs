@@ -4,7 +4,7 @@
 //! before, unless a shallower row comes first. So a search moves through the rows once, from first
 //! to last, and compares 64 at a time.
 
-use super::head::{self, CLASS, DEPTH, Highs, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE};
+use super::head::{self, CLASS, DEPTH, Highs, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE, WIDE};
 use super::{MAX_DEPTH, View, first_lanes, lanes};
 use crate::bytes::array_at;
 use crate::packed::lexicon::{TokenId, UNKNOWN};
@@ -20,6 +20,8 @@ pub struct Spot {
     pub(super) next_row: usize,
     /// Whether that is all of them. The row may still be no entry.
     pub(super) is_whole: bool,
+    /// How many rows before the last one matched have a small value.
+    pub(super) smalls_before: usize,
 }
 
 #[inline(always)]
@@ -49,9 +51,14 @@ pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
         }
     }
     let row = spot.next_row.checked_sub(1).filter(|_| spot.is_whole)?;
-    match View::of(bucket).heads[row] & VALUE {
-        ONE => Some(RECORD_OF_ONE),
-        _ => dispatch(Read(bucket, row)),
+    let view = View::of(bucket);
+    match view.heads[row] & VALUE {
+        NO_VALUE => None,
+        WIDE => dispatch(Read(bucket, row)),
+        kind => Some(head::one_byte_record(
+            kind,
+            &view.smalls()[spot.smalls_before..],
+        )),
     }
 }
 
@@ -113,12 +120,14 @@ impl<'a> View<'a> {
             matched: 0,
             next_row: 0,
             is_whole: false,
+            smalls_before: 0,
         };
         if self.extent.rows == 0 {
             return spot;
         }
-        // The 64 rows in view start at `first`, and their highs at `first_high`.
-        let (mut first, mut first_high) = (0, 0);
+        // The 64 rows in view start at `first`, their highs at `first_high`, and their smalls at
+        // `first_small`.
+        let (mut first, mut first_high, mut first_small) = (0, 0, 0);
         let mut highs = Highs::of(scans, self.heads_from(0));
         let mut ahead = first_lanes(self.extent.rows);
         for (depth, &id) in ids.iter().enumerate() {
@@ -141,6 +150,8 @@ impl<'a> View<'a> {
                     }
                     candidates &= candidates - 1;
                 }
+                first_small +=
+                    head::with_small_value(scans, self.heads_from(first)).count_ones() as usize;
                 first += LANES;
                 if ends != 0 || first >= self.extent.rows {
                     return spot;
@@ -151,6 +162,9 @@ impl<'a> View<'a> {
             }
         }
         spot.is_whole = spot.matched > 0;
+        let before = first_lanes(spot.next_row.saturating_sub(first + 1));
+        let smalls = head::with_small_value(scans, self.heads_from(first)) & before;
+        spot.smalls_before = first_small + smalls.count_ones() as usize;
         spot
     }
 

@@ -61,6 +61,15 @@ impl TokenIds {
         );
     }
 
+    #[inline(always)]
+    pub fn has_unknown(&self) -> bool {
+        // Testing every place is quicker than a loop whose length cannot be predicted.
+        let places = self.ids.iter().enumerate();
+        places.fold(false, |any, (place, &id)| {
+            any | (place < self.len.into()) & (id == UNKNOWN)
+        })
+    }
+
     /// Takes its own ids off the front of all that were asked for.
     #[inline(always)]
     pub fn take_from(&mut self, ids: &mut &[TokenId]) {
