@@ -179,7 +179,7 @@ def test_import_refuses_to_read_one_node_of_a_cluster(cluster):
 
 def test_a_key_too_large_to_move_is_warned_of(start_cluster, server):
     cluster = start_cluster(primaries=1, cluster_node_timeout=500)
-    text = random_lines(100_000)
+    text = random_lines(200_000)
     warning = r"the key t takes .* cluster-node-timeout \(500 ms\).*more --shards"
     assert re.search(warning, cluster.tool("load", "t", "-", stdin=text).stderr)
     assert re.search(warning, cluster.tool("info", "t").stderr)

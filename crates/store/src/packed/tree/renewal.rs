@@ -21,7 +21,9 @@ const ENTRIES_PER_REMOVAL: u64 = 3;
 /// The ids are first checked at this many entries, and again whenever the table has grown so many
 /// times.
 const FIRST_CENSUS: u64 = 1 << 17;
-const GROWTH_PER_CENSUS: u64 = 4;
+const GROWTH_PER_CENSUS: u64 = 8;
+/// New ids are worth packing every row anew if they would save a byte on this share of them.
+const LEAST_PERCENT_SHORTER: u64 = 4;
 /// With this many rows moved for each change, a renewal ends well before the next is due.
 const ROWS_PER_CHANGE: usize = 6;
 /// No write moves more rows than this, which takes about two milliseconds.
@@ -91,7 +93,7 @@ impl Editor<'_> {
             return false;
         }
         let census = Census::take(self.root);
-        if !has_shed && !census.calls_for_new_ids() {
+        if !has_shed && !is_worth_new_ids(&census, self.ledger.tally.entries, lexicons.current()) {
             return false;
         }
         renewal.removed = 0;
@@ -136,4 +138,12 @@ impl Editor<'_> {
         }
         rows
     }
+}
+
+fn is_worth_new_ids(census: &Census, entries: u64, lexicon: &Lexicon) -> bool {
+    // If writes stop half-way, the table is left with both lexicons. In a small table that is
+    // unlikely. In a larger one, the saving must be worth the risk.
+    let saved_bytes = entries * census.percent_shorter / 100;
+    census.percent_shorter >= LEAST_PERCENT_SHORTER
+        && (entries < 2 * FIRST_CENSUS || 4 * saved_bytes >= lexicon.heap_bytes() as u64)
 }

@@ -11,8 +11,9 @@ use crate::server::{Request, Server};
 
 /// The server's default `cluster-node-timeout`, for a user who may not read the real one.
 const DEFAULT_NODE_TIMEOUT_MS: u64 = 15_000;
-/// How much of a table `MIGRATE` moves in a millisecond, for word n-grams, which are the slowest.
-const MIGRATED_BYTES_PER_MS: u64 = 6 << 10;
+/// How much of a table `MIGRATE` moves in a millisecond, at least. Keys that are no n-grams of text
+/// are the slowest.
+const MIGRATED_BYTES_PER_MS: u64 = 12 << 10;
 /// A dump can be twice the size of its table, and the server refuses one past 512 MB.
 const MOST_BYTES: u64 = 256 << 20;
 
