@@ -61,7 +61,7 @@ impl Lexicon {
     /// of these ids, in this order.
     pub fn successor(&self, table_bytes: usize, first_ids: &[TokenId]) -> Self {
         let mut successor = Self::default();
-        successor.earn(self.vocabulary_bytes.min(table_bytes / 4) as isize);
+        successor.earn(self.vocabulary_bytes.min(table_bytes / 2) as isize);
         if successor.has_or_affords_vocabulary() {
             for &id in first_ids {
                 successor.adopt(self.vocabulary().token(id));
