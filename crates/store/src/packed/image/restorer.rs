@@ -174,7 +174,7 @@ impl Restorer {
         match self.shard {
             Some((index, count)) if shard::route(&self.table.schema(), gram, count) != index => {
                 Err(Error::BadImage(
-                    "it has a gram that belongs to another shard",
+                    "WRONGSHARD, it has a gram that belongs to another shard",
                 ))
             }
             _ => Ok(()),
