@@ -111,14 +111,15 @@ impl Run {
                 Some(sum + cost_of_rows(tokens, item)?).filter(|&sum| sum < to_beat)
             });
             let Some(rows) = rows else { continue };
-            let is_hopeful = lexicon.is_worth_new_tokens(rows, as_bytes);
+            let is_clear_gain = lexicon.is_clear_gain(rows, as_bytes);
             let new_tokens = sample.clone().map(|item| {
                 // A table of single words uses each once, however long it grows.
                 let may_recur = tokens == Tokens::Chars || item.gram.contains(&b' ');
-                if is_hopeful && may_recur {
-                    0
-                } else {
-                    cost_of_new_tokens(lexicon.vocabulary(), tokens, item)
+                let cost = || cost_of_new_tokens(lexicon.vocabulary(), tokens, item);
+                match is_clear_gain && may_recur {
+                    true if lexicon.has_credit() => 0,
+                    true if !lexicon.is_deep_in_debt() => cost() / 2,
+                    _ => cost(),
                 }
             });
             let cost = rows + new_tokens.sum::<usize>();

@@ -24,6 +24,7 @@ const LEAST_VOCABULARY_BYTES: isize = 12 << 10;
 /// Savings past this are not kept for later, so that a table which has done well on text does not
 /// go on to spend it all on keys whose tokens never repeat.
 const MOST_CREDIT: isize = 1 << 20;
+const MOST_DEBT: isize = 32 << 10;
 /// A new table may stake a quarter of its size on a vocabulary until it has this many bytes, and
 /// one part in 128 from then on.
 const YOUNG_BYTES: usize = 256 << 10;
@@ -61,7 +62,11 @@ impl Lexicon {
     /// of these ids, in this order.
     pub fn successor(&self, table_bytes: usize, first_ids: &[TokenId]) -> Self {
         let mut successor = Self::default();
-        successor.earn(self.vocabulary_bytes.min(table_bytes / 2) as isize);
+        // A vocabulary that has not paid for itself has no credit left to hand on.
+        successor.earn(
+            self.credit
+                .clamp(0, self.vocabulary_bytes.min(table_bytes / 2) as isize),
+        );
         if successor.has_or_affords_vocabulary() {
             for &id in first_ids {
                 successor.adopt(self.vocabulary().token(id));
@@ -131,10 +136,15 @@ impl Lexicon {
         self.credit > 0
     }
 
-    /// Whether token rows of this cost are worth new tokens, where byte rows would have that cost.
-    /// A small saving on each row pays for a vocabulary only in a large table.
-    pub fn is_worth_new_tokens(&self, token_rows: usize, byte_rows: usize) -> bool {
-        self.has_credit() && (4 * token_rows <= 3 * byte_rows || self.staked_on > LARGE_BYTES)
+    /// Whether new tokens have lately cost far more than they saved.
+    pub fn is_deep_in_debt(&self) -> bool {
+        self.credit < -MOST_DEBT
+    }
+
+    /// Whether token rows of this cost are clearly better than byte rows of that one. A small saving
+    /// on each row pays for a vocabulary only in a large table.
+    pub fn is_clear_gain(&self, token_rows: usize, byte_rows: usize) -> bool {
+        4 * token_rows <= 3 * byte_rows || self.staked_on > LARGE_BYTES
     }
 
     /// Notes that token rows took this many bytes fewer than byte rows would have.

@@ -10,6 +10,8 @@ pub enum Shape {
     Words,
     /// Random numbers, which a codebook shortens and a vocabulary does not.
     Digits,
+    /// Two random words, which look like a bigram and never come again.
+    UniqueWords,
     /// Any bytes, which a codebook would lengthen.
     Noise,
     /// Long shared prefixes, around and past what a row can say exactly.
@@ -35,6 +37,7 @@ impl Shape {
                 .collect::<Vec<_>>()
                 .join(&b' '),
             Self::Digits => rng.u64(..).to_string().into(),
+            Self::UniqueWords => format!("user{:x} item{:x}", rng.u64(..), rng.u64(..)).into(),
             Self::Noise => (0..rng.usize(..24)).map(|_| rng.u8(..)).collect(),
             Self::Long => {
                 let prefix = vec![b'p'; [200, 220, 250, 256, 604, 1015][rng.usize(..6)]];

@@ -89,6 +89,14 @@ fn noise_gets_no_codebook_and_no_vocabulary() {
     assert_eq!((findings.codebooks, findings.tokens), (0, 0));
 }
 
+#[test]
+fn words_that_never_come_again_stay_out_of_the_vocabulary() {
+    let mut pair = Pair::new(ValueKind::Int, Shape::UniqueWords, 11);
+    pair.fill(120_000);
+    let tokens = pair.check_all().tokens;
+    assert!(tokens < 48_000, "{tokens} of 240,000");
+}
+
 fn share_of(findings: &Findings, format: Format) -> f64 {
     findings
         .formats
@@ -131,7 +139,8 @@ fn all_three_formats_share_a_table_with_unruly_grams() {
             Format::Tokens(Tokens::Chars),
             Format::Tokens(Tokens::Words),
         ] {
-            assert!(share_of(&findings, format) > 0.05, "{format:?}");
+            let share = share_of(&findings, format);
+            assert!(share > 0.02, "{format:?} {share}");
         }
         drain(&mut pair);
     });

@@ -39,29 +39,36 @@ pub struct Search<'a, F> {
     pub effort: u64,
 }
 
-/// The best entries so far, with the worst of them on top.
+/// An entry that may get into the ranking. Better ones sort first.
+type Candidate<'a> = (Reverse<Rank>, Vec<u8>, &'a [u8]);
+
+/// The best entries so far, in no order, and some that have been overtaken since the last cut.
 struct Leaders<'a> {
-    heap: BinaryHeap<(Reverse<Rank>, Vec<u8>, &'a [u8])>,
+    candidates: Vec<Candidate<'a>>,
     count: usize,
+    /// Whether there has been a cut. The worst entry that it kept is then at `count - 1`.
+    is_cut: bool,
     /// The least rank that can still get in.
     floor: Rank,
 }
 
 impl<'a> Leaders<'a> {
-    /// Whether an entry of this rank gets in, if its gram is at least `gram`.
+    /// False only if no entry of this rank gets in whose gram is at least `gram`.
     #[inline(always)]
     fn would_take(&self, rank: Rank, gram: &[u8]) -> bool {
-        let worst = self.heap.peek().filter(|_| self.heap.len() == self.count);
-        rank >= self.floor && worst.is_none_or(|worst| rank > worst.0.0 || gram < &worst.1[..])
+        rank > self.floor
+            || (rank == self.floor
+                && (!self.is_cut || gram < &self.candidates[self.count - 1].1[..]))
     }
 
     fn take(&mut self, rank: Rank, gram: &[u8], value: &'a [u8]) {
-        if self.heap.len() == self.count {
-            self.heap.pop();
-        }
-        self.heap.push((Reverse(rank), gram.to_vec(), value));
-        if let Some(worst) = self.heap.peek().filter(|_| self.heap.len() == self.count) {
-            self.floor = worst.0.0;
+        self.candidates.push((Reverse(rank), gram.to_vec(), value));
+        // Cutting only now and then costs a constant time for each entry, unlike a heap.
+        let spare = if self.is_cut { self.count / 4 } else { 0 };
+        if self.candidates.len() - spare >= self.count {
+            self.floor = self.candidates.select_nth_unstable(self.count - 1).1.0.0;
+            self.candidates.truncate(self.count);
+            self.is_cut = true;
         }
     }
 }
@@ -73,7 +80,8 @@ impl Tree {
         let (codec, lexicons, filter) = (self.codec(), self.lexicons(), &search.filter);
         let end = after_prefix(search.prefix);
         let mut leaders = Leaders {
-            heap: BinaryHeap::new(),
+            candidates: Vec::new(),
+            is_cut: false,
             count: search.count,
             floor: search.floor,
         };
@@ -141,7 +149,8 @@ impl Tree {
                 }
             }
         }
-        let ranked = leaders.heap.into_sorted_vec().into_iter();
+        leaders.candidates.sort_unstable();
+        let ranked = leaders.candidates.into_iter().take(search.count);
         Some(
             ranked
                 .filter_map(|(_, gram, value)| Some((gram, codec.number(value)?)))

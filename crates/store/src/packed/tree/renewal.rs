@@ -24,9 +24,9 @@ const FIRST_CENSUS: u64 = 1 << 17;
 const GROWTH_PER_CENSUS: u64 = 8;
 /// New ids are worth packing every row anew if they would save a byte on this share of them.
 const LEAST_PERCENT_SHORTER: u64 = 4;
-/// With this many rows moved for each change, a renewal ends well before the next is due.
-const ROWS_PER_CHANGE: usize = 6;
-/// No write moves more rows than this, which takes about two milliseconds.
+/// With this many rows moved for each change, a table spends little of its time with two lexicons.
+const ROWS_PER_CHANGE: usize = 32;
+/// No write moves more rows than this, which takes a few milliseconds.
 const MOST_ROWS_AT_ONCE: usize = 1 << 15;
 /// Buckets are packed this many together, since the last that comes out is only partly full.
 const BUCKETS_PER_STEP: usize = 16;

@@ -129,7 +129,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Fetches these grams, and with each its prefixes that are in the same bucket.
+    /// Fetches these grams, and with each those of its prefixes that the same search finds.
     pub fn fetch(&mut self, wanted: impl Iterator<Item = Stretch>) {
         let (mut group, mut len) = ([(0, 0); GROUP], 0);
         for stretch in wanted {
@@ -155,14 +155,15 @@ impl<'a> Walk<'a> {
                 buckets[lane + LOOKAHEAD].prefetch();
             }
             let (bucket, mut records) = (buckets[lane], [None; MAX_ORDER]);
-            let elsewhere = orders_elsewhere(root, &paths[lane], self.texts, (first, order));
-            if bucket.takes_ids(lexicons, self.tokens) {
+            let elsewhere = if bucket.takes_ids(lexicons, self.tokens) {
+                let elsewhere = orders_elsewhere(root, &paths[lane], self.texts, (first, order));
                 bucket.get_prefixes(&self.ids[first..first + order], elsewhere, &mut records);
+                elsewhere
             } else {
-                for (index, record) in records[..order].iter_mut().enumerate().skip(elsewhere) {
-                    *record = bucket.get(lexicons, gram_of(self.texts, (first, index + 1)));
-                }
-            }
+                // Here each prefix would take a search of its own, and may never be asked for.
+                records[order - 1] = bucket.get(lexicons, grams[lane]);
+                order - 1
+            };
             let values = &mut self.values[first * self.max_order..][elsewhere..order];
             for (value, record) in values.iter_mut().zip(&records[elsewhere..]) {
                 *value = record
@@ -202,16 +203,19 @@ impl Editor<'_> {
                             return moved;
                         }
                     }
-                    while *order > elsewhere {
-                        let gram = gram_of(texts, (*first, *order));
-                        *order -= 1;
-                        if let Some(moved) =
-                            editor.edit_spelled(path, gram, &mut TokenIds::default(), add_one)
-                        {
-                            return Some(moved);
+                    // The shortest goes first, so that each new byte row has only a short tail.
+                    let mut moved = None;
+                    for order in elsewhere + 1..=std::mem::replace(order, elsewhere) {
+                        let gram = gram_of(texts, (*first, order));
+                        if moved.is_none() {
+                            moved =
+                                editor.edit_spelled(path, gram, &mut TokenIds::default(), add_one);
+                        } else {
+                            editor.edit(gram, add_one);
+                            moved = Some(Moved(0));
                         }
                     }
-                    None
+                    moved
                 });
             }
             wanted.retain(|&(_, order)| order > 0);
