@@ -1,7 +1,7 @@
 //! A table's image: what an RDB file or a `DUMP` holds of it, as a series of parts.
 //!
 //! Chunks spell every gram out, which costs more time than all the rest of saving and loading, and
-//! more than doubles the size. So a table with a vocabulary saves that first, and then its token
+//! about doubles the size. So a table with a vocabulary saves that first, and then its token
 //! rows as they are. Whatever is not in token rows goes into chunks, as does all of a table that has
 //! no vocabulary. docs/persistence-format.md gives the bytes.
 //!
