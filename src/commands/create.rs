@@ -1,10 +1,10 @@
 //! `NGRAM.CREATE`, and which of its options go together.
 
 use ngram_store::ids::{Bits, Digits};
-use ngram_store::{ModelOrder, Schema, Tokens, ValueKind, shard};
+use ngram_store::{ModelOrder, Preparation, Schema, Step, Tokens, ValueKind, shard};
 
 use super::args::{Args, once};
-use super::syntax::{FIRST_RELEASE, KEY, SHARD, bytes, flag, integer, one_of};
+use super::syntax::{FIRST_RELEASE, KEY, ORDER, SHARD, bytes, flag, integer, one_of};
 use crate::error::{Error, Result};
 use crate::hashes::{Buckets, Origin};
 use crate::host::{Access, Call, Command};
@@ -12,8 +12,22 @@ use crate::settings::{Layout, default_layout};
 use crate::table::{self, Kind, Shard, Table};
 
 /// The last, which hands a table an owned prefix, is only for a primary or the AOF to send.
-const OPTIONS: [&str; 11] = [
-    "VALUES", "TOKENS", "IDS", "MODEL", "LAYOUT", "BITS", "CAPACITY", "PREFIX", "SHARDS", "SHARD",
+const OPTIONS: [&str; 16] = [
+    "VALUES",
+    "TOKENS",
+    "IDS",
+    "MODEL",
+    "LOWERCASE",
+    "BREAKPUNCTUATION",
+    "IGNORESPACES",
+    "MARKERS",
+    "ORDER",
+    "LAYOUT",
+    "BITS",
+    "CAPACITY",
+    "PREFIX",
+    "SHARDS",
+    "SHARD",
     "OWNED",
 ];
 
@@ -23,6 +37,8 @@ struct Options<'a> {
     tokens: Option<Tokens>,
     ids: Option<Digits>,
     model: Option<ModelOrder>,
+    preparation: Preparation,
+    order: Option<i64>,
     layout: Option<Layout>,
     bits: Option<Bits>,
     prefix: Option<&'a [u8]>,
@@ -48,6 +64,11 @@ pub const CREATE: Command = Command {
         one_of(c"tokens", &[flag(c"CHARS"), flag(c"WORDS")]).option(c"TOKENS"),
         integer(c"digits").option(c"IDS"),
         integer(c"order").option(c"MODEL"),
+        flag(c"LOWERCASE").optional(),
+        flag(c"BREAKPUNCTUATION").optional(),
+        flag(c"IGNORESPACES").optional(),
+        flag(c"MARKERS").optional(),
+        ORDER,
         one_of(c"layout", &[flag(c"PACKED"), flag(c"HASHES")]).option(c"LAYOUT"),
         one_of(
             c"size",
@@ -82,7 +103,12 @@ impl<'a> Options<'a> {
     fn read(&mut self, name: &str, args: &mut Args<'a>) -> Result<()> {
         const SIZE: &str = "BITS or CAPACITY";
         const SHARDING: &str = "SHARDS or SHARD";
+        if let Some(step) = Step::from_name(name.as_bytes()) {
+            self.preparation = self.preparation.with(step);
+            return Ok(());
+        }
         match name {
+            "ORDER" => once(&mut self.order, args.integer(name)?, name),
             "VALUES" => once(
                 &mut self.values,
                 args.choice(name, "INT, FLOAT or BYTES", ValueKind::from_name)?,
@@ -126,6 +152,10 @@ impl<'a> Options<'a> {
             tokens: self.tokens,
             ids: self.ids,
             model: self.model,
+            preparation: match self.order {
+                Some(order) => self.preparation.with_order(order)?,
+                None => self.preparation,
+            },
         };
         schema.check()?;
         let is_of_hashes =

@@ -161,6 +161,20 @@ fn describe(table: &Table, name: &[u8]) -> Result<Fields> {
             .model
             .map(|order| ("model", Info::Number(order.get() as u64))),
     );
+    if schema.is_prepared() {
+        let steps = schema.preparation.steps();
+        let order = schema.preparation.order();
+        fields.extend([
+            (
+                "preparation",
+                Info::List(steps.map(|step| Info::text(step.name())).collect()),
+            ),
+            (
+                "order",
+                order.map_or(Info::Nothing, |n| Info::Number(n as u64)),
+            ),
+        ]);
+    }
     Ok(fields)
 }
 

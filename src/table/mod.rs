@@ -101,17 +101,7 @@ impl Table {
 
     /// The options of the `NGRAM.CREATE` that makes this table, empty, whatever the server's settings.
     pub fn create_options(&self) -> Vec<Vec<u8>> {
-        let schema = self.schema();
-        let mut text = format!("VALUES {}", schema.values);
-        if let Some(tokens) = schema.tokens {
-            text += &format!(" TOKENS {}", tokens.name());
-        }
-        if let Some(digits) = schema.ids {
-            text += &format!(" IDS {}", digits.get());
-        }
-        if let Some(order) = schema.model {
-            text += &format!(" MODEL {}", order.get());
-        }
+        let mut text = self.schema().options().join(" ");
         let mut prefix = None;
         text += &match &self.kind {
             Kind::Packed(Packed { shard: None, .. }) => " LAYOUT PACKED".into(),

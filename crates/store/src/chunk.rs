@@ -2,15 +2,16 @@
 //! `SCANDUMP`, `LOADCHUNK` and the loader, and knows nothing of any layout in memory.
 //!
 //! ```text
-//! "NG" | version | values | tokens | ids | [model] | count: u16 | entries | CRC-32 of all before: u32
+//! "NG" | version | schema | count: u16 | entries | CRC-32 of all before: u32
 //!
 //! entry: shared: varint | rest length * 2 + has deadline: varint | rest | value | [deadline: varint]
 //! value: INT zigzag varint, FLOAT 8 bytes, BYTES varint length and bytes
 //! ```
 //!
 //! A gram is the first `shared` bytes of the one before, then `rest`. Fixed-size numbers are
-//! little-endian. Only a model's chunks have version 2, which adds its order to the header and has a
-//! record of statistics for a value. All others keep version 1, which every release can read.
+//! little-endian. A model's entry has a record of statistics for a value. The version says how long
+//! the schema is: three bytes in version 1, and four in version 2, which is a model's. Version 4 is
+//! for any longer schema, and has its length in one byte before it.
 
 use crate::bytes::common_prefix;
 use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES, check_deadline, check_gram};
@@ -25,6 +26,7 @@ pub const MAX_BYTES: usize = 512 * 1024;
 const MAGIC: [u8; 2] = *b"NG";
 const PLAIN_VERSION: u8 = 1;
 const MODEL_VERSION: u8 = 2;
+const LONG_SCHEMA_VERSION: u8 = 4;
 const CHECKSUM_BYTES: usize = 4;
 /// The longest gram and value, with room for their four varints.
 const MAX_ENTRY_BYTES: usize = MAX_GRAM_BYTES + MAX_VALUE_BYTES + 16;
@@ -43,8 +45,13 @@ pub struct ChunkWriter {
 impl ChunkWriter {
     /// Starts an empty chunk.
     pub fn new(schema: Schema) -> Self {
-        let version = schema.model.map_or(PLAIN_VERSION, |_| MODEL_VERSION);
-        let bytes = [&MAGIC[..], &[version], &schema.to_bytes(), &[0, 0]].concat();
+        let settings = schema.to_bytes();
+        let version: &[u8] = match settings.len() {
+            3 => &[PLAIN_VERSION],
+            4 => &[MODEL_VERSION],
+            len => &[LONG_SCHEMA_VERSION, len as u8],
+        };
+        let bytes = [&MAGIC[..], version, &settings, &[0, 0]].concat();
         Self {
             schema,
             count_at: bytes.len() - 2,
@@ -327,15 +334,16 @@ fn open(bytes: &[u8]) -> Result<(Schema, usize, &[u8])> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::BadChunk("it is larger than the limit of 512 KiB"));
     }
-    let schema_bytes = match bytes.strip_prefix(&MAGIC) {
+    let (version_bytes, schema_bytes) = match bytes.strip_prefix(&MAGIC) {
         None => return Err(Error::BadChunk("it does not start as NGRAM.SCANDUMP's do")),
-        Some([]) => return Err(CUT_SHORT),
-        Some([PLAIN_VERSION, ..]) => 3,
-        Some([MODEL_VERSION, ..]) => 4,
+        Some([] | [LONG_SCHEMA_VERSION]) => return Err(CUT_SHORT),
+        Some([PLAIN_VERSION, ..]) => (1, 3),
+        Some([MODEL_VERSION, ..]) => (1, 4),
+        Some(&[LONG_SCHEMA_VERSION, len, ..]) => (2, len.into()),
         Some(&[version, ..]) => return Err(Error::ChunkVersion(version)),
     };
     let (body, checksum) = bytes.split_last_chunk().ok_or(CUT_SHORT)?;
-    let mut rest = body.get(MAGIC.len() + 1..).ok_or(CUT_SHORT)?;
+    let mut rest = body.get(MAGIC.len() + version_bytes..).ok_or(CUT_SHORT)?;
     let schema = take(&mut rest, schema_bytes)?;
     let (&count, entries) = rest.split_first_chunk().ok_or(CUT_SHORT)?;
     if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {

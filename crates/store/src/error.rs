@@ -53,6 +53,8 @@ pub enum Error {
     )]
     ModelIsNotEditable,
     #[error("{0}")]
+    Settings(&'static str),
+    #[error("{0}")]
     Model(&'static str),
     #[error("invalid table image: {0}")]
     BadImage(&'static str),

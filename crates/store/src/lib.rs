@@ -9,6 +9,7 @@ pub mod language;
 pub mod limits;
 pub mod model;
 mod packed;
+mod preparation;
 mod schema;
 pub mod shard;
 pub mod statistics;
@@ -21,6 +22,7 @@ pub use packed::{
     Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking,
     Restorer, Scaled, Select, Stats, TopQuery,
 };
+pub use preparation::{Preparation, Step};
 pub use schema::{ModelOrder, Schema};
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

@@ -5,9 +5,9 @@ use std::num::NonZero;
 
 use crate::ids::Digits;
 use crate::limits::MAX_MODEL_ORDER;
-use crate::{Error, Result, Tokens, ValueKind};
+use crate::{Error, Preparation, Result, Step, Tokens, ValueKind};
 
-/// `VALUES`, `TOKENS`, `IDS` and `MODEL`. Every chunk carries them.
+/// `VALUES`, `TOKENS`, `IDS`, `MODEL` and the preparation of texts. Every chunk carries them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Schema {
     pub values: ValueKind,
@@ -15,6 +15,7 @@ pub struct Schema {
     pub ids: Option<Digits>,
     /// Set if the table is also a Kneser-Ney model.
     pub model: Option<ModelOrder>,
+    pub preparation: Preparation,
 }
 
 /// How many tokens a model's longest grams have: 2 to 8.
@@ -38,6 +39,12 @@ impl ModelOrder {
 impl Schema {
     /// Refuses settings that cannot go together.
     pub fn check(&self) -> Result<()> {
+        if self.is_prepared() && self.tokens.is_none() {
+            return Err(Error::Settings(
+                "LOWERCASE, BREAKPUNCTUATION, IGNORESPACES, MARKERS and ORDER prepare texts, so \
+                 they need TOKENS CHARS or TOKENS WORDS",
+            ));
+        }
         let clash = match self {
             Self { model: None, .. } => return Ok(()),
             Self { tokens: None, .. } => "a model needs TOKENS CHARS or TOKENS WORDS",
@@ -45,9 +52,34 @@ impl Schema {
                 "a model needs the grams themselves, and IDS keeps only their ids"
             }
             _ if self.values != ValueKind::Int => "a model holds counts, so its VALUES are INT",
+            _ if self.preparation.has(Step::Markers) || self.preparation.order().is_some() => {
+                "a model has markers and an order already; leave out MARKERS and ORDER"
+            }
             _ => return Ok(()),
         };
-        Err(Error::Model(clash))
+        Err(Error::Settings(clash))
+    }
+
+    /// Whether the table has any preparation.
+    #[inline]
+    pub fn is_prepared(&self) -> bool {
+        self.preparation != Preparation::default()
+    }
+
+    /// The options of `NGRAM.CREATE` that give a table these settings.
+    pub fn options(&self) -> Vec<String> {
+        let named = [
+            ("VALUES", Some(self.values.name().to_owned())),
+            ("TOKENS", self.tokens.map(|tokens| tokens.name().into())),
+            ("IDS", self.ids.map(|digits| digits.get().to_string())),
+            ("MODEL", self.model.map(|order| order.get().to_string())),
+            ("ORDER", self.preparation.order().map(|n| n.to_string())),
+        ];
+        let named = (named.into_iter()).filter_map(|(name, value)| Some([name.into(), value?]));
+        let steps = self.preparation.steps().map(|step| step.name().into());
+        (named.flatten().chain(steps))
+            .map(|word: String| word.to_ascii_uppercase())
+            .collect()
     }
 
     /// Refuses to set, add to, remove or expire single entries of a model.
@@ -72,7 +104,7 @@ impl Schema {
         if self.model.is_some() && self != chunk {
             chunk.model.ok_or(Error::ModelIsNotEditable)?;
             return Err(Error::Model(
-                "the chunk is from a model with another order or other TOKENS",
+                "the chunk is from a model with another order, other TOKENS or another preparation",
             ));
         }
         if self.values != chunk.values {
@@ -90,8 +122,8 @@ impl Schema {
         Ok(())
     }
 
-    /// The bytes that stand for this schema in a chunk or an RDB file: three, and for a model a
-    /// fourth, its order.
+    /// The bytes that stand for this schema in a chunk or an RDB file: three, a fourth for a
+    /// model's order, and two more for a preparation.
     pub fn to_bytes(self) -> Vec<u8> {
         let values = match self.values {
             ValueKind::Int => 0,
@@ -105,12 +137,22 @@ impl Schema {
         };
         let mut bytes = vec![values, tokens, self.ids.map_or(0, Digits::get)];
         bytes.extend(self.model.map(|order| order.0.get()));
+        if self.is_prepared() {
+            bytes.resize(4, 0);
+            bytes.extend(self.preparation.to_bytes());
+        }
         bytes
     }
 
     /// The reverse of [`Self::to_bytes`]; `None` for bytes that name no settings that go together.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (&[values, tokens, ids], model) = bytes.split_first_chunk()?;
+        let (&[values, tokens, ids], rest) = bytes.split_first_chunk()?;
+        let (model, preparation) = match *rest {
+            [] => (0, [0, 0]),
+            [model] => (model, [0, 0]),
+            [model, steps, order] => (model, [steps, order]),
+            _ => return None,
+        };
         let kinds = [ValueKind::Int, ValueKind::Float, ValueKind::Bytes];
         let splits = [None, Some(Tokens::Chars), Some(Tokens::Words)];
         let schema = Self {
@@ -120,12 +162,12 @@ impl Schema {
                 0 => None,
                 digits => Some(Digits::new(digits.into()).ok()?),
             },
-            model: match *model {
-                [] => None,
-                [order] => Some(ModelOrder::new(order.into()).ok()?),
-                _ => return None,
+            model: match model {
+                0 => None,
+                order => Some(ModelOrder::new(order.into()).ok()?),
             },
+            preparation: Preparation::from_bytes(preparation)?,
         };
-        schema.check().ok().map(|()| schema)
+        (schema.check().is_ok() && schema.to_bytes() == bytes).then_some(schema)
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
-use ngram_store::{Schema, Tokens, ValueKind};
+use ngram_store::{Schema, Step, Tokens, ValueKind};
 use serde_json::{Map, Value as Json, json};
 
 use crate::output::{Entries, Output, Text};
@@ -49,6 +49,7 @@ impl Sheet {
             tokens,
             ids,
             model,
+            preparation,
         } = table.schema;
         self.fact("table", table, Text(&table.key).json());
         self.plain("layout", Some(table.layout.name()));
@@ -58,6 +59,16 @@ impl Sheet {
         if let Some(order) = model {
             let order = order.get();
             self.fact("model", format_args!("Kneser-Ney, order {order}"), order);
+        }
+        if table.schema.is_prepared() {
+            let steps: Vec<_> = preparation.steps().map(Step::name).collect();
+            let text = if steps.is_empty() {
+                "none".into()
+            } else {
+                steps.join(", ")
+            };
+            self.fact("preparation", text, steps);
+            self.plain("order", preparation.order());
         }
         self.json.insert("bits".to_owned(), Json::Null);
         self.json.insert("prefix".to_owned(), Json::Null);

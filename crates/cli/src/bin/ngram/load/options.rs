@@ -58,6 +58,7 @@ impl TargetArgs {
             tokens: self.tokens.or(base.tokens),
             ids: self.ids.or(base.ids),
             model: self.model.or(base.model),
+            preparation: base.preparation,
         }
     }
 }
@@ -104,10 +105,7 @@ impl LayoutArgs {
     pub fn create_command(&self, key: &[u8], schema: Schema) -> Cmd {
         // An option that is `None` adds no argument.
         let mut create = command("NGRAM.CREATE", key);
-        (create.arg(("VALUES", schema.values.name())))
-            .arg(schema.tokens.map(|tokens| ("TOKENS", tokens.name())))
-            .arg(schema.ids.map(|ids| ("IDS", ids.get())))
-            .arg(schema.model.map(|order| ("MODEL", order.get())))
+        (create.arg(schema.options()))
             .arg(self.layout.as_ref().map(|layout| ("LAYOUT", layout)))
             .arg(self.bits.map(|bits| ("BITS", bits)))
             .arg(self.capacity.map(|capacity| ("CAPACITY", capacity)))

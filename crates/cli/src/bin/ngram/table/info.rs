@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail};
 use ngram_store::ids::{Bits, Digits};
-use ngram_store::{ModelOrder, Schema, Tokens, ValueKind};
+use ngram_store::{ModelOrder, Preparation, Schema, Step, Tokens, ValueKind};
 use redis::{FromRedisValue, Value};
 
 use crate::server::parse;
@@ -84,11 +84,19 @@ pub fn schema(fields: &Fields) -> Result<Schema> {
     let ids: Option<i64> = field(fields, "ids")?;
     let model: Option<i64> = field(fields, "model")?;
     let unknown = "the table has settings that this version does not know; upgrade ngram";
+    let mut preparation = Preparation::default();
+    for name in field::<Vec<String>>(fields, "preparation")? {
+        preparation = preparation.with(Step::from_name(name.as_bytes()).context(unknown)?);
+    }
+    if let Some(order) = field(fields, "order")? {
+        preparation = preparation.with_order(order)?;
+    }
     Ok(Schema {
         values: ValueKind::from_name(&values).context(unknown)?,
         tokens: (tokens.map(|name| Tokens::from_name(&name).context(unknown))).transpose()?,
         ids: ids.map(Digits::new).transpose()?,
         model: model.map(ModelOrder::new).transpose()?,
+        preparation,
     })
 }
 
