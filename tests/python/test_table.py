@@ -181,3 +181,13 @@ def test_tasks_share_one_table(server):
             return await table["a"], await table.length()
 
     assert asyncio.run(count()) == (20, 22)
+
+
+@pytest.mark.parametrize("shards", [None, 3])
+def test_a_table_is_created_with_its_preparation(server, shards):
+    table = Table(server.redis, "t")
+    steps = {"lowercase": True, "break_punctuation": True, "ignore_spaces": True, "markers": True}
+    table.create(tokens="chars", shards=shards, order=3, **steps)
+    for key in ("t", *table.info().get("shard-keys", [])):
+        info = Table(server.redis, key).info()
+        assert (info["preparation"], info["order"]) == (["lowercase", "breakpunctuation", "ignorespaces", "markers"], 3)

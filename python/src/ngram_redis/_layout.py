@@ -30,7 +30,8 @@ def route(gram: bytes, shards: int, tokens: str | None, ids: int | None) -> int:
 class Layout:
     """A table's fixed settings. `keys` hold its entries: the shards, or else the table's own key.
 
-    `model` is the order of a table that is a language model.
+    `model` is the order of a table that is a language model. `preparation` names the steps that the table applies to a
+    text, such as "lowercase", and `order` is the only order at which it counts, if it has one.
     """
 
     kind: str
@@ -39,11 +40,14 @@ class Layout:
     ids: int | None
     keys: tuple[bytes, ...]
     model: int | None = None
+    preparation: tuple[str, ...] = ()
+    order: int | None = None
 
     @classmethod
     def of(cls, name: bytes, info: dict[str, Any]) -> "Layout":
         keys = tuple(info.get("shard-keys", [name]))
-        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, info.get("model"))
+        language = info.get("model"), tuple(info.get("preparation", ())), info.get("order")
+        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, *language)
 
     @property
     def is_sharded(self) -> bool:
@@ -117,6 +121,8 @@ def parse_info(reply: Any) -> dict[str, Any]:
             continue
         if name in ("layout", "values", "tokens"):
             info[name] = to_str(value)
+        elif name == "preparation":
+            info[name] = [to_str(step) for step in value]
         elif name == "total":
             info[name] = int(value)
         elif name == "orders":

@@ -78,11 +78,23 @@ class Operations(Generic[V]):
         prefix: Text | None = None,
         shards: int | None = None,
         model: int | None = None,
+        lowercase: bool = False,
+        break_punctuation: bool = False,
+        ignore_spaces: bool = False,
+        markers: bool = False,
+        order: int | None = None,
     ) -> Plan[None]:
         """Creates the table with NGRAM.CREATE's options, and its shards. It is an error if the table exists."""
         name = self._keyspace.name
         settings = options(
             values=values, tokens=tokens, ids=ids, layout=layout, bits=bits, capacity=capacity, prefix=prefix
+        )
+        settings += options(
+            lowercase=lowercase,
+            breakpunctuation=break_punctuation,
+            ignorespaces=ignore_spaces,
+            markers=markers,
+            order=order,
         )
         yield [("NGRAM.CREATE", name, *settings, *options(shards=shards, model=model))]
         self._keyspace.forget()
