@@ -1,5 +1,8 @@
 //! What a file is, by its first bytes.
 
+/// How a `.ngram` file starts. No UTF-8 starts so, and a transfer that changes line ends breaks it.
+pub const ARCHIVE_MAGIC: &[u8] = b"\x89NGRAM\r\n";
+
 /// What a file's first bytes show it to be, if not text.
 #[derive(PartialEq)]
 pub enum Wrapping {

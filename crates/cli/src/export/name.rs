@@ -19,6 +19,8 @@ pub enum Format {
     Csv,
     /// A model's probabilities, for KenLM and speech decoders
     Arpa,
+    /// The whole table, with its settings, TTLs and a model's statistics, for `ngram load`
+    Ngram,
 }
 
 impl Format {
@@ -41,14 +43,15 @@ impl Format {
             (Some(format), _) => format,
             (_, Some("csv")) => Self::Csv,
             (_, Some("arpa")) => Self::Arpa,
+            (_, Some("ngram")) => Self::Ngram,
             (_, Some(ending))
                 if UNWRITTEN
                     .split_ascii_whitespace()
                     .any(|known| known == ending) =>
             {
                 let cause = format!(
-                    "ngram does not write .{ending} files; end the name with .tsv, .csv or .arpa, \
-                     and with .gz or .zst to compress it"
+                    "ngram does not write .{ending} files; end the name with .tsv, .csv, .arpa or \
+                     .ngram, and with .gz or .zst to compress it"
                 );
                 return Err(Error::file(&name.replace(char::is_control, "?"), cause));
             }

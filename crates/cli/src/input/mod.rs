@@ -31,7 +31,7 @@ pub use self::report::{FileReport, Report};
 use self::report::{Findings, Ledger, undecodable};
 pub use self::shape::Format;
 use self::source::Source;
-use crate::export::marks;
+use crate::export::{ArchiveReader, marks};
 use crate::sort::{Budget, SortArgs, Sorted};
 use crate::{Error, Result, Watch};
 
@@ -76,16 +76,23 @@ impl Inputs {
         self.total_bytes
     }
 
+    fn first(&mut self) -> Result<Option<&Source>> {
+        if let (None, Some(path)) = (&self.first, self.paths.first()) {
+            self.first = Some(Source::open(path)?);
+        }
+        Ok(self.first.as_ref())
+    }
+
+    /// The reader of the only file, if its content is that of a `.ngram` file.
+    pub fn archive(&mut self) -> Result<Option<ArchiveReader>> {
+        let is_archive = self.paths.len() == 1 && self.first()?.is_some_and(Source::is_archive);
+        let source = self.first.take_if(|_| is_archive);
+        source.map(Source::into_archive).transpose()
+    }
+
     /// The settings that the first file declares, if it is an export that has to.
     pub fn declared_schema(&mut self) -> Result<Option<Schema>> {
-        if self.first.is_none() {
-            self.first = self
-                .paths
-                .first()
-                .map(|path| Source::open(path))
-                .transpose()?;
-        }
-        let Some(source) = &self.first else {
+        let Some(source) = self.first()? else {
             return Ok(None);
         };
         let head = source.head();
@@ -148,6 +155,10 @@ impl Inputs {
     ) -> impl Iterator<Item = Result<Blocks>> {
         self.paths.into_iter().map(move |path| {
             let source = self.first.take().map_or_else(|| Source::open(&path), Ok)?;
+            if source.is_archive() {
+                let cause = "this is a .ngram file; give it alone to ngram load, with --add to add it to a table";
+                return Err(Error::file(&source.name, cause));
+            }
             Ok(Blocks::new(
                 source,
                 args.encoding,

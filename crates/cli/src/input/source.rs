@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::GzDecoder;
 
-use crate::signature::Wrapping;
+use crate::export::ArchiveReader;
+use crate::signature::{ARCHIVE_MAGIC, Wrapping};
 use crate::{Error, Result};
 
 pub type Reader = Box<dyn Read + Send>;
@@ -87,6 +88,14 @@ impl Source {
     /// The first few hundred bytes, good enough to read ASCII from.
     pub fn head(&self) -> String {
         UTF_8.decode(&self.head).0.into_owned()
+    }
+
+    pub fn is_archive(&self) -> bool {
+        self.head.starts_with(ARCHIVE_MAGIC)
+    }
+
+    pub fn into_archive(self) -> Result<ArchiveReader> {
+        ArchiveReader::new(self.name, rejoin(self.head, self.rest), self.bytes_read)
     }
 
     /// The text, and the encoding that it had: a byte order mark's, else the one given. Whoever

@@ -1,5 +1,6 @@
 //! Files in, entries out: the library as the tool uses it, with no server.
 
+mod archives;
 mod bad_lines;
 mod counting;
 mod doubts;

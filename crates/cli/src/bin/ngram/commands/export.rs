@@ -7,10 +7,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ngram_cli::export::{Compression, Compressor, CsvWriter, Format, TabWriter};
+use ngram_cli::export::{
+    ArchiveHeader, ArchiveLayout, ArchiveWriter, Compression, Compressor, CsvWriter, Format,
+    TabWriter,
+};
 use ngram_cli::model::ArpaWriter;
 use ngram_cli::sort::{SortArgs, Sorter};
-use ngram_store::{Value, ValueKind};
+use ngram_store::chunk::{Chunk, ChunkWriter};
+use ngram_store::{Entry, Value, ValueKind};
 use serde_json::json;
 
 use crate::output::{Entries, Output, Text, note};
@@ -23,7 +27,7 @@ use crate::table::{Placement, Table};
 pub struct Export {
     /// The table's key
     table: OsString,
-    /// Where to write; .csv and .arpa set the format, .gz and .zst compress [default: standard output]
+    /// Where to write; .csv, .arpa and .ngram set the format, .gz and .zst compress [default: standard output]
     file: Option<PathBuf>,
     /// What to write, whatever the file's name
     #[arg(long, value_enum, ignore_case = true)]
@@ -93,20 +97,75 @@ fn export(
     let entries = match format {
         Format::Tab => {
             let mut writer = TabWriter::new(out.writer(), table.schema);
-            let entries = each_entry(server, table, sort, |gram, value| writer.write(gram, value))?;
+            let entries = each_entry(server, table, sort, |entry| {
+                Ok(writer.write(entry.gram, entry.value)?)
+            })?;
             writer.finish()?;
             entries
         }
         Format::Csv => {
             let mut writer = CsvWriter::new(out.writer(), table.schema)?;
-            let entries = each_entry(server, table, sort, |gram, value| writer.write(gram, value))?;
+            let entries = each_entry(server, table, sort, |entry| {
+                Ok(writer.write(entry.gram, entry.value)?)
+            })?;
             writer.finish()?.iter().for_each(note);
             entries
         }
         Format::Arpa => export_arpa(server, table, sort, out.writer())?,
+        Format::Ngram => export_archive(server, table, sort, out.writer())?,
     };
     out.finish()?;
     Ok(entries)
+}
+
+fn export_archive(
+    server: &mut Server,
+    table: &Table,
+    sort: &SortArgs,
+    out: &mut dyn Write,
+) -> Result<u64> {
+    let layout = match table.layout {
+        Placement::Hashes { bits, .. } => ArchiveLayout::Hashes(bits),
+        _ => (table.shards()).map_or(ArchiveLayout::Packed, ArchiveLayout::Sharded),
+    };
+    let header = ArchiveHeader {
+        schema: table.schema,
+        layout,
+        is_ordered: table.shards().is_none(),
+    };
+    let mut writer = ArchiveWriter::new(out, header)?;
+    if table.is_hashes() {
+        let mut chunk = ChunkWriter::new(table.schema);
+        each_entry(server, table, sort, |entry| {
+            if chunk.is_full() {
+                writer.write(&chunk.finish())?;
+            }
+            Ok(chunk.push(entry)?)
+        })?;
+        writer.write(&chunk.finish())?;
+    } else {
+        let progress = progress(server, table)?;
+        table.dump(server, |chunk, _| {
+            progress.advance(chunk.len() as u64);
+            Ok(writer.write(&encode(chunk)?)?)
+        })?;
+    }
+    Ok(writer.finish()?)
+}
+
+fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
+    let mut writer = ChunkWriter::new(chunk.schema());
+    for (index, entry) in chunk.entries().enumerate() {
+        match chunk.schema().model {
+            None => writer.push(entry)?,
+            Some(_) => {
+                let statistics =
+                    ngram_store::statistics::Statistics::read(&mut chunk.record(index).0);
+                writer.push_statistics(entry.gram, &statistics.context("a record is damaged")?)?;
+            }
+        }
+    }
+    Ok(writer.finish())
 }
 
 fn export_arpa(
@@ -148,39 +207,54 @@ fn each_entry(
     server: &mut Server,
     table: &Table,
     sort: &SortArgs,
-    mut write: impl FnMut(&[u8], Value) -> io::Result<()>,
+    mut write: impl FnMut(Entry) -> Result<()>,
 ) -> Result<u64> {
     let progress = progress(server, table)?;
     let mut entries = 0;
     if matches!(table.layout, Placement::Packed | Placement::Shard { .. }) {
         table.dump(server, |chunk, _| {
-            for entry in chunk.entries() {
-                write(entry.gram, entry.value)?;
-            }
+            chunk.entries().try_for_each(&mut write)?;
             entries += chunk.len() as u64;
             progress.advance(chunk.len() as u64);
             Ok(())
         })?;
     } else {
         // Values are sorted as text, so that a gram that a scan returns twice is not added up.
-        let mut sorter = Sorter::new(ValueKind::Bytes, sort);
+        // Deadlines are sorted apart, since a value may leave no room for one.
+        let sort = SortArgs {
+            memory: sort.memory / 2,
+        };
+        let [mut values, mut deadlines] = [(); 2].map(|()| Sorter::new(ValueKind::Bytes, &sort));
         let mut text = Vec::new();
         table.dump(server, |chunk, _| {
             for entry in chunk.entries() {
                 text.clear();
                 entry.value.write_text(&mut text);
-                sorter.push(entry.gram, Value::Bytes(&text))?;
+                values.push(entry.gram, Value::Bytes(&text))?;
+                if let Some(deadline) = entry.deadline {
+                    deadlines.push(entry.gram, Value::Bytes(deadline.to_string().as_bytes()))?;
+                }
             }
             progress.advance(chunk.len() as u64);
             Ok(())
         })?;
-        let mut sorted = sorter.finish()?;
-        while let Some(entry) = sorted.next_entry()? {
+        let (mut values, mut deadlines) = (values.finish()?, deadlines.finish()?);
+        let mut expiring = deadlines.next_entry()?;
+        while let Some(Entry { gram, value, .. }) = values.next_entry()? {
             signals::check()?;
-            write(
-                entry.gram,
-                super::from_text(table.schema.values, entry.value)?,
-            )?;
+            let mut deadline = None;
+            if let Some(entry) = expiring.filter(|entry| entry.gram == gram) {
+                if let Value::Int(at) = super::from_text(ValueKind::Int, entry.value)? {
+                    deadline = Some(at as u64);
+                }
+                expiring = deadlines.next_entry()?;
+            }
+            let value = super::from_text(table.schema.values, value)?;
+            write(Entry {
+                gram,
+                value,
+                deadline,
+            })?;
             entries += 1;
         }
     }
