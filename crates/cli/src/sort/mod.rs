@@ -6,6 +6,7 @@
 
 mod batch;
 mod column;
+mod distinct;
 mod merge;
 mod prefixes;
 mod run;
@@ -22,6 +23,7 @@ use ngram_store::{Entry, Tokens, Value, ValueKind, limits};
 pub(crate) use self::batch::Batch;
 use self::column::Padded;
 pub(crate) use self::column::SLACK;
+pub use self::distinct::{Distinct, DistinctEntries};
 use self::merge::Merge;
 use self::prefixes::Prefixes;
 use self::run::Run;
@@ -142,10 +144,15 @@ impl Sorter {
 
     /// Takes a gram as the table stores it.
     pub fn push(&mut self, gram: &[u8], value: Value) -> Result<()> {
+        self.runs.kind().check(value)?;
+        self.push_checked(gram, value)
+    }
+
+    /// As [`Self::push`], for a value that the caller knows to be of the right kind and size.
+    fn push_checked(&mut self, gram: &[u8], value: Value) -> Result<()> {
         if gram.len() > MAX_KEY_BYTES {
             return Err(ngram_store::Error::GramTooLong(gram.len()).into());
         }
-        self.runs.kind().check(value)?;
         self.batch.push(gram, value)?;
         (self.batch.take_runs()).try_for_each(|run| self.runs.add(run, Watch::none()))
     }

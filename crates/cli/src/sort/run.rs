@@ -11,11 +11,11 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use ngram_store::limits::MAX_VALUE_BYTES;
 use ngram_store::{Value, ValueKind};
 
 use super::MAX_KEY_BYTES;
 use super::column::{self, Padded, SLACK, WIDTH};
+use super::distinct::MAX_SORTED_BYTES;
 use crate::error::quote;
 use crate::{Error, Result};
 
@@ -221,7 +221,7 @@ impl Cursor {
 
 fn max_entry(kind: ValueKind) -> usize {
     match kind {
-        ValueKind::Bytes => MAX_NUMERIC_ENTRY + MAX_VALUE_BYTES,
+        ValueKind::Bytes => MAX_NUMERIC_ENTRY + MAX_SORTED_BYTES,
         _ => MAX_NUMERIC_ENTRY,
     }
 }

@@ -13,6 +13,7 @@ mod walk;
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -42,7 +43,7 @@ pub struct Server {
     endpoint: Endpoint,
     nodes: Vec<Node>,
     /// Who serves each slot, as far as is known. Redirects correct it.
-    owners: Vec<NodeId>,
+    owners: Arc<[NodeId]>,
     is_cluster: bool,
     /// Whether the server has said that it is no cluster. It may refuse to say either.
     is_standalone: bool,
@@ -56,7 +57,7 @@ impl Server {
         let mut server = Self {
             nodes: vec![Node::new(endpoint.address.clone())],
             endpoint,
-            owners: vec![SEED; SLOTS],
+            owners: vec![SEED; SLOTS].into(),
             is_cluster: false,
             is_standalone: false,
             last_answered: (SEED, 0),
@@ -150,7 +151,7 @@ impl Server {
         if !self.is_standalone {
             (self.learn_slots()).context("finding every node of a cluster needs CLUSTER SLOTS")?;
         }
-        Ok(self.owners.clone())
+        Ok(self.owners.to_vec())
     }
 
     fn learn_slots(&mut self) -> Result<()> {
@@ -170,7 +171,8 @@ impl Server {
                 }
             }
             let slots = parse::<usize>(first.clone())?..=parse(last.clone())?;
-            if let (Some(owners), Some(&primary)) = (self.owners.get_mut(slots), nodes.first()) {
+            let owners = Arc::make_mut(&mut self.owners).get_mut(slots);
+            if let (Some(owners), Some(&primary)) = (owners, nodes.first()) {
                 owners.fill(primary);
             }
         }
@@ -184,7 +186,7 @@ impl Server {
         let node = self.node_at(from, host, port.parse().ok()?);
         self.is_cluster = true;
         if !is_temporary {
-            *self.owners.get_mut(slot.parse::<usize>().ok()?)? = node;
+            *Arc::make_mut(&mut self.owners).get_mut(slot.parse::<usize>().ok()?)? = node;
         }
         Some(node)
     }

@@ -3,7 +3,13 @@
 mod dump;
 mod info;
 mod movability;
+#[allow(dead_code)]
+mod pages;
 mod ranking;
+#[allow(dead_code)]
+mod snapshot;
+#[allow(dead_code)]
+mod union;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -15,6 +21,8 @@ use redis::FromRedisValue;
 
 pub use info::{Fields, Placement, TableStats};
 pub use movability::warn_if_immovable;
+#[allow(unused_imports)]
+pub use snapshot::Snapshot;
 
 use crate::output::Text;
 use crate::server::{Failure, Request, Server, command, failure, parse};
@@ -22,6 +30,15 @@ use crate::server::{Failure, Request, Server, command, failure, parse};
 /// Short enough not to hold the server up.
 const GRAMS_PER_LOOKUP: usize = 500;
 
+/// How often a read starts again on a table that keeps being replaced.
+const READ_ATTEMPTS: usize = 8;
+
+/// Answers from before and after this cannot go together, so the read must start again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} was replaced or changed as a whole while it was being read; try again")]
+pub struct Replaced(String);
+
+#[derive(Clone)]
 pub struct Table {
     pub key: Vec<u8>,
     pub schema: Schema,
@@ -48,6 +65,22 @@ impl Table {
             let name = Text(key);
             format!("there is no table {name}; check its name and the database in the URL")
         })
+    }
+
+    /// Opens a table for `read`, and does so again if that fails with [`Replaced`].
+    #[allow(dead_code)]
+    pub fn read<T>(
+        server: &mut Server,
+        key: &[u8],
+        mut read: impl FnMut(&mut Server, Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut attempts = 1..READ_ATTEMPTS;
+        loop {
+            match Self::open(server, key).and_then(|table| read(server, table)) {
+                Err(error) if error.is::<Replaced>() && attempts.next().is_some() => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     pub fn from_info(key: &[u8], fields: &Fields) -> Result<Self> {
