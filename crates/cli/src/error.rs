@@ -80,3 +80,9 @@ pub(crate) fn quote(text: &[u8]) -> String {
     }
     shown + "\""
 }
+
+/// The first few of some names, each as [`quote`] shows it.
+pub(crate) fn quote_first(names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let names = names.into_iter().take(12).map(|name| quote(name.as_ref()));
+    format!("[{}]", names.collect::<Vec<_>>().join(", "))
+}

@@ -2,6 +2,7 @@
 
 /// How a `.ngram` file starts. No UTF-8 starts so, and a transfer that changes line ends breaks it.
 pub const ARCHIVE_MAGIC: &[u8] = b"\x89NGRAM\r\n";
+const LOOKED_AT: usize = 32 * 1024;
 
 /// What a file's first bytes show it to be, if not text.
 #[derive(PartialEq)]
@@ -42,7 +43,6 @@ impl Wrapping {
 /// Whether text opens a JSON object or an array of arrays or objects. A row's gram may start the
 /// same way, but then the first line ends with a count.
 pub fn is_json(text: &[u8]) -> bool {
-    const LOOKED_AT: usize = 32 * 1024;
     let text = &text[..text.len().min(LOOKED_AT)];
     let mut filled = text.iter().filter(|byte| !byte.is_ascii_whitespace());
     let opens = matches!(
@@ -65,4 +65,10 @@ pub fn is_padded_uniq<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> 
         digits > 0 && row.get(digits).is_none_or(|&byte| byte == b' ')
     };
     lines.clone().any(|line| line.starts_with(b" ")) && lines.all(is_counted)
+}
+
+/// The line, numbered from 0, that opens the header of an ARPA language model.
+pub fn arpa_line(text: &[u8]) -> Option<usize> {
+    let opening = text[..text.len().min(LOOKED_AT)].split(|&byte| byte == b'\n');
+    (opening.map(<[u8]>::trim_ascii)).position(|line| line == br"\data\")
 }

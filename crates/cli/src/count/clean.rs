@@ -1,25 +1,18 @@
 //! Turns one line of a corpus into the sentences that are counted.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use ngram_store::Tokens;
-use serde_json::value::RawValue;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
-use crate::error::quote;
-use crate::input::DecodeArgs;
-use crate::{Error, Result};
+use super::DocumentArgs;
+use crate::Result;
 
 /// How running text is read and cleaned.
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct TextArgs {
-    /// The files are JSON Lines, with the text in this field; a.b is field b within field a
-    #[arg(long, value_name = "NAME")]
-    pub field: Option<String>,
-    /// Count lines as they stand, even if they look like JSON
-    #[arg(long, conflicts_with = "field")]
-    pub plain: bool,
+    #[command(flatten)]
+    pub documents: DocumentArgs,
     /// Put the text in lower case
     #[arg(long)]
     pub lowercase: bool,
@@ -29,23 +22,19 @@ pub struct TextArgs {
     /// With --tokens chars, pass over the spaces between characters
     #[arg(long)]
     pub ignore_spaces: bool,
-    #[command(flatten)]
-    pub decode: DecodeArgs,
 }
 
 impl TextArgs {
     pub(super) fn changes_text(&self) -> bool {
-        self.field.is_some() || self.lowercase || self.break_at_punctuation || self.ignore_spaces
+        self.documents.field.is_some()
+            || self.lowercase
+            || self.break_at_punctuation
+            || self.ignore_spaces
     }
 
-    /// The line's text, or its field's, with the case and the spaces that were asked for.
+    /// The line's text, with the case and the spaces that were asked for.
     pub(super) fn clean<'a>(&self, line: &'a str) -> Result<Cow<'a, str>> {
-        let mut text = match &self.field {
-            Some(name) if !line.trim_ascii().is_empty() => {
-                Cow::Owned(field(line, name).map_err(Error::Sentence)?)
-            }
-            _ => Cow::Borrowed(line),
-        };
+        let mut text = Cow::Borrowed(line);
         if self.lowercase {
             text = text.to_lowercase().into();
         }
@@ -62,7 +51,7 @@ impl TextArgs {
         tokens: Tokens,
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        if self.field.is_none() && !self.break_at_punctuation {
+        if !self.break_at_punctuation {
             return take(text.as_bytes());
         }
         let mut take_filled = |sentence: &str| match sentence.trim_ascii() {
@@ -104,39 +93,4 @@ fn joins_a_word(before: &str, mark: char, after: &str) -> bool {
         '.' | ',' | ':' => is_between(char::is_numeric),
         _ => false,
     }
-}
-
-/// An object's fields, unparsed, so that the ones that nobody wants cost no memory.
-pub(super) type Object<'a> = BTreeMap<String, &'a RawValue>;
-
-/// The string that a line of JSON has in the field `path`.
-fn field(line: &str, path: &str) -> std::result::Result<String, String> {
-    let object: Object = serde_json::from_str(line).map_err(|error| {
-        let (line, column) = (quote(line.as_bytes()), error.column());
-        format!("{line} is not a JSON object (see column {column}); --field needs one on each line")
-    })?;
-    let name = || quote(path.as_bytes());
-    let value = find(&object, path)
-        .ok_or_else(|| format!("there is no field {}, only {}", name(), list(object.keys())))?;
-    serde_json::from_str(value.get()).map_err(|_| {
-        let value = quote(value.get().as_bytes());
-        format!(
-            "the field {} holds {value}, which is not valid text",
-            name()
-        )
-    })
-}
-
-/// A name may hold dots of its own, so it is tried whole before it is taken for a path.
-fn find<'a>(object: &Object<'a>, path: &str) -> Option<&'a RawValue> {
-    object.get(path).copied().or_else(|| {
-        let (outer, inner) = path.split_once('.')?;
-        find(&serde_json::from_str(object.get(outer)?.get()).ok()?, inner)
-    })
-}
-
-/// The first few of some fields' names.
-pub(super) fn list<'a>(names: impl Iterator<Item = &'a String>) -> String {
-    let names: Vec<_> = names.take(12).map(|name| quote(name.as_bytes())).collect();
-    format!("[{}]", names.join(", "))
 }

@@ -1,22 +1,22 @@
 //! Files of running text, as a stream of cleaned sentences.
 
+use std::mem;
+
 use encoding_rs::Encoding;
 use ngram_store::Tokens;
-use serde::de::IgnoredAny;
 
-use super::clean::{self, Object, TextArgs};
+use super::clean::TextArgs;
+use super::documents::Documents;
 use crate::input::blocks::Blocks;
+use crate::input::fields::BadQuote;
 use crate::input::lines;
 use crate::input::report::{Findings, Ledger, OddSpace, undecodable};
 use crate::input::{Inputs, Report};
-use crate::sort::{Batch, Sorter};
+use crate::sort::{Batch, Next, Sorter};
 use crate::{Error, Result, Watch};
 
 /// The longest line that is read whole, which leaves room for a book in one line of JSON.
 const MAX_WHOLE_LINE_BYTES: usize = 64 << 20;
-
-const JSON_ARRAY: &str = "this is a JSON array; put each item on one line (jq -c '.[]' FILE) and \
-    name its text with --field";
 
 /// The text of some files.
 ///
@@ -69,19 +69,28 @@ impl<'a> Corpus<'a> {
         self.each_file(
             sorter.budget().text_block_bytes,
             MAX_WHOLE_LINE_BYTES,
-            |blocks, ledger| {
-                let encoding = blocks.encoding;
+            |blocks, documents, ledger| {
+                let (encoding, mut open) = (blocks.encoding, OpenRecord::default());
                 sorter.feed(
                     watch,
-                    || blocks.next_whole(watch),
+                    || match open.0.len() > MAX_WHOLE_LINE_BYTES {
+                        true => Ok(Next::End),
+                        false => Ok((blocks.next_whole(watch)?)
+                            .map(|block| open.whole_records(block.text, documents))),
+                    },
                     |block, batch| {
                         let mut scratch = Scratch::default();
-                        read(&block.text, encoding, args, tokens, |sentence| {
+                        read(&block, encoding, documents, args, tokens, |sentence| {
                             take(&mut scratch, sentence, batch)
                         })
                     },
                     |findings| ledger.add(findings),
-                )
+                )?;
+                // Skipping this record would skip all the rest of the file.
+                match open.0.is_empty() {
+                    true => Ok(()),
+                    false => Err(ledger.refuse(ledger.line, BadQuote::Unclosed.to_string())),
+                }
             },
         )
     }
@@ -91,40 +100,55 @@ impl<'a> Corpus<'a> {
         self,
         block_bytes: usize,
         whole_line_bytes: usize,
-        mut read: impl FnMut(&mut Blocks, &mut Ledger) -> Result<()>,
+        mut read: impl FnMut(&mut Blocks, &Documents, &mut Ledger) -> Result<()>,
     ) -> Result<Report> {
-        let (args, mut report) = (self.args, Report::default());
+        let (args, mut report) = (&self.args.documents, Report::default());
         for blocks in self
             .inputs
             .files(&args.decode, block_bytes, whole_line_bytes)
         {
             let mut blocks = blocks?;
-            let mut ledger = Ledger::new(&blocks.name, args.decode.skip_bad_lines);
+            let name = blocks.name.clone();
+            let mut ledger = Ledger::new(&name, args.decode.skip_bad_lines);
             let start = blocks.peek(self.watch)?;
-            if self.notes_spaces && is_spaced_out(start, args) {
+            let documents = Documents::new(start, args.field.as_deref(), args.plain)
+                .map_err(|cause| Error::file(&name, cause))?;
+            if self.notes_spaces && !self.args.ignore_spaces && is_spaced_out(start, &documents) {
                 let note = "spaces stand between its characters, and no gram crosses a space; \
                             pass --ignore-spaces to count across them";
                 ledger.notes.push(note.to_owned());
             }
-            match (advice_on_json(start), &args.field) {
-                (Some(advice), None) if !args.plain => {
-                    let cause = advice + ", or pass --plain to count it as it stands";
-                    return Err(Error::file(&blocks.name, cause));
-                }
-                (Some(advice), Some(_)) if advice == JSON_ARRAY => {
-                    return Err(Error::file(&blocks.name, advice));
-                }
-                _ => {}
-            }
-            read(&mut blocks, &mut ledger)?;
-            let shape = if args.field.is_some() {
-                "JSON"
-            } else {
-                "running text"
-            };
-            ledger.close(shape.to_owned(), &mut report)?;
+            read(&mut blocks, &documents, &mut ledger)?;
+            ledger.close(documents.name().to_owned(), &mut report)?;
         }
         Ok(report)
+    }
+}
+
+/// The start of a record whose quoted cell goes on in a later block.
+#[derive(Default)]
+struct OpenRecord(Vec<u8>);
+
+impl OpenRecord {
+    /// The records that end in this block. What follows them is held for the next.
+    fn whole_records(&mut self, mut block: Vec<u8>, documents: &Documents) -> Vec<u8> {
+        if !documents.may_span_lines() {
+            return block;
+        }
+        let (mut is_open, mut whole) = (!self.0.is_empty(), 0);
+        for (start, line) in lines::split(&block) {
+            is_open = documents.is_open_after(line, is_open);
+            if !is_open {
+                whole = lines::after(&block, start + line.len());
+            }
+        }
+        if whole == 0 {
+            self.0.append(&mut block);
+            return block;
+        }
+        let held = mem::replace(&mut self.0, block.split_off(whole));
+        block.splice(..0, held);
+        block
     }
 }
 
@@ -136,35 +160,48 @@ pub(super) fn odd_spaces(tokens: Tokens) -> &'static [OddSpace] {
     }
 }
 
-/// Reads a block of whole lines. A bad line is noted, and is the last unless they are skipped.
+/// Reads a block of whole records. A bad one is noted, and is the last unless they are skipped.
 fn read(
     block: &[u8],
     encoding: &'static Encoding,
+    documents: &Documents,
     args: &TextArgs,
     tokens: Tokens,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Findings> {
     let mut findings = Findings::default();
-    for (start, line) in lines::split(block) {
-        let outcome = decode(line, encoding).and_then(|line| {
+    for (start, record) in documents.records(block) {
+        let mut take_line = |line: &str| {
             args.split(&args.clean(line)?, tokens, |sentence| {
                 findings.find_odd_spaces(sentence, odd_spaces(tokens));
                 take(sentence)
             })
+        };
+        let outcome = decode(record, encoding).and_then(|record| match documents.text(record)? {
+            None => Ok(false),
+            Some(line) if documents.are_lines() => take_line(&line).map(|()| true),
+            Some(text) => filled_lines(&text).try_for_each(take_line).map(|()| true),
         });
         match outcome {
-            Ok(()) => findings.rows += u64::from(!line.trim_ascii().is_empty()),
+            Ok(is_text) => findings.rows += u64::from(is_text && !record.trim_ascii().is_empty()),
             Err(error @ (Error::Sentence(_) | Error::Store(_))) => {
                 findings.refuse_line(error.to_string());
-                if !args.decode.skip_bad_lines {
+                if !args.documents.decode.skip_bad_lines {
                     break;
                 }
             }
             Err(error) => return Err(error),
         }
-        findings.line += u64::from(start + line.len() < block.len());
+        if documents.may_span_lines() {
+            findings.line += lines::count_ends(record);
+        }
+        findings.line += u64::from(start + record.len() < block.len());
     }
     Ok(findings)
+}
+
+fn filled_lines(text: &str) -> impl Iterator<Item = &str> {
+    (text.split(['\n', '\r']).map(str::trim_ascii)).filter(|line| !line.is_empty())
 }
 
 fn decode<'a>(line: &'a [u8], encoding: &'static Encoding) -> Result<&'a str> {
@@ -179,10 +216,10 @@ fn decode<'a>(line: &'a [u8], encoding: &'static Encoding) -> Result<&'a str> {
 }
 
 /// Whether the start of a file has spaces around most of its characters, or most pairs of them.
-fn is_spaced_out(start: &[u8], args: &TextArgs) -> bool {
+fn is_spaced_out(start: &[u8], documents: &Documents) -> bool {
     let (mut lines, mut runs, mut chars) = (0, 0, 0);
-    for (_, line) in lines::sample(start) {
-        if let Ok(text) = args.clean(&String::from_utf8_lossy(line)) {
+    for (_, record) in (documents.records(start)).take_while(|(at, _)| *at < lines::SAMPLE_BYTES) {
+        if let Ok(Some(text)) = documents.text(&String::from_utf8_lossy(record)) {
             lines += usize::from(!text.trim_ascii().is_empty());
             for run in text.split_ascii_whitespace() {
                 (runs, chars) = (runs + 1, chars + run.chars().count());
@@ -190,30 +227,4 @@ fn is_spaced_out(start: &[u8], args: &TextArgs) -> bool {
         }
     }
     2 * runs > 3 * lines && 2 * chars < 5 * runs
-}
-
-/// What to do about a file whose start is JSON, where braces and escapes would be counted.
-fn advice_on_json(start: &[u8]) -> Option<String> {
-    let filled = lines::sample(start).filter(|(_, line)| !line.trim_ascii().is_empty());
-    let objects: Vec<Option<Object>> = filled
-        .map(|(_, line)| serde_json::from_slice(line).ok())
-        .collect();
-    if 2 * objects.iter().flatten().count() >= objects.len()
-        && let Some(object) = objects.iter().flatten().next()
-    {
-        let names = clean::list(object.keys());
-        return Some(format!(
-            "this is JSON Lines; name the text's field with --field, one of {names}"
-        ));
-    }
-    // One value that fills the block, or the file: an indented document, or a very long line.
-    let is_json = serde_json::from_slice::<IgnoredAny>(start).map_or_else(|e| e.is_eof(), |_| true);
-    let advice = match start.trim_ascii_start().first()? {
-        b'{' => {
-            "this is JSON; put each object on one line (jq -c . FILE) and name its text with --field"
-        }
-        b'[' => JSON_ARRAY,
-        _ => return None,
-    };
-    (is_json && start.contains(&b'"')).then(|| advice.to_owned())
 }

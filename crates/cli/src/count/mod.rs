@@ -5,13 +5,17 @@
 
 mod clean;
 mod corpus;
+mod documents;
 mod grams;
+mod json_lines;
 mod pieces;
+mod table;
 
 use ngram_store::{Schema, Tokens, ValueKind, limits};
 
 pub use self::clean::{TextArgs, is_punctuation};
 pub use self::corpus::Corpus;
+pub use self::documents::{DocumentArgs, Documents};
 use self::grams::GramReader;
 use self::pieces::Pieces;
 use crate::input::lines::MAX_LINE_BYTES;
@@ -86,11 +90,11 @@ fn count_grams(corpus: Corpus, args: &CountArgs, sort: &SortArgs) -> Result<(Sor
         })?
     } else {
         // Text that is counted as it stands needs no whole lines, so they may have any length.
-        let skip_bad_lines = args.text.decode.skip_bad_lines;
+        let skip_bad_lines = args.text.documents.decode.skip_bad_lines;
         corpus.each_file(
             sorter.budget().text_block_bytes,
             MAX_LINE_BYTES,
-            |blocks, ledger| {
+            |blocks, _, ledger| {
                 let (mut pieces, encoding) = (Pieces::new(tokens, order), blocks.encoding);
                 sorter.feed(
                     watch,

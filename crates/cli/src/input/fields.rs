@@ -63,7 +63,7 @@ pub fn split(
         let opening = skip_spaces(text, at);
         let start = if separator == b' ' { opening } else { at };
         if quoting == Quoting::Csv && text.get(opening) == Some(&b'"') {
-            let closing = closing_quote(&text[..text.len().min(MAX_LINE_BYTES)], opening)?;
+            let closing = closing_quote(&text[..text.len().min(MAX_LINE_BYTES).max(end)], opening)?;
             fields.push(Field {
                 range: opening + 1..closing,
                 quoted: true,

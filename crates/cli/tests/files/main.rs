@@ -3,6 +3,7 @@
 mod archives;
 mod bad_lines;
 mod counting;
+mod documents;
 mod doubts;
 mod exports;
 mod json;

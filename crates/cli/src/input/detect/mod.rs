@@ -19,7 +19,7 @@ use super::fields::cells;
 use super::shape::Shape;
 use crate::error::quote;
 use crate::export::marks;
-use crate::signature::is_padded_uniq;
+use crate::signature::{arpa_line, is_padded_uniq};
 
 const ARPA: &str = "this is an ARPA language model, which holds probabilities, not counts; a model \
     here is kept as counts, so build it from its text with ngram count TABLE TEXT --tokens words \
@@ -35,8 +35,7 @@ pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, 
     if declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line)) {
         return Ok(Dialect::of_export(declared, args));
     }
-    let is_arpa = |(_, line): &(usize, &[u8])| line.trim_ascii() == br"\data\";
-    if let Some((line, _)) = sample.filled().find(is_arpa) {
+    if let Some(line) = arpa_line(text) {
         return Err((line, ARPA.to_owned()));
     }
     let mut candidate = choose(&sample).ok_or_else(|| no_rows(&sample))?;
