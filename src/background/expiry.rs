@@ -1,8 +1,8 @@
 //! Active expiry: removing the entries of packed tables whose deadline has passed.
 //!
 //! A table's location in the schedule is only a hint, so its key is opened again on each visit.
-//! After `MOVE`, `SWAPDB` or `COPY` the name is found in another database. After `RENAME`, an event
-//! gives the new name or, on Valkey, the table counts as lost and the keyspace is searched for it.
+//! After `RENAME`, an event gives the new name or, on Valkey, the table counts as lost and the
+//! keyspace is searched for it.
 //!
 //! Two things keep expiry in step with any rate of writes. A turn that finds the last one's work
 //! unfinished is lengthened in proportion to the TTLs that were set in between, so writers pay for
@@ -10,32 +10,25 @@
 //! so that it moves through the whole table and is not held at the first buckets, where something
 //! new is always falling due.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
+use super::locate::{self, Search};
 use super::{BUSY_PAUSE, IDLE_PAUSE, SLICE};
 use crate::host::{self, Context, OwnedStr, Str};
 use crate::table::schedule::{self, Visit};
-use crate::table::{self, TYPE, publish_expiry};
+use crate::table::{TYPE, publish_expiry};
 
 /// The work of one step. Removing an entry, or reading a few for their deadlines, is one unit.
 const EFFORT: u64 = 500;
-/// How long to wait for a slot that this node does not serve, or after a search that failed.
+/// How long to wait for a slot that this node does not serve.
 const RETRY_MS: u64 = 1000;
 /// What each new TTL pays for: one unit to remove its entry, and one to find it. A sweep then ends
 /// by the time that writes have added about an eighth to the table.
 const EFFORT_PER_TTL: u64 = 2;
 
-/// How far the search for lost tables has come.
-#[derive(Default, Clone, Copy)]
-struct Search {
-    db: i32,
-    cursor: u64,
-    not_before: u64,
-}
-
 thread_local! {
-    static SEARCH: Cell<Search> = Cell::default();
+    static SEARCH: RefCell<Search> = RefCell::default();
     /// Whether the last turn used up its slice.
     static IS_BEHIND: Cell<bool> = const { Cell::new(false) };
 }
@@ -80,16 +73,10 @@ pub fn take_turn(ctx: &Context) -> Option<Duration> {
 /// Returns the effort that it took.
 fn visit(ctx: &Context, visit: &Visit, now: u64) -> u64 {
     let (hinted_db, name) = (visit.location.0, OwnedStr::new(&visit.location.1));
-    let every_db = (0..).take_while(|&db| ctx.select(db));
-    let mut dbs = [hinted_db]
-        .into_iter()
-        .filter(|&db| ctx.select(db))
-        .chain(every_db);
-    dbs.find_map(|_| expire_in(ctx, visit, &name, now))
-        .unwrap_or_else(|| {
-            schedule::mark_lost(visit);
-            0
-        })
+    locate::find(ctx, hinted_db, || expire_in(ctx, visit, &name, now)).unwrap_or_else(|| {
+        schedule::mark_lost(visit);
+        0
+    })
 }
 
 /// Removes some expired entries, if the key holds the table that is to be visited.
@@ -130,31 +117,15 @@ fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> 
 
 /// Looks at a few more keys for lost tables; false if there is no call for that now.
 fn search_step(ctx: &Context, now: u64) -> bool {
-    let search = SEARCH.get();
     if !schedule::has_lost_tables() {
         SEARCH.take();
         return false;
     }
-    if now < search.not_before {
-        return false;
-    }
-    let Some(Ok((cursor, names))) = ctx
-        .select(search.db)
-        .then(|| table::search(ctx, search.cursor))
-    else {
-        SEARCH.set(Search {
-            not_before: now + RETRY_MS,
-            ..Search::default()
-        });
+    let Some(names) = SEARCH.with_borrow_mut(|search| search.step(ctx, now)) else {
         return false;
     };
     for name in names {
         note_location(ctx, &name);
     }
-    SEARCH.set(Search {
-        db: search.db + i32::from(cursor == 0),
-        cursor,
-        ..search
-    });
     true
 }

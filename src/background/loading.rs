@@ -3,7 +3,7 @@
 //! Their rosters are made again. And some may have lapsed while the server was down: starting from
 //! an RDB file, the server reads such a table and frees it at once, with no event.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 
 use super::lapses::owned_claim;
 use super::reclaim;
@@ -39,9 +39,10 @@ pub fn note_table(db: Option<i32>, table: &Table) {
 }
 
 fn reclaim_lapsed(ctx: &Context, owners: Vec<Owner>) {
+    let databases = LazyCell::new(|| ctx.databases_in_use().unwrap_or_default());
     for (known_db, claim) in owners.iter().filter(|(_, claim)| !claim.is_live()) {
-        for db in (0..).take_while(|&db| ctx.select(db)) {
-            if known_db.is_none_or(|known| known == db) && ctx.db_size() > 0 {
+        for &db in databases.iter() {
+            if known_db.is_none_or(|known| known == db) {
                 reclaim::after_lapse(ctx, db, claim.clone());
             }
         }

@@ -4,6 +4,7 @@
 pub mod expiry;
 pub mod lapses;
 pub mod loading;
+mod locate;
 pub mod reclaim;
 mod removal;
 mod replicas;

@@ -118,10 +118,14 @@ pub fn rebuild_all(ctx: &Context) {
     if rosters.is_empty() {
         return;
     }
+    // A loaded table's roster has been given up, and stays so if the keys cannot be visited.
+    let Ok(databases) = ctx.databases_in_use() else {
+        return;
+    };
     for roster in &rosters {
         *lock(&roster.ids) = Some(no_ids());
     }
-    for _ in (0..).take_while(|&db| ctx.select(db)) {
+    for _ in databases.into_iter().filter(|&db| ctx.select(db)) {
         ctx.for_each_key_name(|name| note_name(ctx, name));
     }
 }

@@ -8,6 +8,7 @@ use redis_module::raw;
 
 use super::key::assert_nothing_is_lent;
 use super::{OK, OwnedStr, Str, valkey_function};
+use crate::error::Result;
 
 /// A context that is alive for as long as it is borrowed.
 pub struct Context(pub(super) *mut raw::RedisModuleCtx);
@@ -72,7 +73,18 @@ impl Context {
         unsafe { api!(RedisModule_GetSelectedDb(self.0)) }
     }
 
+    /// The numbers of the databases that have keys.
+    pub fn databases_in_use(&self) -> Result<Vec<i32>> {
+        let reply = self.call(c"INFO", ["keyspace"])?;
+        let number = |line: &str| line.strip_prefix("db")?.split_once(':')?.0.parse().ok();
+        let info = String::from_utf8_lossy(reply.bytes());
+        Ok(info.lines().filter_map(number).collect())
+    }
+
     /// Moves a timer's context to another database; false if there is none of that number.
+    ///
+    /// Name only 0, or one that has held a key. Valkey 9 makes a database when it is first selected,
+    /// and once it has two, `FLUSHALL ASYNC` during active defragmentation can crash 9.1.
     pub fn select(&self, db: i32) -> bool {
         // SAFETY: the context is alive.
         unsafe { api!(RedisModule_SelectDb(self.0, db)) == OK }
