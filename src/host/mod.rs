@@ -38,6 +38,7 @@ mod io;
 mod key;
 mod load;
 mod log;
+pub mod memory;
 mod panics;
 mod pipeline;
 mod register;
