@@ -10,6 +10,7 @@ mod functions;
 mod lookups;
 mod moving;
 mod rankings;
+mod scoring;
 mod syntax;
 mod tables;
 mod texts;
@@ -46,6 +47,7 @@ impl Commands for Catalog {
         bulk::SCALE,
         texts::COUNT,
         texts::SCORE,
+        texts::SPLIT,
         functions::BUCKET,
         functions::ID,
     ];

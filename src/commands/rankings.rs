@@ -1,7 +1,8 @@
 //! Commands that reply a table's highest entries.
 
+use ngram_store::language::TextRules;
 use ngram_store::limits::{MAX_TOP, check_gram, check_order};
-use ngram_store::{NextQuery, Ranking, Select, TopQuery, language};
+use ngram_store::{NextQuery, Ranking, Select, TopQuery};
 
 use super::args::{Args, once};
 use super::syntax::{FIRST_RELEASE, KEY, ORDER, SECOND_RELEASE, bytes, flag, integer, one_of};
@@ -92,17 +93,20 @@ pub const NEXT: Command = Command {
         integer(c"k").option(c"TOP"),
         bytes(c"prefix").option(c"PARTIAL"),
         flag(c"BACKOFF").optional(),
+        flag(c"MARKERS").optional(),
     ],
     run: next,
 };
 
 fn next(call: &Call) -> Result<()> {
-    let (mut args, mut top, mut partial, mut backoff) = (Args::after(call, 2), None, None, false);
-    while let Some(name) = args.option(&["TOP", "PARTIAL", "BACKOFF"])? {
+    let (mut args, mut top, mut partial) = (Args::after(call, 2), None, None);
+    let (mut backoff, mut markers) = (false, false);
+    while let Some(name) = args.option(&["TOP", "PARTIAL", "BACKOFF", "MARKERS"])? {
         match name {
             "TOP" => once(&mut top, args.at_least(name, 0)?, name)?,
             "PARTIAL" => once(&mut partial, args.bytes(name)?, name)?,
-            _ => backoff = true,
+            "BACKOFF" => backoff = true,
+            _ => markers = true,
         }
     }
     let top = top.unwrap_or(DEFAULT_NEXT_TOP) as usize;
@@ -120,6 +124,7 @@ fn next(call: &Call) -> Result<()> {
                     partial: inputs[1],
                     top,
                     backoff: backoff && !is_routed,
+                    markers,
                 };
                 let ranking = view.entries.next(&query, view.now, allowance.effort())?;
                 if backoff && is_routed && ranking.as_ref().is_some_and(Vec::is_empty) {
@@ -137,10 +142,10 @@ fn next(call: &Call) -> Result<()> {
 /// the table is no shard or the context is empty, so that every shard has a part of the answer.
 fn check_context_route(view: View, context: &[u8]) -> Result<bool> {
     let schema = view.scope.schema;
-    let (Some(_), Some(tokens), None) = (view.scope.shard, schema.tokens, schema.ids) else {
+    let (Some(_), Some(_), None) = (view.scope.shard, schema.tokens, schema.ids) else {
         return Ok(false);
     };
-    match &language::context_gram(tokens, context)?[..] {
+    match &TextRules::of(schema)?.context(context)?[..] {
         [] => Ok(false),
         gram => view.scope.check_route(gram).map(|()| true),
     }

@@ -1,17 +1,22 @@
-//! Commands that count and score texts.
+//! Commands that count, score and split texts.
 
-use ngram_store::Schema;
-use ngram_store::language::{self, Markers, ScoreOptions, Texts, TokenScore};
+use std::collections::BTreeMap;
+
+use ngram_store::language::{TextError, TextGrams, TextRules};
 use ngram_store::limits::check_order;
+use ngram_store::{NO_CLOCK, PackedTable};
 
-use super::args::{Args, once};
-use super::syntax::{FIRST_RELEASE, KEY, ORDER, bytes, double, flag, integer, one_of};
+use super::args::Args;
+use super::scoring::{self, Scoring};
+use super::syntax::{
+    FIRST_RELEASE, KEY, ORDER, SECOND_RELEASE, bytes, double, flag, integer, one_of,
+};
 use crate::error::{Error, Result};
 use crate::host::{Access, Call, Command, Reply};
-use crate::table::{Expect, View, read, write_even_to_model};
+use crate::table::{Expect, Scope, TYPE, View, read, write_even_to_model};
 use crate::workers::{self, Allowance, Attempt};
 
-/// How many bytes of text one `SCORE` takes on the main thread. That is a few sentences, which cost
+/// How many bytes of text one read takes on the main thread. That is a few sentences, which cost
 /// several times what it costs to hand them to a worker.
 const SHORT_TEXT_BYTES: usize = 1024;
 
@@ -51,137 +56,158 @@ pub const SCORE: Command = Command {
         flag(c"NOSTART").optional(),
         flag(c"NOEND").optional(),
         one_of(c"detail", &[flag(c"PERPLEXITY"), flag(c"VERBOSE")]).optional(),
+        flag(c"SKIPBAD").optional(),
+        bytes(c"tallies").option(c"TALLIES"),
+        bytes(c"counts").option(c"COUNTS"),
         bytes(c"text").after(c"TEXTS").repeated(),
     ],
     run: score,
 };
 
-/// `SCORE`'s options.
-#[derive(Clone, Copy)]
-struct Scoring {
-    backoff: ScoreOptions,
-    markers: Markers,
-    perplexity: bool,
-    verbose: bool,
-    /// An option that was given and that only Stupid Backoff has.
-    of_backoff: Option<&'static str>,
-    /// One that only a model has.
-    of_model: Option<&'static str>,
-}
-
-impl Scoring {
-    /// Reads up to `TEXTS`, and leaves the texts.
-    fn parse(args: &mut Args) -> Result<Self> {
-        const OPTIONS: [&str; 9] = [
-            "ORDER",
-            "ALPHA",
-            "TOTAL",
-            "UNSEEN",
-            "NOSTART",
-            "NOEND",
-            "PERPLEXITY",
-            "VERBOSE",
-            "TEXTS",
-        ];
-        let mut scoring = Self {
-            backoff: ScoreOptions::default(),
-            markers: Markers::BOTH,
-            perplexity: false,
-            verbose: false,
-            of_backoff: None,
-            of_model: None,
-        };
-        while let Some(name) = args.option(&OPTIONS)? {
-            let backoff = &mut scoring.backoff;
-            match name {
-                "ORDER" => once(&mut backoff.order, check_order(args.integer(name)?)?, name)?,
-                "ALPHA" => once(&mut backoff.alpha, args.double(name)?, name)?,
-                "TOTAL" => once(&mut backoff.total, args.double(name)?, name)?,
-                "UNSEEN" => once(&mut backoff.unseen, args.double(name)?, name)?,
-                "NOSTART" => scoring.markers.start = false,
-                "NOEND" => scoring.markers.end = false,
-                "PERPLEXITY" => scoring.perplexity = true,
-                "VERBOSE" => scoring.verbose = true,
-                _ => break,
-            }
-            match name {
-                "ORDER" | "ALPHA" | "TOTAL" | "UNSEEN" => scoring.of_backoff = Some(name),
-                "NOSTART" | "NOEND" | "PERPLEXITY" => scoring.of_model = Some(name),
-                _ => {}
-            }
-        }
-        if args.0.is_empty() {
-            return Err(Error::new(
-                "syntax error: the options must end with TEXTS and at least one text",
-            ));
-        }
-        if scoring.perplexity && scoring.verbose {
-            return Err(Error::new(
-                "syntax error: give PERPLEXITY or VERBOSE, not both",
-            ));
-        }
-        Ok(scoring)
-    }
-
-    /// Refuses an option of the way of scoring that this table does not use.
-    fn check_suits(&self, schema: Schema) -> Result<()> {
-        match (schema.model, self.of_backoff, self.of_model) {
-            (Some(_), Some(option), _) => Err(Error::new(format_args!(
-                "{option} is an option of Stupid Backoff, and this table is a Kneser-Ney model, \
-                 which needs none"
-            ))),
-            (None, _, Some(option)) => Err(Error::new(format_args!(
-                "{option} needs a model; create one with NGRAM.CREATE key TOKENS CHARS|WORDS MODEL \
-                 order, or ngram count --model"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    fn answer(&self, view: View, texts: &[&[u8]], reply: &Reply) -> Result<()> {
-        let tokens = view.entries.tokens_of_counts("SCORE")?;
-        let parsed;
-        let scores = if view.scope.schema.model.is_some() {
-            parsed = Texts::sentences(tokens, texts, self.markers)?;
-            view.entries.score_sentences(&parsed)?
-        } else {
-            parsed = Texts::parse(tokens, texts)?;
-            view.entries.score(&parsed, &self.backoff, view.now)?
-        };
-        reply.array(scores.texts().len());
-        for tokens in scores.texts() {
-            if self.verbose {
-                reply_tokens(reply, tokens);
-            } else if self.perplexity {
-                reply.double(language::perplexity(tokens));
-            } else {
-                reply.double(language::total(tokens));
-            }
-        }
-        Ok(())
-    }
-}
-
 fn score(call: &Call) -> Result<()> {
     let mut args = Args::after(call, 1);
-    let scoring = Scoring::parse(&mut args)?;
+    let (scoring, counts) = Scoring::parse(&mut args)?;
+    match (counts, scoring.has_tallies()) {
+        (None, false) => score_from_table(call, scoring, &args.rest()),
+        (Some(counts), true) => score_from_counts(call, scoring, counts, &args.rest()),
+        _ => Err(Error::new(
+            "syntax error: give both TALLIES and COUNTS, or neither",
+        )),
+    }
+}
+
+fn score_from_table(call: &Call, scoring: Scoring, texts: &[&[u8]]) -> Result<()> {
     read(call, |table| {
         let view = table.packed()?;
         view.scope.check_is_whole()?;
-        scoring.check_suits(view.scope.schema)?;
-        workers::answer(
-            call,
-            view,
-            &args.rest(),
-            move |view, texts, allowance, reply| {
-                if allowance == Allowance::Short && !is_short(texts) {
-                    return Ok(Attempt::TooLong);
-                }
-                scoring
-                    .answer(view, texts, reply)
-                    .map(|()| Attempt::Replied)
-            },
-        )
+        answer(call, view, texts, move |view, texts, reply| {
+            let (texts, backoff) = scoring.prepare(view, texts)?;
+            let scores = match backoff {
+                Some(backoff) => view.entries.score(&texts, &backoff, view.now)?,
+                None => view.entries.score_sentences(&texts)?,
+            };
+            scoring.reply(&scores, reply);
+            Ok(())
+        })
+    })
+}
+
+/// Scores for the client of a sharded table, which has looked the counts up in the shards.
+fn score_from_counts(call: &Call, scoring: Scoring, counts: &[u8], texts: &[&[u8]]) -> Result<()> {
+    let inputs = [&[counts], texts].concat();
+    answer_from_settings(call, &inputs, move |view, inputs, reply| {
+        let (texts, backoff) = scoring.prepare(view, &inputs[1..])?;
+        let backoff = backoff.expect("a model refuses TALLIES");
+        let scores = backoff.score_from(&texts, &scoring::counts(inputs[0])?)?;
+        scoring.reply(&scores, reply);
+        Ok(())
+    })
+}
+
+pub const SPLIT: Command = Command {
+    name: c"ngram.split",
+    summary: c"Returns the grams that a command on texts would use, from a table's settings alone.",
+    complexity: c"O(T * order) for T tokens",
+    since: SECOND_RELEASE,
+    access: Access::Read,
+    fast: false,
+    arguments: &[
+        KEY,
+        one_of(c"command", &[flag(c"COUNT"), flag(c"NEXT"), flag(c"SCORE")]),
+        bytes(c"argument").repeated(),
+    ],
+    run: split,
+};
+
+fn split(call: &Call) -> Result<()> {
+    let mut args = Args::after(call, 1);
+    match args.option(&["COUNT", "NEXT", "SCORE"])? {
+        Some("COUNT") => split_to_count(call, args),
+        Some("NEXT") => split_context(call, args),
+        _ => split_to_score(call, args),
+    }
+}
+
+/// Replies each gram with how often it occurs, as `MINCRBY` takes them.
+fn split_to_count(call: &Call, mut args: Args) -> Result<()> {
+    let order = check_order(args.integer("order")?)?;
+    answer_from_settings(call, &args.rest(), move |view, texts, reply| {
+        view.entries.tokens_of_counts("COUNT")?;
+        let grams = TextGrams::new(TextRules::of(view.scope.schema)?, order, texts)?;
+        let mut counts = BTreeMap::<_, i64>::new();
+        (grams.iter()).for_each(|gram| *counts.entry(gram).or_default() += 1);
+        reply.array(2 * counts.len());
+        for (gram, count) in counts {
+            reply.bytes(gram);
+            reply.integer(count);
+        }
+        Ok(())
+    })
+}
+
+/// Replies the context as a gram, and then each that `BACKOFF` would try.
+fn split_context(call: &Call, args: Args) -> Result<()> {
+    let [context] = args.rest()[..] else {
+        return Err(Error::new("syntax error: NEXT takes one context"));
+    };
+    answer_from_settings(call, &[context], |view, inputs, reply| {
+        let rules = TextRules::of(view.scope.schema)?;
+        let gram = rules.context(inputs[0])?;
+        reply_grams(&Vec::from_iter(rules.shorter_contexts(&gram)), reply);
+        Ok(())
+    })
+}
+
+/// Replies the grams whose counts `SCORE` takes after `COUNTS`.
+fn split_to_score(call: &Call, mut args: Args) -> Result<()> {
+    let (scoring, counts) = Scoring::parse(&mut args)?;
+    if counts.is_some() || !scoring.has_tallies() {
+        return Err(Error::new(
+            "syntax error: to split for SCORE, give TALLIES and no COUNTS",
+        ));
+    }
+    answer_from_settings(call, &args.rest(), move |view, texts, reply| {
+        let (texts, backoff) = scoring.prepare(view, texts)?;
+        let backoff = backoff.expect("a model refuses TALLIES");
+        reply_grams(&backoff.grams(&texts), reply);
+        Ok(())
+    })
+}
+
+fn reply_grams(grams: &[&[u8]], reply: &Reply) {
+    reply.array(grams.len());
+    grams.iter().for_each(|gram| reply.bytes(gram));
+}
+
+/// [`answer`] on an empty table with the settings of the call's key, whatever its layout.
+fn answer_from_settings(
+    call: &Call,
+    texts: &[&[u8]],
+    read: impl Fn(View, &[&[u8]], &Reply) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    let schema = (call.ctx.open(call.key()).lend(&TYPE)?).map(|table| table.schema());
+    let schema = schema.unwrap_or_default();
+    let view = View {
+        id: Default::default(),
+        scope: Scope::whole(schema),
+        entries: &PackedTable::new(schema),
+        now: NO_CLOCK,
+    };
+    answer(call, view, texts, read)
+}
+
+/// Runs `read` at once if the texts are short, and else on a worker.
+fn answer(
+    call: &Call,
+    view: View,
+    texts: &[&[u8]],
+    read: impl Fn(View, &[&[u8]], &Reply) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    workers::answer(call, view, texts, move |view, texts, allowance, reply| {
+        if allowance == Allowance::Short && !is_short(texts) {
+            return Ok(Attempt::TooLong);
+        }
+        read(view, texts, reply).map(|()| Attempt::Replied)
     })
 }
 
@@ -190,12 +216,9 @@ fn is_short(texts: &[&[u8]]) -> bool {
     texts.iter().map(|text| text.len() + 1).sum::<usize>() <= SHORT_TEXT_BYTES
 }
 
-fn reply_tokens(reply: &Reply, tokens: &[TokenScore]) {
-    reply.array(tokens.len());
-    for score in tokens {
-        reply.array(3);
-        reply.bytes(score.token);
-        reply.double(score.log10);
-        reply.count(score.order);
+impl From<TextError> for Error {
+    #[cold]
+    fn from(error: TextError) -> Self {
+        Self::new(error)
     }
 }

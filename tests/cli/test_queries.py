@@ -50,6 +50,8 @@ def test_info(counted):
         "values": "int",
         "tokens": "words",
         "ids": None,
+        "preparation": [],
+        "order": 3,
         "bits": None,
         "prefix": None,
         "entries": 13,
@@ -132,15 +134,15 @@ def test_score_can_go_on_past_bad_lines(server):
 
 @pytest.mark.parametrize("sharding", [[], ["--shards", 2]])
 @pytest.mark.parametrize("flags", [[], ["--total", 100]])
-def test_score_says_that_lower_orders_are_missing(server, sharding, flags):
+def test_score_refuses_missing_orders_and_its_advice_works(server, sharding, flags):
     server.tool("load", "t", "-", "--tokens", "words", *sharding, stdin="a b c\t2\n")
+    assert re.search("no unigram counts.*`ngram load --add`", refusal(server, "score", "t", "a b c", *flags))
+    server.tool("load", "t", "-", "--add", stdin="a\t100\n")
     message = refusal(server, "score", "t", "a b c", *flags)
-    assert "missing the lower orders (1, 2)" in message
-    assert "total" not in message.lower()
+    assert re.search("no grams of order 2.*`ngram load --add`, or give --order 1", message)
+    assert server.tool("score", "t", "a", "--order", 1, *flags).stdout == "0.000000\ta\n"
     server.tool("load", "t", "-", "--add", stdin="a b\t4\n")
-    outcome = server.tool("score", "t", "a b c", "--total", 100, "--verbose")
-    assert "missing the lower orders (1)" in outcome.stderr
-    assert outcome.stdout.endswith("\t-0.301030\t3\tc\n")
+    assert server.tool("score", "t", "a b c", "--verbose", *flags).stdout.endswith("\t-0.301030\t3\tc\n")
 
 
 def test_score_answers_each_line_before_the_next(counted):

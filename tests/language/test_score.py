@@ -61,7 +61,7 @@ def by_the_rules(counts, total, first, second):
         return math.log10(min(1, counts[f"{first} {second}"] / counts[first])), 2
     if counts[second] > 0:
         return math.log10(0.4 * counts[second] / total), 1
-    return math.log10(1 / total) - 1, 0
+    return math.log10(0.4 * 0.1 / total), 0
 
 
 @pytest.mark.parametrize(
@@ -91,12 +91,14 @@ def test_inconsistent_published_tables(server, source, is_odd, how_many):
             assert abs(float(second[1]) - log10) < 1e-9 and second[2] == order, text
 
 
-def test_a_table_with_no_unigrams_never_scores_nan(server):
+def test_a_table_with_no_unigrams_is_refused_until_it_has_some(server):
     server("NGRAM.CREATE", "t", "TOKENS", "WORDS")
     server("NGRAM.SET", "t", "p q", 3)
-    with pytest.raises(ResponseError, match="TOTAL"):
-        server("NGRAM.SCORE", "t", "TEXTS", "p q")
-    assert float(server("NGRAM.SCORE", "t", "TOTAL", 10, "TEXTS", "p q")[0]) == pytest.approx(-4)
+    for options in [], ["TOTAL", 10]:
+        with pytest.raises(ResponseError, match=r"no unigram counts.*load some"):
+            server("NGRAM.SCORE", "t", *options, "TEXTS", "p q")
+    server("NGRAM.MSET", "t", "p", 6, "q", 4)
+    assert float(server("NGRAM.SCORE", "t", "TEXTS", "p q")[0]) == pytest.approx(math.log10(6 / 10 * 3 / 6))
 
 
 def test_zero_negative_and_expired_counts_are_unseen(server):

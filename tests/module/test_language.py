@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from itertools import pairwise
-from math import isfinite, log10
+from math import log10
 
 import pytest
 
@@ -43,14 +43,6 @@ def test_score_backs_off(words):
     assert resp3("NGRAM.SCORE", "t", *options, "TEXTS", "VERBOSE cat dog") == [
         [[b"VERBOSE", -9, 0], [b"cat", pytest.approx(log10(0.002)), 1], [b"dog", pytest.approx(-3), 1]]
     ]
-
-
-def test_a_lone_bigram_never_scores_nan(server):
-    server("NGRAM.CREATE", "t", "TOKENS", "WORDS")
-    server("NGRAM.SET", "t", "p q", 3)
-    with refused("no unigram counts"):
-        server("NGRAM.SCORE", "t", "TEXTS", "p q")
-    assert isfinite(float(server("NGRAM.SCORE", "t", "TOTAL", 3, "TEXTS", "p q")[0]))
 
 
 def test_expired_entries_are_absent_to_language_commands(words):

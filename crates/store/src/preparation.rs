@@ -1,4 +1,5 @@
-//! How a table's texts are prepared before they are counted or scored.
+//! How a table's texts are prepared before they are counted or scored. These are the settings, and
+//! [`TextRules`](crate::language::TextRules) applies them.
 
 use std::num::NonZero;
 
@@ -8,9 +9,13 @@ use crate::limits::check_order;
 /// One step of a preparation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Step {
+    /// Put the text in lower case.
     Lowercase = 1,
+    /// End a sentence at each punctuation mark, and leave the mark out.
     BreakPunctuation = 2,
+    /// Pass over the spaces between characters.
     IgnoreSpaces = 4,
+    /// Put a marker before and after each sentence.
     Markers = 8,
 }
 
@@ -67,6 +72,12 @@ impl Preparation {
     /// This preparation with one more step.
     pub fn with(self, step: Step) -> Self {
         let steps = self.steps | step as u8;
+        Self { steps, ..self }
+    }
+
+    /// This preparation less one step.
+    pub fn without(self, step: Step) -> Self {
+        let steps = self.steps & !(step as u8);
         Self { steps, ..self }
     }
 

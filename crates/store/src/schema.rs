@@ -45,6 +45,11 @@ impl Schema {
                  they need TOKENS CHARS or TOKENS WORDS",
             ));
         }
+        if self.preparation.has(Step::IgnoreSpaces) && self.tokens != Some(Tokens::Chars) {
+            return Err(Error::Settings(
+                "IGNORESPACES needs TOKENS CHARS, since spaces are what separates words",
+            ));
+        }
         let clash = match self {
             Self { model: None, .. } => return Ok(()),
             Self { tokens: None, .. } => "a model needs TOKENS CHARS or TOKENS WORDS",

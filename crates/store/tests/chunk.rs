@@ -133,8 +133,8 @@ fn every_truncation_and_flipped_bit_is_refused() {
 
 #[test]
 fn a_later_version_is_named() {
-    let later = sealed(b"NG\x03\0\0\0\0\0");
-    assert_eq!(Chunk::parse(&later).unwrap_err(), Error::ChunkVersion(3));
+    let later = sealed(b"NG\x09\0\0\0\0\0");
+    assert_eq!(Chunk::parse(&later).unwrap_err(), Error::ChunkVersion(9));
 }
 
 #[test]

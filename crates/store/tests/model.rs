@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use ngram_store::chunk::Chunk;
-use ngram_store::language::{Markers, Texts, total};
+use ngram_store::language::{Markers, TextRules, Texts, total};
 use ngram_store::statistics::{Continuations, Statistics};
 use ngram_store::{Entry, Error, Merge, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value};
 
@@ -88,13 +88,15 @@ fn dump(table: &PackedTable) -> Vec<Vec<u8>> {
     chunks
 }
 
-fn score(table: &PackedTable, tokens: Tokens) -> f64 {
+fn score(table: &PackedTable) -> f64 {
     let text = "a an 北 京 a b 未".as_bytes();
-    let texts = Texts::sentences(tokens, &[text], Markers::BOTH).unwrap();
+    let rules = TextRules::of(table.schema()).unwrap();
+    let texts = Texts::new(rules, &[text], Markers::BOTH, false).unwrap();
     table
         .score_sentences(&texts)
         .unwrap()
         .texts()
+        .flatten()
         .map(total)
         .sum()
 }
@@ -122,7 +124,7 @@ fn learning_merging_and_reloading_all_give_the_defined_statistics() {
                 }
                 assert!(statistics(&table) == statistics(&learnt));
                 assert_eq!(table.orders(), learnt.orders());
-                assert_eq!(score(&table, tokens), score(&learnt, tokens));
+                assert_eq!(score(&table), score(&learnt));
             }
         }
     }
@@ -131,10 +133,10 @@ fn learning_merging_and_reloading_all_give_the_defined_statistics() {
 #[test]
 fn a_clone_does_not_learn_with_its_original() {
     let mut table = model(Tokens::Words, 3, &[vec![b"a", b"an"]]);
-    let (clone, before) = (table.clone(), score(&table, Tokens::Words));
+    let (clone, before) = (table.clone(), score(&table));
     table.learn(3, &[b"a b"]).unwrap();
-    assert_ne!(score(&table, Tokens::Words), before);
-    assert_eq!(score(&clone, Tokens::Words), before);
+    assert_ne!(score(&table), before);
+    assert_eq!(score(&clone), before);
 }
 
 #[test]

@@ -1,91 +1,131 @@
-"""COUNT and SCORE for any number of texts, in commands of a size that keeps the server free for others."""
+"""COUNT and SCORE for any number of texts, in commands of a size that keeps the server free for others.
 
-from collections import Counter
+Only the server knows how a table prepares and splits a text. For a sharded table, whose grams no one shard has, its
+descriptor says which grams a text has, and this side carries them to their shards.
+"""
+
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
+from typing import Any
 
 from redis.exceptions import ResponseError
 
-from ._backoff import score_across_shards
-from ._keyspace import ROUND_COMMANDS, Keyspace
+from ._keyspace import ROUND_COMMANDS, Keyspace, look_up
 from ._layout import Layout
-from ._tokens import MAX_GRAM_BYTES, check_order, endings, token_count
-from ._types import Plan, Scoring, TokenScore, batched, options, to_str
+from ._types import Plan, Scoring, TokenScore, batched, options, pairs, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
 # One SCORE takes this much text, which is far below the limit on tokens, and one round takes this many of them.
 SCORE_BYTES = 32_768
 SCORE_COMMANDS = 64
+# How the server ends an error that one text of a command is to blame for. It counts from 1.
+BAD_TEXT = re.compile(r"(.*) \(text (\d+)\)")
 
 
-def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None) -> Plan[int]:
+def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None, skip_bad: bool = False) -> Plan[int]:
     """Sends one piece a round trip: the server would run a pipeline of them without turning to other clients."""
     layout = yield from keyspace.layout()
-    order = layout.model if order is None else order
+    order = layout.model or layout.order if order is None else order
     if order is None:
-        raise TypeError("count() needs an order, unless the table is a model")
-    check_order(order)
-    most_tokens = COUNT_GRAMS // order
-    size_of = partial(token_count, layout.tokens)
-    counted = 0
+        raise TypeError("count() needs an order, unless the table is a model or was created with one")
+    most_tokens = COUNT_GRAMS // max(order, 1)
+    size_of = partial(_rough_length, layout)
+    counted = first = 0
     for piece in _pieces(texts, size_of, most_tokens * min(len(layout.keys), ROUND_COMMANDS)):
         is_long = len(piece) == 1 and size_of(piece[0]) > most_tokens
-        counted += yield from _count_piece(keyspace, piece, order, is_long)
+        following = first + len(piece)
+        while piece:
+            try:
+                counted += yield from _count_piece(keyspace, piece, order, is_long)
+                break
+            except ResponseError as error:
+                cause, index = _blame(error)
+                if not skip_bad:
+                    raise ResponseError(f"texts[{first + index}]: {cause} (counted: texts[:{first}])") from None
+                del piece[index]
+        first = following
     return counted
 
 
 def _count_piece(keyspace: Keyspace, texts: list[bytes], order: int, is_long: bool) -> Plan[int]:
-    def on_the_server(layout: Layout) -> Plan[int | Layout]:
-        # A long text cannot be cut without losing the grams across the cut, so it is counted here. A model takes
-        # nothing but whole sentences.
+    def count_or_split(layout: Layout) -> Plan[Any]:
+        # A long text cannot be cut without losing the grams across the cut, so its grams are added a few at a time.
+        # A model takes nothing but whole sentences.
         if layout.is_sharded or (is_long and layout.counts_tokens and not layout.model):
-            return layout
-        counted: int = yield from layout.ask("NGRAM.COUNT", layout.keys[0], order, *texts)
-        return counted
+            return layout.ask("NGRAM.SPLIT", layout.name, "COUNT", order, *texts)
+        return layout.ask("NGRAM.COUNT", layout.name, order, *texts)
 
-    outcome = yield from keyspace.run(on_the_server)
-    if isinstance(outcome, int):
-        return outcome
-    outcome.check_counts_tokens()
-    counts = Counter(gram for text in texts for ending in endings(outcome.tokens, text, order) for gram in ending)
-    if (longest := max(map(len, counts), default=0)) > MAX_GRAM_BYTES:
-        raise ResponseError(f"gram is {longest} bytes long; the limit is {MAX_GRAM_BYTES}")
-    yield from keyspace.write("NGRAM.MINCRBY", counts.items())
-    return counts.total()
+    reply: int | list[Any] = yield from keyspace.run(count_or_split)
+    if isinstance(reply, int):
+        return reply
+    yield from keyspace.write("NGRAM.MINCRBY", pairs(reply))
+    return int(sum(reply[1::2]))
 
 
 def score(
-    keyspace: Keyspace, texts: Iterable[bytes], settings: Scoring, as_perplexity: bool = False
+    keyspace: Keyspace, texts: Iterable[bytes], settings: Scoring, as_perplexity: bool = False, skip_bad: bool = False
 ) -> Plan[list[float]]:
-    def plan(layout: Layout, pieces: list[list[bytes]]) -> Plan[list[float]]:
-        if not layout.is_sharded:
-            head = ("NGRAM.SCORE", layout.keys[0], *_arguments(settings), *options(perplexity=as_perplexity), "TEXTS")
-            return [float(score) for reply in (yield [(*head, *piece) for piece in pieces]) for score in reply]
-        if as_perplexity:
-            raise ResponseError("perplexity needs a model, which a sharded table cannot be")
-        sums: list[float] = []
-        for piece in pieces:
-            scored = yield from score_across_shards(layout, piece, settings)
-            sums += (sum((token.log10 for token in text), 0.0) for text in scored)
-        return sums
-
+    arguments = [*_arguments(settings), *options(perplexity=as_perplexity)]
     scores: list[float] = []
     for pieces in batched(_pieces(texts, len, SCORE_BYTES), SCORE_COMMANDS):
-        scores += yield from keyspace.run(partial(plan, pieces=pieces))
+        replies = yield from keyspace.run(partial(_ask_scores, arguments=[*arguments, "SKIPBAD"], pieces=pieces))
+        for text, reply in zip(chain.from_iterable(pieces), replies, strict=True):
+            if reply is None and not skip_bad:
+                # Asked about this text alone, the server says what is wrong with it.
+                try:
+                    (reply,) = yield from keyspace.run(partial(_ask_scores, arguments=arguments, pieces=[[text]]))
+                except ResponseError as error:
+                    raise ResponseError(f"texts[{len(scores)}]: {_blame(error)[0]}") from None
+            scores.append(math.nan if reply is None else float(reply))
     return scores
 
 
 def score_tokens(layout: Layout, text: bytes, settings: Scoring) -> Plan[list[TokenScore]]:
-    if layout.is_sharded:
-        return (yield from score_across_shards(layout, [text], settings))[0]
-    (tokens,) = yield from layout.ask("NGRAM.SCORE", layout.keys[0], *_arguments(settings), "VERBOSE", "TEXTS", text)
+    (tokens,) = yield from _ask_scores(layout, [*_arguments(settings), "VERBOSE"], [[text]])
     return [TokenScore(to_str(token), float(log10), order) for token, log10, order in tokens]
+
+
+def _ask_scores(layout: Layout, arguments: list[object], pieces: list[list[bytes]]) -> Plan[list[Any]]:
+    """SCORE's reply for each text of each piece."""
+    if not layout.is_sharded:
+        replies = yield from layout.send(
+            [("NGRAM.SCORE", layout.name, *arguments, "TEXTS", *texts) for texts in pieces]
+        )
+        return list(chain.from_iterable(replies))
+    orders = (yield from layout.tallies()).get("orders", [])
+    arguments = [*arguments, "TALLIES", _spaced(chain.from_iterable(orders))]
+    replies = []
+    for texts in pieces:
+        grams = yield from layout.ask("NGRAM.SPLIT", layout.name, "SCORE", *arguments, "TEXTS", *texts)
+        counts = _spaced(count or 0 for count in (yield from look_up(layout, grams)))
+        replies += yield from layout.ask("NGRAM.SCORE", layout.name, *arguments, "COUNTS", counts, "TEXTS", *texts)
+    return replies
 
 
 def _arguments(settings: Scoring) -> list[object]:
     named = dict(settings)
     return options(nostart=not named.pop("start", True), noend=not named.pop("end", True), **named)
+
+
+def _spaced(numbers: Iterable[int]) -> str:
+    return " ".join(map(str, numbers))
+
+
+def _blame(error: ResponseError) -> tuple[str, int]:
+    """What is wrong with a text, and its index in the command. An error that blames no text is raised again."""
+    found = BAD_TEXT.fullmatch(str(error))
+    if not found:
+        raise error
+    return found[1], int(found[2]) - 1
+
+
+def _rough_length(layout: Layout, text: bytes) -> int:
+    """About how many tokens a text has, for sizing commands."""
+    return len(text.split() if layout.tokens == "words" else text.decode(errors="replace"))
 
 
 def _pieces(texts: Iterable[bytes], size_of: Callable[[bytes], int], most: int) -> Iterator[list[bytes]]:

@@ -42,12 +42,13 @@ class Layout:
     model: int | None = None
     preparation: tuple[str, ...] = ()
     order: int | None = None
+    name: bytes = b""
 
     @classmethod
     def of(cls, name: bytes, info: dict[str, Any]) -> "Layout":
         keys = tuple(info.get("shard-keys", [name]))
         language = info.get("model"), tuple(info.get("preparation", ())), info.get("order")
-        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, *language)
+        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, *language, name)
 
     @property
     def is_sharded(self) -> bool:
@@ -81,7 +82,7 @@ class Layout:
             return (yield commands)
         clauses = self._shard_clauses
         guarded = [(*command, *clauses[command[1]]) if command[0] in CREATING else command for command in commands]
-        unguarded = dict.fromkeys(command[1] for command in commands if command[0] not in CREATING)
+        unguarded = dict.fromkeys(key for name, key, *_ in commands if name not in CREATING and key != self.name)
         replies = yield [*guarded, *(("NGRAM.INFO", key, *clauses[key]) for key in unguarded)]
         return replies[: len(commands)]
 

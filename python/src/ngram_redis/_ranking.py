@@ -8,7 +8,7 @@ from redis.exceptions import NoPermissionError
 
 from ._keyspace import ROUND_COMMANDS, Entries, read_all
 from ._layout import Layout
-from ._tokens import first_token, joiner
+from ._tokens import first_token
 from ._types import Plan, batched, options, to_str
 
 MAX_TOP = 100_000
@@ -42,16 +42,21 @@ def most_common(layout: Layout, count: int | None) -> Plan[Ranking]:
     return [(to_str(gram), value) for gram, value in sorted(best, key=_rank)[:count]]
 
 
-def continuations(layout: Layout, context: bytes, count: int | None, partial: bytes, backoff: bool) -> Plan[Ranking]:
-    settings = options(top=count or 0, partial=partial or None, backoff=backoff and not layout.is_sharded)
-    while True:
-        start = b" ".join(context.split()) if layout.tokens == "words" else context
+def continuations(
+    layout: Layout, context: bytes, count: int | None, partial: bytes, backoff: bool, markers: bool = False
+) -> Plan[Ranking]:
+    settings = options(top=count or 0, partial=partial or None, markers=markers)
+    if not layout.is_sharded:
+        return (
+            yield from _ask(layout, layout.keys, count, "NGRAM.NEXT", context, *settings, *options(backoff=backoff))
+        )
+    for gram in (yield from layout.ask("NGRAM.SPLIT", layout.name, "NEXT", context)):
         # Only an empty context has continuations in more than one shard.
-        keys = (layout.key_of(start),) if start else layout.keys
-        found = yield from _ask(layout, keys, count, "NGRAM.NEXT", context, *settings)
-        if found or not (backoff and layout.is_sharded and start):
+        keys = (layout.key_of(gram),) if gram else layout.keys
+        found = yield from _ask(layout, keys, count, "NGRAM.NEXT", gram, *settings)
+        if found or not backoff:
             return found
-        context = start[len(first_token(layout.tokens, start) + joiner(layout.tokens)) :]
+    return []
 
 
 def _ask(layout: Layout, keys: tuple[bytes, ...], count: int | None, command: str, *arguments: object) -> Plan[Ranking]:
@@ -70,7 +75,8 @@ def _rank(entry: tuple[bytes, Any]) -> tuple[Any, bytes]:
 
 def _fixed_start(layout: Layout, prefix: bytes | None, like: bytes | None) -> bytes:
     """The first token of every gram that a query can match, if it plainly has one: then one shard has them all."""
-    if not layout.tokens or layout.ids:
+    # The server may spell the query in another way.
+    if not layout.tokens or layout.ids or {"lowercase", "ignorespaces"} & set(layout.preparation):
         return b""
     if like:
         token = first_token(layout.tokens, like)

@@ -1,7 +1,7 @@
 //! The writes that name no grams: loading a chunk, counting texts, pruning and scaling.
 
 use ngram_store::chunk::Chunk;
-use ngram_store::language::{TextGrams, Texts};
+use ngram_store::language::{TextGrams, TextRules};
 use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Value};
 
 use super::{Target, Writer, add_to_hashes, into_chunks};
@@ -82,21 +82,30 @@ impl Writer<'_> {
     pub fn count(&mut self, order: usize, texts: &[&[u8]]) -> Result<usize> {
         let schema = self.scope.schema;
         self.scope.check_is_whole()?;
-        let counted = if schema.model.is_some() {
-            self.packed()?.learn(order, texts)?
-        } else {
-            let texts = Texts::parse(self.packed()?.tokens_of_counts("COUNT")?, texts)?;
-            let grams = TextGrams::new(&texts, order)?;
-            if self.clock_if_due().is_some() {
-                let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
-                self.remove_expired(stored.iter().map(|gram| &**gram));
+        self.packed()?.tokens_of_counts("COUNT")?;
+        // This build's Unicode tables may differ from the primary's, so a primary sends on the
+        // sentences that it has prepared, and they are counted as they come.
+        let rules = match TextRules::of(schema)? {
+            rules if rules.depend_on_unicode() && self.ctx.is_replaying() => {
+                rules.without_unicode()
             }
-            self.packed()?.count(&grams)?;
-            grams.len()
+            rules => rules,
         };
-        if counted > 0 {
-            self.journal.replay = Replay::Verbatim;
+        let grams = TextGrams::new(rules, order, texts)?;
+        if self.clock_if_due().is_some() {
+            let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
+            self.remove_expired(stored.iter().map(|gram| &**gram));
         }
+        self.packed()?.count(&grams)?;
+        let counted = grams.len();
+        self.journal.replay = match grams.into_prepared() {
+            _ if counted == 0 => Replay::Nothing,
+            Some(mut sentences) => {
+                sentences.insert(0, order.to_string().into());
+                Replay::As(c"NGRAM.COUNT", sentences)
+            }
+            None => Replay::Verbatim,
+        };
         Ok(counted)
     }
 

@@ -1,11 +1,12 @@
-//! Files of running text, as a stream of cleaned sentences.
+//! Files of running text, as a stream of prepared sentences.
 
 use std::mem;
 
 use encoding_rs::Encoding;
-use ngram_store::Tokens;
+use ngram_store::language::TextRules;
+use ngram_store::{Schema, Step, Tokens};
 
-use super::clean::TextArgs;
+use super::args::TextArgs;
 use super::documents::Documents;
 use crate::input::blocks::Blocks;
 use crate::input::fields::BadQuote;
@@ -20,33 +21,35 @@ const MAX_WHOLE_LINE_BYTES: usize = 64 << 20;
 
 /// The text of some files.
 ///
-/// A sentence is valid UTF-8, and is a line unless [`TextArgs`] splits lines further. A blank line
-/// that is not split is an empty sentence. Code that takes sentences can fail with
-/// [`Error::Sentence`] or [`Error::Store`] to make the sentence's line a bad line.
+/// A sentence is valid UTF-8, and is a line unless the table's rules break lines further. Code that
+/// takes sentences can fail with [`Error::Sentence`] or [`Error::Store`] to make the sentence's
+/// line a bad line.
 pub struct Corpus<'a> {
     inputs: Inputs,
     args: &'a TextArgs,
-    pub(super) tokens: Tokens,
+    pub(super) rules: TextRules,
+    ignores_spaces: bool,
     pub(super) watch: Watch<'a>,
     notes_spaces: bool,
 }
 
 impl<'a> Corpus<'a> {
+    /// The text as a table with this schema prepares it, with any steps that the flags add.
     pub fn new(
         inputs: Inputs,
-        tokens: Tokens,
+        schema: Schema,
         args: &'a TextArgs,
         watch: Watch<'a>,
     ) -> Result<Self> {
-        if args.ignore_spaces && tokens != Tokens::Chars {
-            return Err(Error::Flags(
-                "--ignore-spaces needs a table with --tokens chars",
-            ));
-        }
+        let preparation = args.over(schema.preparation);
         Ok(Self {
             inputs,
             args,
-            tokens,
+            rules: TextRules::of(Schema {
+                preparation,
+                ..schema
+            })?,
+            ignores_spaces: preparation.has(Step::IgnoreSpaces),
             watch,
             notes_spaces: false,
         })
@@ -65,7 +68,7 @@ impl<'a> Corpus<'a> {
         sorter: &mut Sorter,
         take: impl Fn(&mut Scratch, &[u8], &mut Batch) -> Result<()> + Sync,
     ) -> Result<Report> {
-        let (args, tokens, watch) = (self.args, self.tokens, self.watch);
+        let (args, rules, watch) = (self.args, self.rules, self.watch);
         self.each_file(
             sorter.budget().text_block_bytes,
             MAX_WHOLE_LINE_BYTES,
@@ -80,7 +83,7 @@ impl<'a> Corpus<'a> {
                     },
                     |block, batch| {
                         let mut scratch = Scratch::default();
-                        read(&block, encoding, documents, args, tokens, |sentence| {
+                        read(&block, encoding, documents, args, rules, |sentence| {
                             take(&mut scratch, sentence, batch)
                         })
                     },
@@ -113,7 +116,7 @@ impl<'a> Corpus<'a> {
             let start = blocks.peek(self.watch)?;
             let documents = Documents::new(start, args.field.as_deref(), args.plain)
                 .map_err(|cause| Error::file(&name, cause))?;
-            if self.notes_spaces && !self.args.ignore_spaces && is_spaced_out(start, &documents) {
+            if self.notes_spaces && !self.ignores_spaces && is_spaced_out(start, &documents) {
                 let note = "spaces stand between its characters, and no gram crosses a space; \
                             pass --ignore-spaces to count across them";
                 ledger.notes.push(note.to_owned());
@@ -166,15 +169,15 @@ fn read(
     encoding: &'static Encoding,
     documents: &Documents,
     args: &TextArgs,
-    tokens: Tokens,
+    rules: TextRules,
     mut take: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Findings> {
     let mut findings = Findings::default();
     for (start, record) in documents.records(block) {
         let mut take_line = |line: &str| {
-            args.split(&args.clean(line)?, tokens, |sentence| {
-                findings.find_odd_spaces(sentence, odd_spaces(tokens));
-                take(sentence)
+            rules.each_sentence(line.as_bytes(), |sentence| {
+                findings.find_odd_spaces(sentence.text, odd_spaces(rules.tokens));
+                take(sentence.text)
             })
         };
         let outcome = decode(record, encoding).and_then(|record| match documents.text(record)? {

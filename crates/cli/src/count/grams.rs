@@ -84,14 +84,11 @@ impl GramReader {
         Ok(findings)
     }
 
-    /// Counts one whole sentence.
+    /// Counts one sentence, as the table's rules give it.
     pub fn read_sentence(&self, span: &mut Span, sentence: &[u8], batch: &mut Batch) -> Result<()> {
-        if sentence.iter().all(|&byte| Tokens::is_whitespace(byte)) {
-            return Ok(());
-        }
         let marked = self
             .markers
-            .map(|[start, end]| [start, sentence.trim_ascii(), end].join(self.tokens.joiner()));
+            .map(|[start, end]| [start, sentence, end].join(self.tokens.joiner()));
         let sentence = marked.as_deref().unwrap_or(sentence);
         if self.tokens == Tokens::Chars {
             return self.push_chars(sentence, &mut span.starts, 0, batch);

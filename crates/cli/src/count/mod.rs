@@ -3,7 +3,7 @@
 //! Only the longest gram that starts at each token is sorted. The shorter ones are its prefixes,
 //! and their counts follow from the sorted stream.
 
-mod clean;
+mod args;
 mod corpus;
 mod documents;
 mod grams;
@@ -11,9 +11,9 @@ mod json_lines;
 mod pieces;
 mod table;
 
-use ngram_store::{Schema, Tokens, ValueKind, limits};
+use ngram_store::{Schema, Tokens, ValueKind};
 
-pub use self::clean::{TextArgs, is_punctuation};
+pub use self::args::{CountArgs, TextArgs};
 pub use self::corpus::Corpus;
 pub use self::documents::{DocumentArgs, Documents};
 use self::grams::GramReader;
@@ -21,29 +21,10 @@ use self::pieces::Pieces;
 use crate::input::lines::MAX_LINE_BYTES;
 use crate::input::{Inputs, Report};
 use crate::sort::{SortArgs, Sorted, Sorter};
-use crate::{Error, Result, Watch};
-
-/// What is counted.
-#[derive(Debug, Clone, clap::Args)]
-pub struct CountArgs {
-    /// Count every gram of 1 to N tokens
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=limits::MAX_ORDER as i64))]
-    pub order: u8,
-    /// Leave out grams of fewer than N tokens
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=limits::MAX_ORDER as i64))]
-    pub min_order: u8,
-    /// Leave out grams seen fewer than N times in all the files together
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(i64).range(0..))]
-    pub min_count: i64,
-    /// Put <s> and </s> around each sentence, or U+0002 and U+0003 with --tokens chars
-    #[arg(long)]
-    pub markers: bool,
-    #[command(flatten)]
-    pub text: TextArgs,
-}
+use crate::{Result, Watch};
 
 /// Counts the grams of every line into the entries of a table with this schema, as it stores them.
-/// The schema needs `INT` values and tokens.
+/// The schema is from [`CountArgs::schema_over`], or has passed [`CountArgs::check_adds_to`].
 pub fn count(
     inputs: Inputs,
     schema: Schema,
@@ -51,18 +32,11 @@ pub fn count(
     sort: &SortArgs,
     watch: Watch,
 ) -> Result<(Sorted, Report)> {
-    let tokens = schema.tokens.filter(|_| schema.values == ValueKind::Int);
-    let tokens = tokens.ok_or(ngram_store::Error::NeedsTokens)?;
-    if args.min_order > args.order {
-        return Err(Error::Flags(
-            "--min-order is above --order, which leaves nothing to count",
-        ));
-    }
-    let corpus = Corpus::new(inputs, tokens, &args.text, watch)?;
+    let corpus = Corpus::new(inputs, schema, &args.text, watch)?;
     // Ids need a second sort, which fills while the first empties.
     let memory = sort.memory / if schema.ids.is_some() { 2 } else { 1 };
     let sort = SortArgs { memory };
-    let (mut sorted, report) = count_grams(corpus, args, &sort)?;
+    let (mut sorted, report) = count_grams(corpus, args.order_in(schema)?, args, &sort)?;
     if schema.ids.is_some() {
         let mut ids = Sorter::new(ValueKind::Int, &sort);
         while let Some(entry) = sorted.next_entry()? {
@@ -74,17 +48,23 @@ pub fn count(
     Ok((sorted.at_least(args.min_count), report))
 }
 
-fn count_grams(corpus: Corpus, args: &CountArgs, sort: &SortArgs) -> Result<(Sorted, Report)> {
-    let (tokens, watch) = (corpus.tokens, corpus.watch);
-    let order = limits::check_order(args.order.into())?;
+fn count_grams(
+    corpus: Corpus,
+    order: usize,
+    args: &CountArgs,
+    sort: &SortArgs,
+) -> Result<(Sorted, Report)> {
+    let (rules, watch) = (corpus.rules, corpus.watch);
+    let tokens = rules.tokens;
     let reader = GramReader {
         tokens,
         order,
-        markers: (args.markers).then(|| [tokens.start_marker(), tokens.end_marker()]),
+        markers: (rules.has_markers()).then(|| [tokens.start_marker(), tokens.end_marker()]),
     };
     let mut sorter = Sorter::new(ValueKind::Int, sort);
     let corpus = corpus.noting_spaces(tokens == Tokens::Chars && order > 1);
-    let report = if args.markers || args.text.changes_text() {
+    let is_prepared = rules.has_markers() || rules.depend_on_unicode();
+    let report = if is_prepared || args.text.documents.field.is_some() {
         corpus.sort_sentences(&mut sorter, |span, sentence, batch| {
             reader.read_sentence(span, sentence, batch)
         })?

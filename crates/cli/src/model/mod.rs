@@ -30,7 +30,7 @@ pub fn count(
 ) -> Result<(ModelChunks, Report)> {
     let model = Model::of(schema)?;
     let (mut sorter, empty_sentences) = (Sorter::new(ValueKind::Int, sort), AtomicU64::new(0));
-    let corpus = Corpus::new(inputs, model.tokens, text, watch)?;
+    let corpus = Corpus::new(inputs, schema, text, watch)?;
     let mut report =
         corpus.sort_sentences(&mut sorter, |sentence: &mut Sentence, text, batch| {
             sentence.split(model, text)?;

@@ -6,9 +6,9 @@ use clap::Parser;
 use fastrand::Rng;
 use ngram_cli::count::{CountArgs, count};
 use ngram_cli::input::Report;
-use ngram_cli::{Result, Watch};
+use ngram_cli::{Error, Result, Watch};
 use ngram_store::ids::Digits;
-use ngram_store::language::{TextGrams, Texts};
+use ngram_store::language::{TextGrams, TextRules};
 use ngram_store::{Schema, Tokens};
 
 use crate::{SORT, Table, drain, show, with_files};
@@ -28,6 +28,8 @@ fn schema(tokens: Tokens) -> Schema {
 
 fn count_files(files: &[&[u8]], schema: Schema, flags: &str) -> Result<(Table, Report)> {
     let flags = Flags::parse_from(["count"].into_iter().chain(flags.split(' ')));
+    let schema = flags.count.schema_over(schema);
+    let schema = schema.map_err(|refusal| Error::Sentence(refusal.to_string()))?;
     with_files(files, |inputs| {
         drain(count(inputs, schema, &flags.count, &SORT, Watch::none())?)
     })
@@ -65,8 +67,7 @@ fn counts_agree_with_the_module() {
                 ids,
                 ..schema(tokens)
             };
-            let texts = Texts::parse(tokens, &lines).unwrap();
-            let grams = TextGrams::new(&texts, order).unwrap();
+            let grams = TextGrams::new(TextRules::of(schema).unwrap(), order, &lines).unwrap();
             let expected = table(grams.iter().map(|gram| schema.stored(gram).into()), floor);
             let flags = format!("--order {order} --min-count {floor}");
             let (counted, _) = count_files(&[text.as_bytes()], schema, &flags).unwrap();

@@ -1,7 +1,7 @@
 //! What must hold for any bytes offered as a chunk. The fuzzer and the seeded test share it.
 
 use ngram_store::chunk::Chunk;
-use ngram_store::language::{Markers, Texts, total};
+use ngram_store::language::{Markers, TextRules, Texts, total};
 use ngram_store::model::Model;
 use ngram_store::{Merge, NO_CLOCK, PackedTable};
 
@@ -37,13 +37,14 @@ pub fn exercise(bytes: &[u8]) -> bool {
 /// Whatever its statistics say, a model must give finite scores, learn without a panic, and reload
 /// as a model that gives the same scores.
 fn exercise_model(model: Model, table: &mut PackedTable, chunk: &Chunk) {
-    let is_text = |gram: &&[u8]| Texts::sentences(model.tokens, &[gram], Markers::BOTH).is_ok();
+    let rules = TextRules::of(chunk.schema()).expect("a model has tokens");
+    let is_text = |gram: &&[u8]| Texts::new(rules, &[gram], Markers::BOTH, false).is_ok();
     let grams = chunk.entries().map(|entry| entry.gram);
     let sentences: Vec<&[u8]> = grams.filter(is_text).take(20).collect();
-    let texts = Texts::sentences(model.tokens, &sentences, Markers::BOTH).expect("each is a text");
+    let texts = Texts::new(rules, &sentences, Markers::BOTH, false).expect("each is a text");
     let scores = |table: &PackedTable| -> Vec<f64> {
         let scores = table.score_sentences(&texts).expect("it is a model");
-        scores.texts().map(total).collect()
+        scores.texts().flatten().map(total).collect()
     };
     let before = scores(table);
     assert!((before.iter()).all(|&score| score.is_finite() && score <= 0.0));

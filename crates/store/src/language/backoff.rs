@@ -3,9 +3,11 @@
 //! Tokens go down through the orders together, so that lookups come in a few large batches, and a
 //! token stops asking at the first order that knows it.
 
-use super::Texts;
+use std::collections::{HashMap, HashSet};
+
+use super::{Scores, TextError, Texts, TokenScore};
 use crate::limits::{MAX_GRAM_BYTES, check_order};
-use crate::{Error, OrderTally, Result};
+use crate::{Error, OrderTally, Result, Schema};
 
 const DEFAULT_ALPHA: f64 = 0.4;
 
@@ -18,7 +20,8 @@ pub struct ScoreOptions {
     pub alpha: Option<f64>,
     /// What unigram counts are divided by. Default: their sum.
     pub total: Option<f64>,
-    /// The log10 score of an unknown token. Default: `log10(1 / total) - 1`.
+    /// The log10 score of an unknown token. By default it is scored as a unigram with a count of
+    /// 0.1, steps back included, and so ranks below any known token in its place.
     pub unseen: Option<f64>,
 }
 
@@ -28,63 +31,38 @@ pub struct Backoff {
     order: usize,
     log_alpha: f64,
     log_total: f64,
-    unseen: f64,
-}
-
-/// One token's score.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct TokenScore<'a> {
-    pub token: &'a [u8],
-    pub log10: f64,
-    /// The order of the gram that gave the score; 0 for an unseen token.
-    pub order: usize,
-}
-
-/// The scores of all the tokens of some texts.
-#[derive(Debug)]
-pub struct Scores<'a> {
-    pub(crate) texts: &'a Texts,
-    pub(crate) tokens: Vec<TokenScore<'a>>,
-}
-
-impl<'a> Scores<'a> {
-    /// Each text's tokens, in order.
-    pub fn texts(&self) -> impl ExactSizeIterator<Item = &[TokenScore<'a>]> {
-        (self.texts.texts().iter()).map(|tokens| &self.tokens[tokens.clone()])
-    }
-}
-
-/// A text's score: the sum of its tokens'.
-pub fn total(tokens: &[TokenScore]) -> f64 {
-    tokens.iter().fold(0.0, |sum, token| sum + token.log10)
+    unseen: Option<f64>,
 }
 
 impl Backoff {
-    /// Fills in the defaults from a table's tallies, or from the sums of its shards'.
-    pub fn new(options: &ScoreOptions, orders: &[OrderTally]) -> Result<Self> {
+    /// Fills in the defaults from a table's tallies, or from those of all its shards.
+    pub fn new(
+        schema: Schema,
+        options: &ScoreOptions,
+        orders: &[OrderTally],
+    ) -> std::result::Result<Self, TextError> {
         let highest = orders.iter().map(|tally| tally.order).max();
-        let order = options.order.or(highest).unwrap_or(1);
-        check_order(i64::try_from(order).unwrap_or(i64::MAX))?;
-        let unigrams = orders.iter().filter(|tally| tally.order == 1);
-        let log_total = match options.total {
-            Some(total) => log_of_positive(total, "TOTAL must be a number above 0")?,
-            None => log_of_positive(
-                unigrams.map(|tally| tally.total).sum::<i128>() as f64,
-                "the table has no unigram counts to divide by; load some, or give TOTAL",
-            )?,
-        };
-        let alpha = options.alpha.unwrap_or(DEFAULT_ALPHA);
-        let unseen = options.unseen.unwrap_or(-log_total - 1.0);
-        if !unseen.is_finite() {
-            return Err(Error::BadScoring(
-                "UNSEEN must be a finite log10, such as -12",
-            ));
+        let order = options.order.or(highest).or(schema.preparation.order());
+        if schema.ids.is_some() && (order.is_none() || options.total.is_none()) {
+            return Err(Error::NeedsExactGrams("SCORE without ORDER and TOTAL").into());
         }
+        let order = check_order(i64::try_from(order.unwrap_or(1)).unwrap_or(i64::MAX))?;
+        check_none_missing(orders, order)?;
+        let unigrams = orders.iter().filter(|tally| tally.order == 1);
+        let unigrams = unigrams.fold(0, |sum, tally| tally.total.saturating_add(sum));
+        let total = match options.total {
+            None if unigrams <= 0 => return Err(TextError::NoUnigrams),
+            total => total.unwrap_or(unigrams as f64),
+        };
+        if options.unseen.is_some_and(|unseen| !unseen.is_finite()) {
+            return Err(Error::BadScoring("UNSEEN must be a finite log10, such as -12").into());
+        }
+        let alpha = options.alpha.unwrap_or(DEFAULT_ALPHA);
         Ok(Self {
             order,
             log_alpha: log_of_positive(alpha, "ALPHA must be a number above 0, such as 0.4")?,
-            log_total,
-            unseen,
+            log_total: log_of_positive(total, "TOTAL must be a number above 0")?,
+            unseen: options.unseen,
         })
     }
 
@@ -110,7 +88,29 @@ impl Backoff {
         })
     }
 
-    /// The same, where `lookup` is given the last token of each gram, and the order of them all.
+    /// Every gram whose count a score of the texts can depend on, each once.
+    pub fn grams<'t>(&self, texts: &'t Texts) -> Vec<&'t [u8]> {
+        let mut listed = HashSet::new();
+        (texts.grams(self.order))
+            .filter(|&gram| gram.len() <= MAX_GRAM_BYTES && listed.insert(gram))
+            .collect()
+    }
+
+    /// Scores every token from the counts of [`Self::grams`], in that order.
+    pub fn score_from<'t>(&self, texts: &'t Texts, counts: &[i64]) -> Result<Scores<'t>> {
+        let grams = self.grams(texts);
+        if grams.len() != counts.len() {
+            return Err(Error::BadScoring(
+                "COUNTS needs one count for each gram that NGRAM.SPLIT gives for the same arguments",
+            ));
+        }
+        let counts: HashMap<&[u8], i64> = grams.into_iter().zip(counts.iter().copied()).collect();
+        self.score(texts, |grams| {
+            Ok(grams.iter().map(|gram| counts[gram]).collect())
+        })
+    }
+
+    /// [`Self::score`], where `lookup` is given the last token of each gram, and the order of them all.
     pub(crate) fn score_by_position<'t, E>(
         &self,
         texts: &'t Texts,
@@ -120,9 +120,11 @@ impl Backoff {
             [] => Ok(Vec::new()),
             _ => lookup(lasts, order),
         };
+        let steps_back =
+            |index, order| (texts.longest_order(index, self.order) - order) as f64 * self.log_alpha;
         let unseen = |index| TokenScore {
             token: texts.gram(index, 1),
-            log10: self.unseen,
+            log10: (self.unseen).unwrap_or_else(|| -self.log_total - 1.0 + steps_back(index, 1)),
             order: 0,
         };
         let mut tokens: Vec<TokenScore> = (0..texts.len()).map(unseen).collect();
@@ -140,8 +142,7 @@ impl Backoff {
                 .filter(|&(_, count)| count > 0))
             .collect();
             let mut settle = |index: usize, log10: f64| {
-                let steps_back = texts.longest_order(index, self.order) - order;
-                tokens[index].log10 = log10 + steps_back as f64 * self.log_alpha;
+                tokens[index].log10 = log10 + steps_back(index, order);
                 tokens[index].order = order;
             };
             if order == 1 {
@@ -162,7 +163,20 @@ impl Backoff {
             }
             unscored.retain(|&index| tokens[index].order == 0);
         }
-        Ok(Scores { texts, tokens })
+        Ok(Scores::new(texts, tokens))
+    }
+}
+
+/// A gram's count is divided by that of its context, which is one order lower. So an order is of no
+/// use without the one below it, and published counts often come an order to a file.
+fn check_none_missing(orders: &[OrderTally], longest: usize) -> std::result::Result<(), TextError> {
+    let has = |order: &usize| orders.iter().any(|tally| tally.order == *order);
+    match (1..=longest).find(|order| !has(order)) {
+        Some(1) if !orders.is_empty() => Err(TextError::NoUnigrams),
+        Some(missing) if (missing..=longest).any(|order| has(&order)) => {
+            Err(TextError::MissingOrder { missing })
+        }
+        _ => Ok(()),
     }
 }
 

@@ -2,31 +2,22 @@
 //! shards exactly as the server scores one table.
 
 mod backoff;
+mod error;
+mod grams;
+mod punctuation;
+mod rules;
+mod scores;
 mod texts;
 
-pub use backoff::{Backoff, ScoreOptions, Scores, TokenScore, total};
-pub use texts::{Markers, TextGrams, Texts};
+pub use backoff::{Backoff, ScoreOptions};
+pub use error::TextError;
+pub use grams::TextGrams;
+pub use punctuation::is_punctuation;
+pub use rules::{Sentence, TextRules};
+pub use scores::{Scores, TokenScore, perplexity, total};
+pub use texts::{Markers, Texts};
 
-use crate::limits::check_gram;
-use crate::{Result, Tokens, Value};
-
-/// The perplexity of a text: 1 over the geometric mean of its tokens' probabilities. A text with no
-/// token has 1.
-pub fn perplexity(tokens: &[TokenScore]) -> f64 {
-    10f64.powf(-total(tokens) / tokens.len().max(1) as f64)
-}
-
-/// The gram that `NEXT` looks under for a context: under `WORDS`, its words joined by one space.
-pub fn context_gram(tokens: Tokens, context: &[u8]) -> Result<Vec<u8>> {
-    check_gram(context)?;
-    tokens.check_text(context)?;
-    Ok(match tokens {
-        Tokens::Chars => context.to_vec(),
-        Tokens::Words => texts::unbroken_runs(context)
-            .collect::<Vec<_>>()
-            .join(&b' '),
-    })
-}
+use crate::Value;
 
 /// Sorts by falling value, ties in byte order, and keeps the `top` (all, for 0). It joins the
 /// answers of a table's shards into the one that an unsharded table gives.
@@ -38,3 +29,6 @@ pub fn rank(ranking: &mut Vec<(Vec<u8>, Value<'static>)>, top: usize) {
         ranking.truncate(top);
     }
 }
+
+#[cfg(test)]
+mod tests;

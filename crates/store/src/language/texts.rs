@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::limits::{MAX_TEXT_TOKENS, check_gram, check_order};
+use super::{TextError, TextRules};
+use crate::limits::MAX_TEXT_TOKENS;
 use crate::{Error, Result, Tokens};
 
 /// The most text that room is made for before it is known to be within the limit.
@@ -13,11 +14,13 @@ const RESERVED_BYTES: usize = 64 * 1024;
 pub struct Texts {
     joined: Vec<u8>,
     tokens: Vec<Token>,
-    /// Each text's tokens.
-    texts: Vec<Range<usize>>,
+    /// For each text, how many of its tokens are scored, or `None` if it was skipped as bad.
+    scored: Vec<Option<usize>>,
+    /// How many tokens of the text that is being added count towards the limit.
+    charged: usize,
 }
 
-/// Which markers a model puts around each text.
+/// Whether a text starts a sentence, and whether it ends one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Markers {
     pub start: bool,
@@ -36,97 +39,164 @@ impl Markers {
 struct Token {
     bytes: Range<usize>,
     /// How many tokens before this one a gram may reach back over.
-    history: usize,
-}
-
-/// The stretches of a text between its ASCII whitespace.
-pub(super) fn unbroken_runs(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (text.split(|&byte| Tokens::is_whitespace(byte))).filter(|run| !run.is_empty())
+    history: u32,
+    /// False for the start marker, which is only ever a context.
+    is_scored: bool,
 }
 
 impl Texts {
-    /// Splits texts. Under `CHARS`, whitespace is no token, and no gram or context crosses it.
-    pub fn parse(tokens: Tokens, texts: &[&[u8]]) -> Result<Self> {
-        let mut parsed = Self::default();
-        for text in texts {
-            tokens.check_text(text)?;
-            let first = parsed.len();
-            for mut run in unbroken_runs(text) {
-                let reach = match tokens {
-                    Tokens::Chars => parsed.len(),
-                    Tokens::Words => first,
+    /// Prepares and splits texts that are to be scored. A text with no sentence is taken for an
+    /// empty one, so that a model does not find `???` the likeliest of all texts.
+    pub fn new(
+        rules: TextRules,
+        texts: &[&[u8]],
+        markers: Markers,
+        skip_bad: bool,
+    ) -> std::result::Result<Self, TextError> {
+        Self::build(rules, texts, skip_bad, |parsed, text| {
+            let mut has_sentence = false;
+            rules.each_sentence(text, |sentence| {
+                has_sentence = true;
+                let markers = Markers {
+                    start: markers.start || sentence.has_start,
+                    end: markers.end || sentence.has_end,
                 };
-                while !run.is_empty() {
-                    if parsed.len() == MAX_TEXT_TOKENS {
-                        return Err(Error::TooManyTokens);
-                    }
-                    let token = tokens.first(run);
-                    parsed.push(token, tokens.joiner(), parsed.len() - reach);
-                    run = &run[token.len()..];
-                }
+                parsed.push_sentence(rules, sentence.text, markers)
+            })?;
+            match has_sentence {
+                true => Ok(()),
+                false => parsed.push_sentence(rules, b"", markers),
             }
-            parsed.texts.push(first..parsed.len());
-        }
-        Ok(parsed)
+        })
     }
 
-    /// Splits texts as a model does: each is one sentence, whose grams pass over whitespace. The
-    /// markers are tokens, but the start marker is not among its text's, since it is never scored.
-    pub fn sentences(tokens: Tokens, texts: &[&[u8]], markers: Markers) -> Result<Self> {
+    /// Has `push_text` add each text, and names or skips one that it refuses.
+    #[inline]
+    pub(super) fn build(
+        rules: TextRules,
+        texts: &[&[u8]],
+        skip_bad: bool,
+        mut push_text: impl FnMut(&mut Self, &[u8]) -> Result<()>,
+    ) -> std::result::Result<Self, TextError> {
         let bytes: usize = texts.iter().map(|text| text.len() + 10).sum();
         let mut parsed = Self {
             joined: Vec::with_capacity(bytes.min(RESERVED_BYTES)),
             tokens: Vec::with_capacity(bytes.min(RESERVED_BYTES) / 3),
-            texts: Vec::new(),
+            ..Self::default()
         };
-        let (joiner, mut room) = (tokens.joiner(), MAX_TEXT_TOKENS);
-        let mut take_room = || room.checked_sub(1).map(|left| room = left);
-        for text in texts {
-            tokens.check_text(text)?;
-            let reach = parsed.len();
-            if markers.start {
-                parsed.push(tokens.start_marker(), joiner, 0);
+        let mut charged = 0;
+        for (index, text) in texts.iter().enumerate() {
+            let (first, joined) = (parsed.len(), parsed.joined.len());
+            parsed.charged = 0;
+            match (rules.tokens.check_text(text)).and_then(|()| push_text(&mut parsed, text)) {
+                Ok(()) => {
+                    let scored = parsed.tokens[first..].iter().filter(|t| t.is_scored);
+                    parsed.scored.push(Some(scored.count()));
+                    charged += parsed.charged;
+                }
+                Err(_) if skip_bad => {
+                    parsed.tokens.truncate(first);
+                    parsed.joined.truncate(joined);
+                    parsed.scored.push(None);
+                }
+                Err(cause) => return Err(TextError::BadText { index, cause }),
             }
-            let first = parsed.len();
-            for token in tokens.split(text) {
-                take_room().ok_or(Error::TooManyTokens)?;
-                tokens.check_not_marker(token)?;
-                parsed.push(token, joiner, parsed.len() - reach);
+            if charged > MAX_TEXT_TOKENS {
+                return Err(Error::TooManyTokens.into());
             }
-            // An empty sentence is work too, so it counts as one token towards the limit.
-            if parsed.len() == first {
-                take_room().ok_or(Error::TooManyTokens)?;
-            }
-            if markers.end {
-                parsed.push(tokens.end_marker(), joiner, parsed.len() - reach);
-            }
-            parsed.texts.push(first..parsed.len());
         }
         Ok(parsed)
     }
 
+    /// Adds a prepared sentence, with those of its markers that the table uses.
     #[inline]
-    fn push(&mut self, token: &[u8], joiner: &[u8], history: usize) {
+    pub(super) fn push_sentence(
+        &mut self,
+        rules: TextRules,
+        text: &[u8],
+        markers: Markers,
+    ) -> Result<()> {
+        let (tokens, is_model, has_markers) = (rules.tokens, rules.is_model(), rules.has_markers());
+        let whitespace_ends_grams = tokens == Tokens::Chars && !is_model;
+        let mut reach = self.len();
+        if has_markers && markers.start {
+            self.push(tokens, tokens.start_marker(), reach, false);
+        }
+        for (index, mut run) in text.split(|&byte| Tokens::is_whitespace(byte)).enumerate() {
+            if whitespace_ends_grams && index > 0 {
+                reach = self.len();
+            }
+            while !run.is_empty() {
+                let token = match tokens {
+                    Tokens::Chars => tokens.first(run),
+                    Tokens::Words => run,
+                };
+                self.charge()?;
+                if is_model {
+                    tokens.check_not_marker(token)?;
+                }
+                self.push(tokens, token, reach, true);
+                run = &run[token.len()..];
+            }
+        }
+        // The markers of an empty sentence are work too, so it counts as one token.
+        if has_markers && text.is_empty() {
+            self.charge()?;
+        }
+        if has_markers && markers.end {
+            self.push(tokens, tokens.end_marker(), reach, true);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn charge(&mut self) -> Result<()> {
+        self.charged += 1;
+        if self.charged > MAX_TEXT_TOKENS {
+            return Err(Error::TooManyTokens);
+        }
+        Ok(())
+    }
+
+    /// Adds a token whose grams reach back as far as the token at index `reach`.
+    #[inline]
+    fn push(&mut self, tokens: Tokens, token: &[u8], reach: usize, is_scored: bool) {
         let start = self.joined.len();
         self.joined.extend_from_slice(token);
         let bytes = start..self.joined.len();
-        self.joined.extend_from_slice(joiner);
-        self.tokens.push(Token { bytes, history });
+        self.joined.extend_from_slice(tokens.joiner());
+        self.tokens.push(Token {
+            bytes,
+            history: (self.len() - reach) as u32,
+            is_scored,
+        });
     }
 
-    /// How many tokens the texts have in all.
+    /// How many tokens the texts have in all, markers included.
     pub(crate) fn len(&self) -> usize {
         self.tokens.len()
     }
 
-    pub(crate) fn texts(&self) -> &[Range<usize>] {
-        &self.texts
+    /// For each text, how many tokens its score is the sum of, or `None` if it was skipped as bad.
+    pub fn scored_tokens(&self) -> &[Option<usize>] {
+        &self.scored
+    }
+
+    pub(super) fn is_scored(&self, index: usize) -> bool {
+        self.tokens[index].is_scored
+    }
+
+    /// Every gram of up to `limit` tokens, as often as it occurs, by first token.
+    pub(super) fn grams(&self, limit: usize) -> impl Iterator<Item = &[u8]> + Clone {
+        (0..self.len()).flat_map(move |first| {
+            (1..=self.longest_from(first, limit)).map(move |len| self.gram(first + len - 1, len))
+        })
     }
 
     /// The order of the longest gram that ends with token `last`, up to `limit`.
     #[inline(always)]
     pub(crate) fn longest_order(&self, last: usize, limit: usize) -> usize {
-        limit.min(self.tokens[last].history + 1)
+        limit.min(self.tokens[last].history as usize + 1)
     }
 
     /// All the tokens end to end, and where this one is among them.
@@ -146,48 +216,5 @@ impl Texts {
     #[inline(always)]
     pub(crate) fn gram(&self, last: usize, order: usize) -> &[u8] {
         &self.joined[self.tokens[last + 1 - order].bytes.start..self.tokens[last].bytes.end]
-    }
-}
-
-/// Every gram of some texts, from order 1 up to a limit, as often as it occurs.
-#[derive(Debug)]
-pub struct TextGrams<'a> {
-    pub(crate) texts: &'a Texts,
-    pub(crate) order: usize,
-    len: usize,
-}
-
-impl<'a> TextGrams<'a> {
-    /// Refuses an order, or a gram, past its limit.
-    pub fn new(texts: &'a Texts, order: usize) -> Result<Self> {
-        check_order(i64::try_from(order).unwrap_or(i64::MAX))?;
-        let mut len = 0;
-        for last in 0..texts.len() {
-            let longest = texts.longest_order(last, order);
-            check_gram(texts.gram(last, longest))?;
-            len += longest;
-        }
-        Ok(Self { texts, order, len })
-    }
-
-    /// How many grams there are.
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    /// Whether the texts have no token.
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    /// The grams. Those that start with the same token come together, as they do in a table.
-    pub fn iter(&self) -> impl Iterator<Item = &'a [u8]> + Clone + use<'a> {
-        let (texts, limit) = (self.texts, self.order);
-        (0..texts.len()).flat_map(move |first| {
-            (first..texts.len())
-                .zip(1..)
-                .take_while(move |&(last, order)| order <= texts.longest_order(last, limit))
-                .map(|(last, order)| texts.gram(last, order))
-        })
     }
 }

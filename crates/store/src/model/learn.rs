@@ -12,36 +12,35 @@
 
 use std::collections::HashMap;
 
-use super::{Model, check_not_unknown};
+use super::Model;
 use crate::chunk::Chunk;
-use crate::language::{Markers, Texts};
-use crate::limits::check_gram;
+use crate::language::{TextError, TextGrams, TextRules};
 use crate::statistics::{Continuations, Statistics};
 use crate::{Error, PackedTable, Result, ValueKind};
 
 impl PackedTable {
-    /// Teaches a model some sentences, and returns how many grams they have, with the markers.
+    /// Teaches a model some texts, and returns how many grams they have, with the markers.
     /// `order` must be the model's.
-    pub fn learn(&mut self, order: usize, sentences: &[&[u8]]) -> Result<usize> {
-        let model = Model::of(self.schema())?;
-        if order != model.order {
-            let (expected, found) = (model.order, order);
-            return Err(Error::WrongModelOrder { expected, found });
-        }
-        let texts = Texts::sentences(model.tokens, sentences, Markers::BOTH)?;
-        for last in 0..texts.len() {
-            check_not_unknown(texts.gram(last, 1))?;
-            check_gram(texts.gram(last, texts.longest_order(last, order)))?;
-        }
-        let (mut lesson, mut grams) = (Lesson::new(model, texts.len() * order), 0);
+    pub fn learn(
+        &mut self,
+        order: usize,
+        texts: &[&[u8]],
+    ) -> std::result::Result<usize, TextError> {
+        let grams = TextGrams::new(TextRules::of(self.schema())?, order, texts)?;
+        self.learn_grams(&grams)?;
+        Ok(grams.len())
+    }
+
+    pub(crate) fn learn_grams(&mut self, grams: &TextGrams) -> Result<()> {
+        let (model, texts) = (Model::of(self.schema())?, &grams.texts);
+        let mut lesson = Lesson::new(model, grams.len());
         // Grams that start with the same token go together, as they do in the table.
         for first in 0..texts.len() {
-            for order in 1..=texts.longest_from(first, order) {
+            for order in 1..=texts.longest_from(first, model.order) {
                 lesson.add(texts.gram(first + order - 1, order), order, 1);
-                grams += 1;
             }
         }
-        lesson.teach(self).map(|_| grams)
+        lesson.teach(self).map(drop)
     }
 
     /// Adds the counts in another model's chunk, and returns how many of its grams are new. The

@@ -76,7 +76,7 @@ impl Model {
 /// `<unk>` can be scored, as the unknown word that it is. Learnt, it would stand twice in an ARPA
 /// file.
 #[inline]
-fn check_not_unknown(token: &[u8]) -> Result<()> {
+pub(crate) fn check_not_unknown(token: &[u8]) -> Result<()> {
     if token == UNKNOWN_WORD {
         return Err(Error::Model(
             "the text holds <unk>, which is a model's own name for unknown words; \

@@ -7,7 +7,7 @@ use crate::statistics::Statistics;
 use crate::{PackedTable, Result};
 
 impl PackedTable {
-    /// A model's log10 probability of every token of texts from [`Texts::sentences`].
+    /// A model's log10 probability of every token of some texts.
     pub fn score_sentences<'t>(&self, texts: &'t Texts) -> Result<Scores<'t>> {
         let model = Model::of(self.schema())?;
         let smoothing = Smoothing::new(&self.model_totals());
@@ -38,6 +38,6 @@ impl PackedTable {
             }
         };
         let tokens = (0..texts.len()).map(score).collect();
-        Ok(Scores { texts, tokens })
+        Ok(Scores::new(texts, tokens))
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::PackedTable;
 use super::tree::Walk;
 
-use crate::language::{Backoff, ScoreOptions, Scores, TextGrams, Texts};
+use crate::language::{Backoff, Scores, TextGrams, Texts};
 use crate::{Error, Result, Tokens, Value, ValueKind};
 
 const ONE: Value = Value::Int(1);
@@ -19,10 +19,12 @@ impl PackedTable {
         }
     }
 
-    /// Adds 1 to each gram, or under `IDS` to its id.
+    /// Adds 1 to each gram, or under `IDS` to its id. A model learns them.
     pub fn count(&mut self, grams: &TextGrams) -> Result<()> {
         let (tokens, schema) = (self.tokens_of_counts("COUNT")?, self.schema());
-        schema.check_editable()?;
+        if schema.model.is_some() {
+            return self.learn_grams(grams);
+        }
         if schema.ids.is_some() {
             let ids: Vec<Cow<[u8]>> = grams.iter().map(|gram| schema.stored(gram)).collect();
             let pairs: Vec<_> = ids.iter().map(|id| (&**id, ONE)).collect();
@@ -31,26 +33,17 @@ impl PackedTable {
         if !self.has_room_for(grams.len() as f64) {
             self.check_sums(grams.iter().map(|gram| (gram, ONE)))?;
         }
-        (self.tree).edit(|editor| editor.count_text(grams.texts, tokens, grams.order));
+        (self.tree).edit(|editor| editor.count_text(&grams.texts, tokens, grams.order));
         Ok(())
     }
 
     /// The Stupid Backoff score of every token of the texts.
-    pub fn score<'t>(
-        &self,
-        texts: &'t Texts,
-        options: &ScoreOptions,
-        now: u64,
-    ) -> Result<Scores<'t>> {
+    pub fn score<'t>(&self, texts: &'t Texts, backoff: &Backoff, now: u64) -> Result<Scores<'t>> {
         let (tokens, schema, codec) = (
             self.tokens_of_counts("SCORE")?,
             self.schema(),
             self.tree.codec(),
         );
-        if options.order.is_none() || options.total.is_none() {
-            self.need_exact_grams("SCORE without ORDER and TOTAL")?;
-        }
-        let backoff = Backoff::new(options, &self.orders())?;
         if schema.ids.is_some() {
             return backoff.score(texts, |grams| {
                 let ids: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();

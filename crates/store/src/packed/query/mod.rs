@@ -7,7 +7,7 @@ pub use pattern::Pattern;
 use super::PackedTable;
 use super::record::LEAST_POSITIVE;
 use super::tree::{Filter, Search};
-use crate::language::context_gram;
+use crate::language::TextRules;
 use crate::limits::{MAX_TOP, check_gram, check_order, check_range};
 use crate::{Result, Tokens, Value};
 
@@ -53,6 +53,8 @@ pub struct NextQuery<'a> {
     pub top: usize,
     /// Whether to drop the context's first token for as long as there is no continuation.
     pub backoff: bool,
+    /// Whether a table with markers may give the end marker. The start marker it never gives.
+    pub markers: bool,
 }
 
 impl PackedTable {
@@ -77,13 +79,16 @@ impl PackedTable {
             Select::Prefix(bytes) => {
                 self.need_exact_grams("TOP with PREFIX")?;
                 check_gram(bytes)?;
-                prefix = bytes.to_vec();
+                prefix = match TextRules::of(self.schema()) {
+                    Ok(rules) => rules.respell_prefix(bytes).into(),
+                    Err(_) => bytes.to_vec(),
+                };
             }
             Select::Like(like) => {
                 self.need_exact_grams("TOP with LIKE")?;
                 let pattern = filter
                     .pattern
-                    .insert(Pattern::parse(self.need_tokens()?, like)?);
+                    .insert(Pattern::parse(TextRules::of(self.schema())?, like)?);
                 if query.order.is_some_and(|order| order != pattern.order()) {
                     return Ok(Some(Ranking::new()));
                 }
@@ -104,50 +109,55 @@ impl PackedTable {
     /// more than `effort`.
     pub fn next(&self, query: &NextQuery, now: u64, effort: Effort) -> Result<Option<Ranking>> {
         self.need_numbers("NEXT")?;
-        let tokens = self.need_tokens()?;
+        let rules = TextRules::of(self.schema())?;
         self.need_exact_grams("NEXT")?;
         check_gram(query.partial)?;
-        let mut whole = context_gram(tokens, query.context)?;
-        let mut context_order = tokens.order(&whole);
-        if !whole.is_empty() {
-            whole.extend(tokens.joiner());
-        }
+        let (tokens, partial) = (rules.tokens, rules.respell_prefix(query.partial));
+        let whole = rules.context(query.context)?;
         // Each shorter context is a search of its own, and they share the effort.
         let searches = if query.backoff {
-            context_order as u64 + 1
+            tokens.order(&whole) + 1
         } else {
             1
         };
-        let effort = effort.0 / searches.div_ceil(4);
-        let mut context = &whole[..];
-        loop {
+        let markers = [tokens.start_marker(), tokens.end_marker()];
+        let hidden = match (rules.has_markers(), query.markers) {
+            (false, _) => &[],
+            (true, true) => &markers[..1],
+            (true, false) => &markers[..],
+        };
+        for context in rules.shorter_contexts(&whole).take(searches) {
+            let joiner = if context.is_empty() {
+                b""
+            } else {
+                tokens.joiner()
+            };
+            let context_len = context.len() + joiner.len();
             let search = Search {
                 count: if query.top == 0 {
                     usize::MAX
                 } else {
                     query.top
                 },
-                prefix: &[context, query.partial].concat(),
+                prefix: &[context, joiner, &partial].concat(),
                 filter: Continuations {
                     tokens,
-                    context_len: context.len(),
+                    context_len,
+                    hidden,
                 },
                 floor: LEAST_POSITIVE,
                 now,
-                effort,
+                effort: effort.0 / searches.div_ceil(4) as u64,
             };
             let Some(mut ranking) = self.tree.best(&search) else {
                 return Ok(None);
             };
-            if !ranking.is_empty() || !query.backoff || context_order == 0 {
-                ranking
-                    .iter_mut()
-                    .for_each(|(gram, _)| drop(gram.drain(..context.len())));
+            if !ranking.is_empty() {
+                (ranking.iter_mut()).for_each(|(gram, _)| drop(gram.drain(..context_len)));
                 return Ok(Some(ranking));
             }
-            context = &context[tokens.first(context).len() + tokens.joiner().len()..];
-            context_order -= 1;
         }
+        Ok(Some(Ranking::new()))
     }
 }
 
@@ -184,15 +194,19 @@ impl Filter for Shape {
 }
 
 /// Of the grams that start with a context and its joiner, those with just one token more.
-struct Continuations {
+struct Continuations<'a> {
     tokens: Tokens,
     context_len: usize,
+    /// Tokens that are not to be given.
+    hidden: &'a [&'a [u8]],
 }
 
-impl Filter for Continuations {
+impl Filter for Continuations<'_> {
     #[inline]
     fn admits(&self, gram: &[u8]) -> bool {
-        gram.len() > self.context_len && self.may_admit_longer(gram)
+        gram.len() > self.context_len
+            && self.may_admit_longer(gram)
+            && !self.hidden.contains(&&gram[self.context_len..])
     }
 
     #[inline]

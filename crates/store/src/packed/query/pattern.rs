@@ -1,6 +1,6 @@
 //! The pattern of `TOP ... LIKE`: tokens, of which each `*` stands for any one.
 
-use crate::language::context_gram;
+use crate::language::TextRules;
 use crate::{Error, Result, Tokens};
 
 /// A pattern such as `* of the` or `北*大学`. `\*` is a star, and `\\` a backslash.
@@ -13,8 +13,8 @@ pub struct Pattern {
 
 impl Pattern {
     /// Refuses an empty pattern, a stray backslash, and a `*` that is only part of a word.
-    pub fn parse(tokens: Tokens, pattern: &[u8]) -> Result<Self> {
-        let text = context_gram(tokens, pattern)?;
+    pub fn parse(rules: TextRules, pattern: &[u8]) -> Result<Self> {
+        let (tokens, text) = (rules.tokens, rules.pattern(pattern)?);
         let (mut rest, mut parts) = (&text[..], Vec::new());
         while !rest.is_empty() {
             let len = match (tokens, rest) {

@@ -6,7 +6,9 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 
 use crate::ids::Digits;
-use crate::language::{ScoreOptions, TextGrams, Texts, total};
+use crate::language::{
+    Backoff, Markers, ScoreOptions, TextError, TextGrams, TextRules, Texts, total,
+};
 use crate::{Entry, Error, NO_CLOCK, PackedTable, Schema, Tokens, Value};
 
 const NOW: u64 = 100;
@@ -81,10 +83,19 @@ fn for_both_tokens(test: impl Fn(Tokens, &mut Rng)) {
     test(Tokens::Words, &mut Rng::with_seed(6));
 }
 
-fn count(table: &mut PackedTable, order: usize, texts: &[&[u8]]) -> crate::Result<usize> {
-    let texts = Texts::parse(table.tokens_of_counts("COUNT")?, texts)?;
-    let grams = TextGrams::new(&texts, order)?;
-    table.count(&grams).map(|()| grams.len())
+fn count(table: &mut PackedTable, order: usize, texts: &[&[u8]]) -> Result<usize, TextError> {
+    let grams = TextGrams::new(TextRules::of(table.schema())?, order, texts)?;
+    table.count(&grams)?;
+    Ok(grams.len())
+}
+
+fn to_score(table: &PackedTable, text: &[u8]) -> Texts {
+    let rules = TextRules::of(table.schema()).unwrap();
+    Texts::new(rules, &[text], Markers::BOTH, false).unwrap()
+}
+
+fn bad_text(index: usize, cause: Error) -> Result<usize, TextError> {
+    Err(TextError::BadText { index, cause })
 }
 
 #[test]
@@ -119,10 +130,13 @@ fn characters_do_not_join_across_whitespace() {
 #[test]
 fn texts_past_a_limit_count_nothing() {
     let mut table = table_of(Tokens::Chars, None);
-    assert_eq!(count(&mut table, 1, &[b"a", b"\xff"]), Err(Error::NotUtf8));
+    assert_eq!(
+        count(&mut table, 1, &[b"a", b"\xff"]),
+        bad_text(1, Error::NotUtf8)
+    );
     assert_eq!(
         count(&mut table, 1, &[&[b'a'; 100_000], b"b"]),
-        Err(Error::TooManyTokens)
+        Err(Error::TooManyTokens.into())
     );
     assert!(table.is_empty());
     assert_eq!(count(&mut table, 1, &[&[b'a'; 100_000]]), Ok(100_000));
@@ -130,7 +144,7 @@ fn texts_past_a_limit_count_nothing() {
     let text = [&[b'a'; 1023][..], b" b"].concat();
     assert_eq!(
         count(&mut table, 2, &[&text]),
-        Err(Error::GramTooLong(1025))
+        bad_text(0, Error::GramTooLong(1025))
     );
     assert!(table.is_empty());
 }
@@ -174,7 +188,7 @@ fn stupid_backoff(counts: &Counts, gram: &[String], total: f64) -> f64 {
     let f = |gram: &[String]| counts.get(gram).map_or(0.0, |&count| count as f64);
     let context = &gram[..gram.len() - 1];
     match context {
-        [] => f(gram) / total,
+        [] => f(gram).max(0.1) / total,
         _ if f(gram) > 0.0 && f(context) > 0.0 => (f(gram) / f(context)).min(1.0),
         _ => 0.4 * stupid_backoff(counts, &gram[1..], total),
     }
@@ -188,11 +202,12 @@ fn check_score(table: &PackedTable, counts: &Counts, text: &[String], order: usi
     };
     let expected: f64 = (0..text.len())
         .map(|last| stupid_backoff(counts, &text[(last + 1).saturating_sub(order)..=last], 50.0))
-        .map(|score| if score > 0.0 { score } else { 0.002 }.log10())
+        .map(f64::log10)
         .sum();
-    let texts = Texts::parse(tokens, &[&join(tokens, text)]).unwrap();
-    let scores = table.score(&texts, &options, NOW).unwrap();
-    assert!((total(scores.texts().next().unwrap()) - expected).abs() < 1e-9);
+    let texts = to_score(table, &join(tokens, text));
+    let backoff = Backoff::new(table.schema(), &options, &table.orders()).unwrap();
+    let scores = table.score(&texts, &backoff, NOW).unwrap();
+    assert!((total(scores.texts().flatten().next().unwrap()) - expected).abs() < 1e-9);
 }
 
 #[test]
@@ -207,7 +222,7 @@ fn score_follows_the_definition() {
 
 #[test]
 fn ids_score_as_their_grams_do_once_order_and_total_are_given() {
-    let texts = Texts::parse(Tokens::Words, &[b"a b d a c"]).unwrap();
+    let texts = to_score(&table_of(Tokens::Words, None), b"a b d a c");
     let options = ScoreOptions {
         order: Some(3),
         total: Some(6.0),
@@ -216,10 +231,11 @@ fn ids_score_as_their_grams_do_once_order_and_total_are_given() {
     let [exact, hashed] = [None, Digits::new(18).ok()].map(|ids| {
         let mut table = table_of(Tokens::Words, ids);
         count(&mut table, 3, &[b"a b c a b d"]).unwrap();
-        let by_default = table.score(&texts, &ScoreOptions::default(), NO_CLOCK);
-        assert_eq!(by_default.is_err(), ids.is_some());
-        let scores = table.score(&texts, &options, NO_CLOCK).unwrap();
-        scores.texts().next().unwrap().to_vec()
+        let settle = |options| Backoff::new(table.schema(), options, &table.orders());
+        let defaults = ScoreOptions::default();
+        assert_eq!(settle(&defaults).is_err(), ids.is_some());
+        let scores = table.score(&texts, &settle(&options).unwrap(), NO_CLOCK);
+        scores.unwrap().texts().flatten().next().unwrap().to_vec()
     });
     assert_eq!(exact, hashed);
     assert_eq!(

@@ -260,6 +260,7 @@ fn next_agrees_with_brute_force() {
                 partial: &partial,
                 top,
                 backoff,
+                markers: false,
             };
             let found = mirror.table.next(&query, mirror.now, Effort::UNLIMITED);
             assert_eq!(found, Ok(Some(expected)), "{query:?}");
@@ -303,7 +304,12 @@ fn a_pattern_names_what_is_wrong_with_it() {
         (Tokens::Chars, r"北\", "backslash"),
         (Tokens::Chars, r"\北", "backslash"),
     ] {
-        let error = Pattern::parse(tokens, pattern.as_bytes()).unwrap_err();
+        let schema = Schema {
+            tokens: Some(tokens),
+            ..Schema::default()
+        };
+        let rules = crate::language::TextRules::of(schema).unwrap();
+        let error = Pattern::parse(rules, pattern.as_bytes()).unwrap_err();
         assert!(error.to_string().contains(cause), "{pattern}: {error}");
     }
 }

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use ngram_cli::count::{self, CountArgs};
 use ngram_cli::input::{Inputs, ReadArgs, Report};
 use ngram_cli::model;
-use ngram_store::{ModelOrder, ValueKind};
 
 use crate::load::{self, LayoutArgs, Plan, Summary, TargetArgs};
 use crate::output::{Output, note};
@@ -50,9 +49,6 @@ pub struct Count {
     files: Vec<PathBuf>,
     #[command(flatten)]
     count: CountArgs,
-    /// Make the table a Kneser-Ney model of that order, which `score` gives probabilities from
-    #[arg(long, conflicts_with_all = ["min_order", "min_count", "markers"])]
-    model: bool,
     #[command(flatten)]
     layout: LayoutArgs,
 }
@@ -65,22 +61,19 @@ impl Count {
         if !self.target.add && !self.layout.is_sized() && self.layout.prefix.is_none() {
             self.layout.layout.get_or_insert("packed".to_owned());
         }
-        if self.model {
-            self.target.model = Some(ModelOrder::new(self.count.order.into())?);
-        }
-        let plan = Plan::new(server, &self.target, self.layout, || Ok(None))?;
+        let existing = crate::table::Table::find(server, self.target.key())?;
+        let existing = existing.filter(|_| self.target.add || self.target.replace);
+        let base = existing.as_ref().map(|table| table.schema);
+        let wanted = match base.filter(|_| self.target.add) {
+            Some(table) => self.count.check_adds_to(table).map(|()| table)?,
+            None => (self.count).schema_over(self.target.schema_over(base.unwrap_or_default()))?,
+        };
+        (self.target.model, self.target.tokens) = (wanted.model, wanted.tokens);
+        let plan = Plan::new(server, &self.target, self.layout, || Ok(Some(wanted)))?;
         let schema = plan.schema;
-        ensure!(
-            schema.tokens.is_some(),
-            "counting needs a table with tokens; give --tokens chars or --tokens words"
-        );
-        ensure!(
-            schema.values == ValueKind::Int,
-            "counting needs a table with --values int"
-        );
         let progress = Progress::bytes("counting", inputs.total_bytes());
         let (args, sort) = (&self.count, &self.target.sort);
-        if self.model {
+        if schema.model.is_some() {
             let (chunks, report) =
                 progress.watch(|watch| model::count(inputs, schema, &args.text, sort, watch))?;
             return finish(output, report, started, || {

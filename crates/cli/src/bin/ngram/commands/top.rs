@@ -4,9 +4,9 @@ use std::ffi::{OsStr, OsString};
 
 use anyhow::Result;
 use clap::value_parser;
-use ngram_store::Pattern;
-use ngram_store::Tokens;
+use ngram_store::language::TextRules;
 use ngram_store::limits::{MAX_ORDER, MAX_TOP};
+use ngram_store::{Pattern, Ranking};
 use serde_json::json;
 
 use crate::output::{Output, Text, value_json, value_text};
@@ -34,27 +34,8 @@ pub struct Top {
 
 impl Top {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
-        table.check_has_numbers("top")?;
-        if self.order.is_some() {
-            table.tokens()?;
-        }
-        let prefix = self.prefix.as_deref().map(OsStr::as_encoded_bytes);
-        let like = self.like.as_deref().map(OsStr::as_encoded_bytes);
-        let pattern = like.map(|like| anyhow::Ok(Pattern::parse(table.tokens()?, like)?));
-        let pattern = pattern.transpose()?;
-        let first_token = match &pattern {
-            Some(pattern) => pattern.first_token(),
-            None => table.schema.tokens.zip(prefix).and_then(whole_first_token),
-        };
-        let ranking = table.rank(server, first_token, self.count as usize, |key| {
-            let mut top = command("NGRAM.TOP", key);
-            (top.arg(self.count))
-                .arg(prefix.map(|prefix| ("PREFIX", prefix)))
-                .arg(like.map(|like| ("LIKE", like)))
-                .arg(self.order.map(|order| ("ORDER", order)));
-            top
-        })?;
+        let key = self.table.as_encoded_bytes();
+        let ranking = Table::read(server, key, |server, table| self.rank(server, &table))?;
         output.start_list();
         for (gram, value) in ranking {
             output.row(
@@ -64,9 +45,33 @@ impl Top {
         }
         Ok(())
     }
+
+    fn rank(&self, server: &mut Server, table: &Table) -> Result<Ranking> {
+        table.check_has_numbers("top")?;
+        if self.order.is_some() || self.like.is_some() {
+            table.tokens()?;
+        }
+        let prefix = self.prefix.as_deref().map(OsStr::as_encoded_bytes);
+        let like = self.like.as_deref().map(OsStr::as_encoded_bytes);
+        let first_token = match (TextRules::of(table.schema), like, prefix) {
+            (Ok(rules), Some(like), _) => Pattern::parse(rules, like)?.first_token().map(Vec::from),
+            (Ok(rules), _, Some(prefix)) => whole_first_token(rules, prefix),
+            _ => None,
+        };
+        table.rank(server, first_token.as_deref(), self.count as usize, |key| {
+            let mut top = command("NGRAM.TOP", key);
+            (top.arg(self.count))
+                .arg(prefix.map(|prefix| ("PREFIX", prefix)))
+                .arg(like.map(|like| ("LIKE", like)))
+                .arg(self.order.map(|order| ("ORDER", order)));
+            top
+        })
+    }
 }
 
 /// The first token of a prefix, unless another byte could make that token longer.
-fn whole_first_token((tokens, prefix): (Tokens, &[u8])) -> Option<&[u8]> {
-    prefix.get(..tokens.first(&[prefix, b"x"].concat()).len())
+fn whole_first_token(rules: TextRules, prefix: &[u8]) -> Option<Vec<u8>> {
+    let prefix = rules.respell_prefix(prefix);
+    let len = rules.tokens.first(&[&prefix[..], b"x"].concat()).len();
+    prefix.get(..len).map(Vec::from)
 }

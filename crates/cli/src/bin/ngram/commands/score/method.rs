@@ -1,23 +1,20 @@
 //! How texts get their scores. The server scores a table that is one key, by Kneser-Ney if it is a
 //! model and else by Stupid Backoff. For a sharded table the server's own code runs here.
 
-use std::io;
-
 use anyhow::{Result, bail, ensure};
-use ngram_store::language::{self, Backoff, ScoreOptions, Texts, TokenScore};
-use ngram_store::limits::MAX_TEXT_TOKENS;
-use ngram_store::{Error, OrderTally, Tokens};
+use ngram_store::language::{self, Backoff, Markers, ScoreOptions, TextError, TextRules, Texts};
+use ngram_store::{Error, OrderTally};
 use redis::Cmd;
 
-use crate::output::note;
 use crate::server::{Request, Server, command, parse};
-use crate::table::{Table, TableStats};
+use crate::table::Table;
 
 /// The text in one `NGRAM.SCORE`, unless one line is longer: a millisecond or two of its time.
 const SERVER_BATCH_BYTES: usize = 4 << 10;
 /// Scoring here sends only short lookups, and more at once saves round trips.
 const SHARDED_BATCH_BYTES: usize = 64 << 10;
 const BACKOFF: &str = "Stupid Backoff, for a table of counts";
+const MARKED: &str = "For a model, or a table counted with --markers";
 const MODEL: &str = "Kneser-Ney, for a model";
 
 #[derive(clap::Args)]
@@ -32,29 +29,48 @@ pub struct MethodArgs {
     /// What unigram counts are divided by [default: their sum]
     #[arg(long, help_heading = BACKOFF)]
     total: Option<f64>,
-    /// The score of an unknown token [default: log10(1 / total) - 1]
+    /// The score of an unknown token [default: that of a unigram with a count of 0.1]
     #[arg(long, help_heading = BACKOFF, value_name = "LOG10", allow_negative_numbers = true)]
     unseen: Option<f64>,
     /// Give each text's perplexity in place of its score, and the whole input's on standard error
     #[arg(long, help_heading = MODEL)]
     pub perplexity: bool,
     /// The texts do not start a sentence
-    #[arg(long, help_heading = MODEL)]
+    #[arg(long, help_heading = MARKED)]
     no_start: bool,
     /// The texts do not end a sentence
-    #[arg(long, help_heading = MODEL)]
+    #[arg(long, help_heading = MARKED)]
     no_end: bool,
+}
+
+/// The score of a text, or the sum of several.
+#[derive(Default)]
+pub struct Scored {
+    pub log10: f64,
+    /// How many tokens that is the sum of.
+    pub len: usize,
+    /// If they were asked for: each token, its score, and the order of the gram that matched.
+    pub tokens: Vec<(Vec<u8>, f64, usize)>,
+}
+
+impl Scored {
+    pub fn plus(mut self, other: Self) -> Self {
+        self.log10 += other.log10;
+        self.len += other.len;
+        self.tokens.extend(other.tokens);
+        self
+    }
 }
 
 pub struct Scorer {
     table: Table,
-    tokens: Tokens,
+    rules: TextRules,
+    markers: Markers,
     /// Set for a sharded table, which is scored here.
     backoff: Option<Backoff>,
     /// `NGRAM.SCORE` up to its texts.
     command: Cmd,
     verbose: bool,
-    scores_end_marker: bool,
 }
 
 impl Scorer {
@@ -65,16 +81,20 @@ impl Scorer {
         args: &MethodArgs,
         verbose: bool,
     ) -> Result<Self> {
-        let tokens = table.tokens_of_counts("score")?;
+        table.tokens_of_counts("score")?;
+        let rules = TextRules::of(table.schema)?;
         let options = ScoreOptions {
             order: args.order.map(usize::from),
             alpha: args.alpha,
             total: args.total,
             unseen: args.unseen,
         };
-        let is_model = table.schema.model.is_some();
+        let markers = Markers {
+            start: !args.no_start,
+            end: !args.no_end,
+        };
         let mut backoff = None;
-        if is_model {
+        if table.schema.model.is_some() {
             ensure!(
                 options == ScoreOptions::default(),
                 "{table} is a Kneser-Ney model, and --order, --alpha, --total and --unseen belong \
@@ -82,9 +102,14 @@ impl Scorer {
             );
         } else {
             ensure!(
-                !(args.perplexity || args.no_start || args.no_end),
-                "--perplexity, --no-start and --no-end need a model, and {table} only has counts, \
-                 whose scores are no probabilities; build one with `ngram count --model`"
+                !args.perplexity,
+                "--perplexity needs a model, and {table} only has counts, whose scores are no \
+                 probabilities; build one with `ngram count --model`"
+            );
+            ensure!(
+                markers == Markers::BOTH || rules.has_markers(),
+                "--no-start and --no-end need sentence markers, and {table} has none; leave them \
+                 out, or build a table with `ngram count --model` or `ngram count --markers`"
             );
             let settled = settle_backoff(server, &table, &options)?;
             backoff = table.shards().map(|_| settled);
@@ -100,11 +125,11 @@ impl Scorer {
             .arg("TEXTS");
         Ok(Self {
             table,
-            tokens,
+            rules,
+            markers,
             backoff,
             command,
             verbose,
-            scores_end_marker: is_model && !args.no_end,
         })
     }
 
@@ -114,103 +139,99 @@ impl Scorer {
     }
 
     /// Refuses a text that would fail its whole batch.
-    pub fn check(&self, text: &[u8]) -> ngram_store::Result<()> {
-        self.tokens.check_text(text)?;
-        let mut tokens = self.tokens.split(text);
-        if text.len() > MAX_TEXT_TOKENS && tokens.clone().count() > MAX_TEXT_TOKENS {
-            return Err(Error::TooManyTokens);
-        }
-        match self.table.schema.model {
-            Some(_) => tokens.try_for_each(|token| self.tokens.check_not_marker(token)),
-            None => Ok(()),
+    pub fn check(&self, text: &[u8]) -> Result<()> {
+        match Texts::new(self.rules, &[text], self.markers, false) {
+            Err(TextError::BadText { cause, .. }) => Err(cause.into()),
+            outcome => Ok(outcome.map(drop)?),
         }
     }
 
-    /// How many tokens a text's score is the sum of.
-    pub fn scored_tokens(&self, text: &[u8]) -> u64 {
-        self.tokens.split(text).count() as u64 + u64::from(self.scores_end_marker)
+    /// Scores any number of texts, a batch at a time.
+    pub fn score(&self, server: &mut Server, mut texts: &[&[u8]]) -> Result<Vec<Scored>> {
+        let mut scores = Vec::with_capacity(texts.len());
+        while !texts.is_empty() {
+            let mut bytes = 0;
+            let fitting = texts.iter().take_while(|text| {
+                bytes += text.len() + 1;
+                bytes <= self.batch_bytes()
+            });
+            let batch;
+            (batch, texts) = texts.split_at(fitting.count().max(1));
+            let parsed = Texts::new(self.rules, batch, self.markers, false)?;
+            let scored = match &self.backoff {
+                Some(backoff) => self.score_here(server, backoff, &parsed)?,
+                None => self.ask_server(server, batch)?,
+            };
+            let lens = parsed.scored_tokens().iter().flatten();
+            scores
+                .extend((scored.into_iter().zip(lens)).map(|(text, &len)| Scored { len, ..text }));
+        }
+        Ok(scores)
     }
 
-    /// Gives `each` every text with its log10 score and, if verbose, with those of its tokens.
-    pub fn score(
+    fn score_here(
         &self,
         server: &mut Server,
-        texts: &[&[u8]],
-        mut each: impl FnMut(&[u8], f64, &[TokenScore]) -> io::Result<()>,
-    ) -> Result<()> {
-        if texts.is_empty() {
-            return Ok(());
-        }
-        if let Some(backoff) = self.backoff {
-            let parsed = Texts::parse(self.tokens, texts)?;
-            let scores = backoff.score(&parsed, |grams| {
-                let counts = self.table.look_up::<i64>(server, grams)?;
-                anyhow::Ok(counts.into_iter().map(Option::unwrap_or_default).collect())
-            })?;
-            for (text, tokens) in texts.iter().zip(scores.texts()) {
-                each(text, language::total(tokens), tokens)?;
-            }
-            return Ok(());
-        }
+        backoff: &Backoff,
+        texts: &Texts,
+    ) -> Result<Vec<Scored>> {
+        let scores = backoff.score(texts, |grams| {
+            let counts = self.table.look_up::<i64>(server, grams)?;
+            anyhow::Ok(counts.into_iter().map(Option::unwrap_or_default).collect())
+        })?;
+        let scored = scores.texts().flatten().map(|tokens| Scored {
+            log10: language::total(tokens),
+            tokens: (tokens.iter().filter(|_| self.verbose))
+                .map(|score| (score.token.to_vec(), score.log10, score.order))
+                .collect(),
+            ..Scored::default()
+        });
+        Ok(scored.collect())
+    }
+
+    fn ask_server(&self, server: &mut Server, texts: &[&[u8]]) -> Result<Vec<Scored>> {
         let request = Request::repeatable(self.command.clone().arg(texts));
         let replies = server.call::<Vec<redis::Value>>(request);
         self.table.check_present(server, [0])?;
-        for (text, reply) in texts.iter().zip(replies?) {
-            if !self.verbose {
-                each(text, parse(reply)?, &[])?;
-                continue;
+        let read = |reply| {
+            let mut scored = Scored::default();
+            if self.verbose {
+                let rows = parse::<Vec<redis::Value>>(reply)?.into_iter().map(parse);
+                scored.tokens = rows.collect::<Result<_>>()?;
+                scored.log10 = (scored.tokens.iter()).fold(0.0, |sum, token| sum + token.1);
+            } else {
+                scored.log10 = parse(reply)?;
             }
-            let rows = parse::<Vec<redis::Value>>(reply)?.into_iter().map(parse);
-            let rows: Vec<(Vec<u8>, f64, usize)> = rows.collect::<Result<_>>()?;
-            let tokens = rows.iter().map(|&(ref token, log10, order)| TokenScore {
-                token,
-                log10,
-                order,
-            });
-            let tokens: Vec<_> = tokens.collect();
-            each(text, language::total(&tokens), &tokens)?;
-        }
-        Ok(())
+            Ok(scored)
+        };
+        replies?.into_iter().map(read).collect()
     }
 }
 
 /// Settles and checks the options, from the tallies of all the table's parts.
 fn settle_backoff(server: &mut Server, table: &Table, options: &ScoreOptions) -> Result<Backoff> {
-    if table.schema.ids.is_some() && (options.order.is_none() || options.total.is_none()) {
-        bail!(Error::NeedsExactGrams(
-            "scoring without --order and --total"
-        ));
-    }
     let stats = table.stats(server)?.unwrap_or_default();
-    check_lower_orders(table, &stats, options.order)?;
     let orders = (stats.orders.iter()).map(|(&order, &(entries, total))| OrderTally {
         order,
         entries,
         total,
     });
-    Ok(Backoff::new(options, &orders.collect::<Vec<_>>())?)
-}
-
-/// A gram's count is divided by that of its context, which is one order lower. So an order is of
-/// no use without the one below it, and published counts often come an order to a file.
-fn check_lower_orders(table: &Table, stats: &TableStats, longest: Option<usize>) -> Result<()> {
-    let has = |order: usize| stats.orders.contains_key(&order);
-    let Some(&highest) = stats.orders.keys().next_back() else {
-        return Ok(());
-    };
-    let longest = longest.map_or(highest, |longest| longest.min(highest));
-    let missing = (1..=longest).filter(|&order| !has(order));
-    let missing = Vec::from_iter(missing.map(|order| order.to_string())).join(", ");
-    if missing.is_empty() {
-        return Ok(());
+    match Backoff::new(table.schema, options, &Vec::from_iter(orders)) {
+        Err(TextError::NoUnigrams) => bail!(
+            "{table} has no unigram counts, which every score rests on; load them with \
+             `ngram load --add`"
+        ),
+        Err(TextError::MissingOrder { missing }) => bail!(
+            "{table} has no grams of order {missing}, which those of order {} are divided by; load \
+             them with `ngram load --add`, or give --order {} to use only shorter ones",
+            missing + 1,
+            missing - 1
+        ),
+        Err(TextError::Other(Error::NeedsExactGrams(_))) => {
+            bail!(Error::NeedsExactGrams(
+                "scoring without --order and --total"
+            ))
+        }
+        settled => Ok(settled?),
     }
-    let problem = format!("{table} is missing the lower orders ({missing})");
-    ensure!(
-        has(1) || (2..=longest).any(|order| has(order) && has(order - 1)),
-        "{problem}, so every token would score as unseen; load their counts with --add"
-    );
-    note(format_args!(
-        "ngram: warning: {problem}, so tokens back off further than they should, or score as unseen"
-    ));
-    Ok(())
 }

@@ -1,23 +1,21 @@
 //! `ngram score`: texts in, in batches, and a row for each out.
 
+mod lines;
 mod method;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 
-use anyhow::{Result, anyhow, bail};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use anyhow::{Result, bail, ensure};
 use indicatif::HumanCount;
-use ngram_store::language::TokenScore;
-use serde_json::{Value as Json, json};
+use ngram_store::language::perplexity;
+use serde_json::json;
 
-use self::method::{MethodArgs, Scorer};
+use self::lines::{Document, Records};
+use self::method::{MethodArgs, Scored, Scorer};
 use crate::output::{Output, Text, note};
 use crate::server::Server;
-use crate::table::Table;
-
-const READ_BYTES: usize = 64 << 10;
-const MAX_LINE_BYTES: usize = 16 << 20;
+use crate::table::{Replaced, Table};
 
 #[derive(clap::Args)]
 pub struct Score {
@@ -26,6 +24,12 @@ pub struct Score {
     /// The texts to score [default: each line of standard input, as with -]
     #[arg(value_name = "TEXT")]
     texts: Vec<OsString>,
+    /// Score this field of JSON Lines (a.b is b within a), or this column of CSV or TSV
+    #[arg(long, value_name = "NAME")]
+    field: Option<String>,
+    /// Score lines as they stand, even if they look like JSON or a table
+    #[arg(long, conflicts_with = "field")]
+    plain: bool,
     /// Also give each token's score, and the order of the gram that matched
     #[arg(long)]
     verbose: bool,
@@ -38,8 +42,12 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
-        let scorer = Scorer::new(server, table, &self.method, self.verbose)?;
+        let reads_input = self.texts.is_empty() || self.texts == ["-"];
+        ensure!(
+            reads_input || self.field.is_none(),
+            "--field is for standard input; give the file with < FILE"
+        );
+        let scorer = self.scorer(server)?;
         output.start_list();
         let mut scoring = Scoring {
             args: &self,
@@ -53,15 +61,22 @@ impl Score {
             skipped: 0,
             first_skipped: None,
         };
-        if self.texts.is_empty() || self.texts == ["-"] {
+        if reads_input {
             scoring.push_lines(io::stdin())?;
         } else {
             for (text, number) in self.texts.iter().zip(1..) {
                 let text = text.as_encoded_bytes().to_vec();
-                scoring.push(text, || format!("text {number}"))?;
+                let has_lines = false;
+                scoring.push(Document { text, has_lines }, || format!("text {number}"))?;
             }
         }
         scoring.finish()
+    }
+
+    fn scorer(&self, server: &mut Server) -> Result<Scorer> {
+        Table::read(server, self.table.as_encoded_bytes(), |server, table| {
+            Scorer::new(server, table, &self.method, self.verbose)
+        })
     }
 }
 
@@ -70,53 +85,46 @@ struct Scoring<'a> {
     server: &'a mut Server,
     output: &'a mut Output,
     scorer: Scorer,
-    batch: Vec<Vec<u8>>,
+    batch: Vec<Document>,
     batch_bytes: usize,
     /// The sums over all texts so far, for the perplexity of the whole input.
     log10: f64,
-    tokens: u64,
+    tokens: usize,
     skipped: u64,
     first_skipped: Option<String>,
 }
 
 impl Scoring<'_> {
     fn push_lines(&mut self, input: impl Read) -> Result<()> {
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        let decoded = decoder.utf8_passthru(true).strip_bom(true).build(input);
-        let mut input = BufReader::with_capacity(READ_BYTES, decoded);
-        for number in 1u64.. {
+        let mut records = Records::new(input, self.args.field.as_deref(), self.args.plain)?;
+        loop {
             // Whoever writes a line may be waiting for its score before writing the next.
-            if !input.buffer().contains(&b'\n') {
+            if !records.has_line() {
                 self.flush()?;
             }
-            let mut line = Vec::new();
-            let mut bounded = input.by_ref().take(MAX_LINE_BYTES as u64 + 1);
-            if bounded.read_until(b'\n', &mut line)? == 0 {
-                break;
+            let record = match records.next() {
+                Ok(Some(record)) => record,
+                end => return self.flush().and(end.map(drop)),
+            };
+            let place = || format!("standard input, line {}", record.first_line);
+            match record.document {
+                Ok(Some(document)) => self.push(document, place)?,
+                Ok(None) => {}
+                Err(why) => self.refuse(b"", why.context(place()))?,
             }
-            let place = || format!("standard input, line {number}");
-            let is_whole = line.pop_if(|last| *last == b'\n').is_some();
-            if !is_whole && line.len() > MAX_LINE_BYTES {
-                let why = anyhow!("it is longer than the limit of 16 MiB");
-                self.refuse(b"", why.context(place()))?;
-                input.skip_until(b'\n')?;
-                continue;
-            }
-            line.pop_if(|last| *last == b'\r');
-            self.push(line, place)?;
         }
-        Ok(())
     }
 
-    fn push(&mut self, text: Vec<u8>, place: impl Fn() -> String) -> Result<()> {
-        if let Err(why) = self.scorer.check(&text) {
-            return self.refuse(&text, anyhow!(why).context(place()));
+    fn push(&mut self, document: Document, place: impl Fn() -> String) -> Result<()> {
+        let checked = (document.parts().into_iter()).try_for_each(|text| self.scorer.check(text));
+        if let Err(why) = checked {
+            return self.refuse(&document.text, why.context(place()));
         }
-        if self.batch_bytes + text.len() > self.scorer.batch_bytes() {
+        if self.batch_bytes + document.text.len() >= self.scorer.batch_bytes() {
             self.flush()?;
         }
-        self.batch_bytes += text.len() + 1;
-        self.batch.push(text);
+        self.batch_bytes += document.text.len() + 1;
+        self.batch.push(document);
         Ok(())
     }
 
@@ -135,17 +143,21 @@ impl Scoring<'_> {
     fn flush(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
         self.batch_bytes = 0;
-        let texts: Vec<&[u8]> = batch.iter().map(Vec::as_slice).collect();
-        let scorer = &self.scorer;
-        scorer.score(self.server, &texts, |text, log10, tokens| {
-            let perplexity = self.args.method.perplexity.then(|| {
-                let scored = scorer.scored_tokens(text);
-                (self.log10, self.tokens) = (self.log10 + log10, self.tokens + scored);
-                perplexity(log10, scored)
-            });
-            let tokens = self.args.verbose.then_some(tokens);
-            print(self.output, text, log10, perplexity, tokens)
-        })?;
+        let parts = Vec::from_iter(batch.iter().map(Document::parts));
+        let texts = parts.concat();
+        let mut scores = loop {
+            match self.scorer.score(self.server, &texts) {
+                Err(error) if error.is::<Replaced>() => {
+                    self.scorer = self.args.scorer(self.server)?
+                }
+                scores => break scores?.into_iter(),
+            }
+        };
+        for (document, parts) in batch.iter().zip(&parts) {
+            let scored = (scores.by_ref().take(parts.len())).fold(Scored::default(), Scored::plus);
+            (self.log10, self.tokens) = (self.log10 + scored.log10, self.tokens + scored.len);
+            print(self.output, self.args, &document.text, &scored)?;
+        }
         Ok(self.output.flush()?)
     }
 
@@ -158,41 +170,31 @@ impl Scoring<'_> {
             ));
         }
         if self.args.method.perplexity {
-            let (whole, tokens) = (perplexity(self.log10, self.tokens), HumanCount(self.tokens));
+            let whole = perplexity(self.log10, self.tokens);
+            let tokens = HumanCount(self.tokens as u64);
             note(format_args!("Perplexity: {whole:.6}, over {tokens} tokens"));
         }
         Ok(())
     }
 }
 
-fn perplexity(log10: f64, tokens: u64) -> f64 {
-    10f64.powf(-log10 / tokens.max(1) as f64)
-}
-
-fn print(
-    output: &mut Output,
-    text: &[u8],
-    score: f64,
-    perplexity: Option<f64>,
-    tokens: Option<&[TokenScore]>,
-) -> io::Result<()> {
-    let mut lines = format!("{:.6}\t{}", perplexity.unwrap_or(score), Text(text));
-    for scored in tokens.unwrap_or_default() {
-        let (log10, order, token) = (scored.log10, scored.order, Text(scored.token));
-        lines += &format!("\n\t{log10:.6}\t{order}\t{token}");
+fn print(output: &mut Output, args: &Score, text: &[u8], scored: &Scored) -> io::Result<()> {
+    let perplexity = (args.method.perplexity).then(|| perplexity(scored.log10, scored.len));
+    let mut lines = format!("{:.6}\t{}", perplexity.unwrap_or(scored.log10), Text(text));
+    for (token, log10, order) in &scored.tokens {
+        lines += &format!("\n\t{log10:.6}\t{order}\t{}", Text(token));
     }
     output.row(lines, || {
-        let mut row = json!({ "text": Text(text).json(), "score": score });
+        let mut row = json!({ "text": Text(text).json(), "score": scored.log10 });
         if let Some(perplexity) = perplexity {
             row["perplexity"] = perplexity.into();
         }
-        if let Some(tokens) = tokens {
-            row["tokens"] = tokens.iter().map(token_json).collect();
+        if args.verbose {
+            let tokens = scored.tokens.iter().map(|(token, log10, order)| {
+                json!({ "token": Text(token).json(), "score": log10, "order": order })
+            });
+            row["tokens"] = tokens.collect();
         }
         row
     })
-}
-
-fn token_json(score: &TokenScore) -> Json {
-    json!({ "token": Text(score.token).json(), "score": score.log10, "order": score.order })
 }

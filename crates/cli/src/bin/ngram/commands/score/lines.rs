@@ -1,0 +1,123 @@
+//! Standard input as documents, each given as soon as its last line has come.
+
+use std::io::{BufRead, BufReader, Read};
+
+use anyhow::{Context, Result, anyhow};
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use ngram_cli::count::Documents;
+
+const READ_BYTES: usize = 64 << 10;
+const MAX_RECORD_BYTES: usize = 16 << 20;
+
+/// What one row of the output stands for.
+pub struct Document {
+    pub text: Vec<u8>,
+    /// Whether the text is a field, each of whose lines is a sentence, as in `ngram count`.
+    pub has_lines: bool,
+}
+
+impl Document {
+    /// The texts whose scores add up to the document's. There is always one.
+    pub fn parts(&self) -> Vec<&[u8]> {
+        let lines = self.text.split(|&byte| matches!(byte, b'\n' | b'\r'));
+        let filled = lines.filter(|line| self.has_lines && !line.trim_ascii().is_empty());
+        match Vec::from_iter(filled) {
+            lines if lines.is_empty() => vec![&self.text],
+            lines => lines,
+        }
+    }
+}
+
+/// A line, or the lines of one row of a table.
+pub struct Record {
+    pub first_line: u64,
+    /// `None` for a header or a blank line between documents, and an error for a bad record.
+    pub document: Result<Option<Document>>,
+}
+
+pub struct Records<R> {
+    input: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
+    documents: Documents,
+    /// The first line, which was read to tell what kind of input this is.
+    first: Option<Vec<u8>>,
+    lines: u64,
+}
+
+impl<R: Read> Records<R> {
+    /// Waits for the first line. Refuses JSON or a table, unless a flag says what to do with it.
+    pub fn new(input: R, field: Option<&str>, plain: bool) -> Result<Self> {
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let decoded = decoder.utf8_passthru(true).strip_bom(true).build(input);
+        let mut input = BufReader::with_capacity(READ_BYTES, decoded);
+        let first = read_line(&mut input)?;
+        let start = [&first[..first.len().min(READ_BYTES)], input.buffer()].concat();
+        Ok(Self {
+            documents: Documents::new(&start, field, plain).context("standard input")?,
+            input,
+            first: Some(first),
+            lines: 0,
+        })
+    }
+
+    /// Whether the next line is here, so that asking for it will not wait.
+    pub fn has_line(&self) -> bool {
+        self.first.is_some() || self.input.buffer().contains(&b'\n')
+    }
+
+    pub fn next(&mut self) -> Result<Option<Record>> {
+        let (mut record, mut is_open, first_line) = (Vec::new(), false, self.lines + 1);
+        loop {
+            let line = match self.first.take() {
+                Some(line) => line,
+                None => read_line(&mut self.input)?,
+            };
+            self.lines += 1;
+            record.extend(&line);
+            is_open = self.documents.is_open_after(without_end(&line), is_open);
+            let document = match without_end(&record) {
+                _ if record.is_empty() => return Ok(None),
+                whole if whole.len() > MAX_RECORD_BYTES => {
+                    Err(anyhow!("it is longer than the limit of 16 MiB"))
+                }
+                _ if line.is_empty() => Err(anyhow!("a quote is never closed")),
+                _ if is_open => continue,
+                whole => self.document(whole),
+            };
+            // Nobody can tell where the next record starts, so there is no going on.
+            if is_open && let Err(why) = document {
+                return Err(why.context(format!("standard input, line {first_line}")));
+            }
+            return Ok(Some(Record {
+                first_line,
+                document,
+            }));
+        }
+    }
+
+    fn document(&self, record: &[u8]) -> Result<Option<Document>> {
+        let has_lines = !self.documents.are_lines();
+        let text = if has_lines {
+            let record = str::from_utf8(record).context("it is not valid UTF-8")?;
+            (self.documents.text(record)?).map(|text| text.into_owned().into())
+        } else {
+            Some(record.to_vec())
+        };
+        Ok(text.map(|text| Document { text, has_lines }))
+    }
+}
+
+/// A line with its end, or nothing at the end of the input. Of one past the limit, only enough is
+/// kept to show that it is.
+fn read_line(input: &mut impl BufRead) -> Result<Vec<u8>> {
+    let (mut line, most) = (Vec::new(), MAX_RECORD_BYTES + 3);
+    input.take(most as u64).read_until(b'\n', &mut line)?;
+    if line.len() == most && !line.ends_with(b"\n") {
+        input.skip_until(b'\n')?;
+    }
+    Ok(line)
+}
+
+fn without_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
