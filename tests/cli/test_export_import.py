@@ -1,5 +1,6 @@
 """Getting entries out to a file, and in from plain hashes."""
 
+import csv
 import gzip
 import hashlib
 import random
@@ -42,11 +43,16 @@ def test_export_then_load_gives_the_same_table(server, tmp_path, kind, options):
     assert settings(server, "copy")["ids"] == settings(server, "t")["ids"]
 
 
-def test_a_failed_export_keeps_the_earlier_file(server, tmp_path):
+def test_a_failed_export_keeps_the_earlier_file(start_server, tmp_path):
+    server = start_server()
     server.tool("load", "t", "-", stdin=lines(COUNTS))
     (tmp_path / "out").write_text("earlier")
-    with Proxy(server, is_named(b"NGRAM.SCANDUMP"), lambda _: server("DEL", "t"), nth=2) as proxy:
-        assert "went away" in refusal(proxy, "export", "t", tmp_path / "out")
+
+    def forbid(_):
+        server("ACL", "SETUSER", "default", "-ngram.scandump")
+
+    with Proxy(server, is_named(b"NGRAM.SCANDUMP"), forbid, nth=2) as proxy:
+        assert "is unchanged" in refusal(proxy, "export", "t", tmp_path / "out")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -59,14 +65,16 @@ def test_export_destinations(server, tmp_path):
     assert (tmp_path / "real").read_text() == "a\t1\n"
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
     assert server.tool("export", "t", "/dev/stdout").stdout == server.tool("export", "t", "-").stdout == "a\t1\n"
+    assert "give it a FILE" in refusal(server, "--json", "export", "t")
+    assert as_json(server, "export", "t", tmp_path / "real")["entries"] == 1
     assert "cannot write" in refusal(server, "export", "t", tmp_path / "no" / "such")
 
 
 @pytest.mark.once
 def test_an_export_follows_its_name(server, tmp_path):
     server.tool("load", "t", "-", stdin=lines(COUNTS))
-    tabs, csv = server.tool("export", "t").raw, server.tool("export", "t", "--format", "csv").raw
-    assert csv.startswith(b'"gram","count"\n"w0 v0",')
+    tabs, commas = server.tool("export", "t").raw, server.tool("export", "t", "--format", "csv").raw
+    assert commas.startswith(b'\xef\xbb\xbf"gram","count"\n"w0 v0",')
 
     def exported(name, *flags):
         server.tool("export", "t", tmp_path / name, *flags)
@@ -76,7 +84,7 @@ def test_an_export_follows_its_name(server, tmp_path):
 
     assert exported("out.counts") == exported("csv") == exported("tabs.csv", "--format", "tab") == tabs
     assert gzip.decompress(exported("out.tsv.gz")) == tabs
-    assert exported("OUT.CSV") == gzip.decompress(exported("out.csv.gz")) == csv
+    assert exported("OUT.CSV") == gzip.decompress(exported("out.csv.gz")) == commas
     assert exported("out.zst").startswith(b"\x28\xb5\x2f\xfd")
     for name in "out.parquet", "out.xlsx", "out.tsv.xz", "out.json.gz":
         assert "does not write" in refusal(server, "export", "t", tmp_path / name)
@@ -84,7 +92,7 @@ def test_an_export_follows_its_name(server, tmp_path):
 
 
 TRICKY = ["null", "NA", "nan", "None", "", " ", " a", "a ", '"', '"a" b', "a,b", "a\nb", "a\r\nb", "\r", "\t", "#"]
-TRICKY += ["\\", "007", "1e5", "1.0", "=1+1", "True", "gram", "\ufeffa", "水獭\u3000"]
+TRICKY += ["\\", "007", "1e5", "1.0", "=1+1", "'=", "'s", "-5", "＝", "True", "gram", "\ufeffa", "水獭\u3000"]
 
 
 @pytest.mark.once
@@ -104,8 +112,10 @@ def test_a_csv_export_reads_back_whole(server, tmp_path, grams, kind, values):
     expected = [entries[gram] for gram in sorted(entries)]
     # Some releases of pandas misread a float's last digit.
     assert list(frame.iloc[:, 1]) == (pytest.approx(expected, rel=1e-15) if kind == "float" else expected)
-    assert ("spreadsheet" in notes) == (grams is TRICKY)
-    server.tool("load", "copy", path, "--values", kind)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        texts = [cell for row in csv.reader(file) for cell in row[: 2 if kind == "bytes" else 1]]
+    assert not [text for text in texts if text.startswith(tuple("=+-@\t\r＝"))]
+    server.tool("load", "copy", path)
     assert contents(server, "copy") == contents(server, "t")
 
 
@@ -115,6 +125,20 @@ def test_csv_refuses_what_is_not_text(server, tmp_path, gram):
     server("NGRAM.SET", "t", gram, 1)
     assert ".tsv" in refusal(server, "export", "t", tmp_path / "out.csv")
     assert list(tmp_path.iterdir()) == []
+    server.tool("export", "t", tmp_path / "out.tsv")
+    server.tool("load", "copy", tmp_path / "out.tsv")
+    assert contents(server, "copy") == {gram: 1}
+
+
+@pytest.mark.once
+def test_the_ids_of_a_csv_export_are_not_hashed_again(server, tmp_path):
+    server.tool("load", "t", "-", "--ids", 10, stdin=lines(sample(50)))
+    server.tool("export", "t", tmp_path / "out.csv")
+    server.tool("load", "copy", tmp_path / "out.csv")
+    assert contents(server, "copy") == contents(server, "t")
+    assert "--ids 10" in refusal(server, "load", "other", tmp_path / "out.csv", "--ids", 9)
+    server.tool("load", "other", tmp_path / "out.csv", "--ids", 10)
+    assert contents(server, "other") == contents(server, "t")
 
 
 @pytest.mark.parametrize("flags", [[], ["--format", "csv"]])

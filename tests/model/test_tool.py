@@ -147,13 +147,12 @@ def test_kenlm_loads_a_model_with_empty_orders(server, tmp_path, tokens, key, te
     assert_kenlm_agrees(exported(server, key, tmp_path / "m.arpa"), server, key, tokens, ["", "a", "a b c a b"])
 
 
-def test_an_export_leaves_out_what_a_model_that_is_learning_has_only_in_part(server, tmp_path):
+def test_a_model_that_lacks_shorter_grams_is_not_exported(server, tmp_path):
     numbers = Reference("words", 3, ["a b c", "b c d"]).numbers()
     del numbers[b"d"], numbers[b"a b"]
     server("NGRAM.LOADCHUNK", "m", model_chunk("words", 3, numbers))
-    # c d, d </s>, b c d, c d </s>, <s> a b and a b c
-    assert "left out 6 entries" in server.tool("export", "m", tmp_path / "m.arpa").stderr
-    assert kenlm.Model(str(tmp_path / "m.arpa")).score("a b c d") < 0
+    assert server.tool("export", "m", tmp_path / "m.arpa", check=False).code == 1
+    assert not (tmp_path / "m.arpa").exists()
 
 
 def test_only_a_model_is_exported_as_arpa_and_none_is_loaded_from_it(server, tmp_path):

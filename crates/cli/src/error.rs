@@ -27,6 +27,9 @@ pub enum Error {
         directory: PathBuf,
         cause: io::Error,
     },
+    /// With a gram or token, why not, and what to do.
+    #[error("an ARPA file cannot hold {0}")]
+    Arpa(String),
     /// What an export is written to refused it.
     #[error("cannot write the export")]
     Write(#[source] io::Error),

@@ -28,9 +28,18 @@ impl Wrapping {
                 "a zip archive or a workbook; unzip it, or save the sheet as CSV"
             }
             [b'P', b'A', b'R', b'1', 0x15, 0 | 4 | 6, 0x15, ..] => {
-                "a Parquet file; pipe it in with python -c 'import pandas, sys; \
-                 pandas.read_parquet(sys.argv[1]).to_csv(sys.stdout, index=False)' FILE | ngram load TABLE -"
+                "a Parquet file; pipe it in as CSV with python3 -c 'import pandas, sys; \
+                 pandas.read_parquet(sys.argv[1]).to_csv(sys.stdout)' FILE"
             }
+            _ if head.starts_with(b"SQLite format 3\0") => {
+                "an SQLite database, whose tables sqlite3 FILE .tables lists; pipe one in as CSV \
+                 with sqlite3 -csv -header FILE 'SELECT * FROM NAME'"
+            }
+            _ if head.starts_with(b"mmap lm http://") => {
+                "a KenLM model, which holds neither counts nor text; count the text that it was \
+                 built from"
+            }
+            [0x80, 2..=5, ..] => "a Python pickle; write its counts or its texts as JSON",
             [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
             _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[99] == 0 => {
                 "a tar archive; unpack it first"
@@ -40,7 +49,7 @@ impl Wrapping {
     }
 }
 
-/// Whether text opens a JSON object or an array of arrays or objects. A row's gram may start the
+/// Whether text opens a JSON object or an array of texts, arrays or objects. A row's gram may start the
 /// same way, but then the first line ends with a count.
 pub fn is_json(text: &[u8]) -> bool {
     let text = &text[..text.len().min(LOOKED_AT)];
@@ -50,6 +59,7 @@ pub fn is_json(text: &[u8]) -> bool {
         [Some(b'{'), Some(b'"'), _]
             | [Some(b'{'), Some(b'}'), None]
             | [Some(b'['), Some(b'[' | b'{'), Some(b'"')]
+            | [Some(b'['), Some(b'"'), _]
     );
     let text = text.trim_ascii_start();
     let first_line =

@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::{mem, thread};
 
 use encoding_rs::Encoding;
+use ngram_store::Schema;
 
 use super::lines;
 use super::source::{Reader, Source};
@@ -22,6 +23,8 @@ pub struct Block {
 pub struct Blocks {
     pub name: String,
     pub encoding: &'static Encoding,
+    pub is_pipe: bool,
+    pub csv_export: Option<Schema>,
     receiver: mpsc::Receiver<io::Result<Option<Block>>>,
     bytes_read: Arc<AtomicU64>,
     /// Takes back the memory of blocks that have been read, since fresh pages cost as much again.
@@ -41,6 +44,7 @@ impl Blocks {
         whole_line_bytes: usize,
     ) -> Self {
         let (name, bytes_read) = (source.name.clone(), Arc::clone(&source.bytes_read));
+        let (is_pipe, csv_export) = (source.is_pipe, source.csv_export);
         let (reader, encoding) = source.decode(encoding);
         let (sender, receiver) = mpsc::sync_channel(1);
         let (spare, spares) = mpsc::channel();
@@ -54,6 +58,8 @@ impl Blocks {
         Self {
             name,
             encoding,
+            is_pipe,
+            csv_export,
             receiver,
             bytes_read,
             spare,

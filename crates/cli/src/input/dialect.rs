@@ -70,7 +70,7 @@ impl Dialect {
                 (false, false) => EdgeSpaces::Undecided,
             },
             declared: None,
-            certain: args.format.is_some() || !args.columns.is_empty(),
+            certain: args.format.is_some(),
             notes: notes.into_iter().flatten().collect(),
             heading: heading.filter(|(_, line)| !shape.is_blank(line)).collect(),
             start,
@@ -78,12 +78,12 @@ impl Dialect {
         }
     }
 
-    /// The dialect of a file that has either mark of an export.
-    pub fn of_export(declared: Option<Schema>, args: &ReadArgs) -> Self {
+    /// The dialect of a file that has said what it is: an export, or a Rime dictionary.
+    pub fn known(columns: Columns, declared: Option<Schema>, args: &ReadArgs) -> Self {
         Self {
             declared,
             certain: true,
-            ..Self::new(Shape::Columns(Columns::plain()), &[], 0, &[], args)
+            ..Self::new(Shape::Columns(columns), &[], 0, &[], args)
         }
     }
 

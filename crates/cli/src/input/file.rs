@@ -11,10 +11,12 @@ use super::fields::{self, Quoting};
 use super::lines::{self, MAX_LINE_BYTES};
 use super::padding::Padding;
 use super::report::{Findings, Ledger, Report, several, undecodable};
+use super::rime::Rime;
 use super::rows::{self, Oddity, RowReader};
-use super::shape::{Format, Shape};
+use super::shape::{Columns, Format, Shape};
 use super::summary::Summary;
 use super::{detect, json};
+use crate::export::unfinished::{self, CUT_SHORT, EMPTY_PIPE};
 use crate::sort::{Next, SortArgs, Sorted, Sorter};
 use crate::{Error, Result, Watch, signature};
 
@@ -57,31 +59,29 @@ impl<'a> Loader<'a> {
     pub fn read(&mut self, mut blocks: Blocks) -> Result<()> {
         let (args, watch) = (self.args, self.watch);
         let mut ledger = Ledger::new(&blocks.name, args.decode.skip_bad_lines);
-        skip_lines(
-            &mut blocks,
-            args.skip_lines.unwrap_or(0),
-            &mut ledger,
-            watch,
-        )?;
+        if blocks.is_pipe && unfinished::is_empty(blocks.peek(watch)?) {
+            return Err(Error::file(&blocks.name, EMPTY_PIPE));
+        }
+        let skipped = args.skip_lines.unwrap_or(0);
+        skip_lines(&mut blocks, skipped, &mut ledger, watch)?;
         let is_json = match args.format {
             None => args.columns.is_empty() && signature::is_json(blocks.peek(watch)?),
             Some(format) => format == Format::Json,
         };
         let shape = if is_json {
-            json::read(
-                blocks,
-                self.schema,
-                args,
-                &mut self.sorter,
-                &mut ledger,
-                watch,
-            )?;
+            let sorter = &mut self.sorter;
+            json::read(blocks, self.schema, args, sorter, &mut ledger, watch)?;
             "JSON".to_owned()
         } else if let Some(first) = first_rows(&mut blocks, &mut ledger, watch)? {
-            let dialect = self.settle(&first.text, &blocks, &ledger)?;
+            let rime = Rime::of(&first.text, &args.columns).filter(|_| args.skip_lines.is_none());
+            let (is_rime, dialect) = match rime {
+                Some(_) => (true, Dialect::known(Columns::plain(), None, args)),
+                None => (false, self.settle(&first.text, &blocks, &ledger)?),
+            };
             blocks.put_back(first);
-            self.read_rows(blocks, &dialect, &mut ledger)?;
+            self.read_rows(blocks, &dialect, rime, &mut ledger)?;
             match self.schema.values {
+                _ if is_rime => "a Rime dictionary".to_owned(),
                 ValueKind::Int => dialect.shape.to_string(),
                 _ => dialect.shape.to_string().replace("count", "value"),
             }
@@ -92,14 +92,13 @@ impl<'a> Loader<'a> {
     }
 
     pub fn finish(mut self) -> Result<(Sorted, Report)> {
-        let sorted = self
-            .padding
-            .finish(self.sorter, &mut self.report, self.watch)?;
+        let sorted = (self.padding).finish(self.sorter, &mut self.report, self.watch)?;
         Ok((sorted, self.report))
     }
 
     fn settle(&self, text: &[u8], blocks: &Blocks, ledger: &Ledger) -> Result<Dialect> {
-        let dialect = detect::settle(text, self.schema.values, self.args).map_err(|refusal| {
+        let settled = detect::settle(text, blocks.csv_export, self.schema.values, self.args);
+        let dialect = settled.map_err(|refusal| {
             // Whatever seems wrong with text in another encoding, that is the cause to name.
             let undecoded = lines::sample(text).position(|(_, line)| str::from_utf8(line).is_err());
             let undecoded = undecoded.filter(|_| !self.args.decode.skip_bad_lines);
@@ -118,7 +117,13 @@ impl<'a> Loader<'a> {
         Ok(dialect)
     }
 
-    fn read_rows(&mut self, blocks: Blocks, dialect: &Dialect, ledger: &mut Ledger) -> Result<()> {
+    fn read_rows(
+        &mut self,
+        blocks: Blocks,
+        dialect: &Dialect,
+        rime: Option<Rime>,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         let reader = RowReader {
             dialect,
             schema: self.schema,
@@ -129,6 +134,7 @@ impl<'a> Loader<'a> {
         let spare = blocks.spare.clone();
         let mut rows = WholeRows {
             blocks,
+            rime,
             start: dialect.start,
             held: Vec::new(),
         };
@@ -137,7 +143,7 @@ impl<'a> Loader<'a> {
         let watch = self.watch;
         self.sorter.feed(
             watch,
-            || rows.next(&dialect.shape, watch),
+            || rows.next(dialect, watch),
             |(text, start), batch| {
                 let outcome = reader.read(&text, start, batch);
                 // Nobody takes it once the file has ended.
@@ -151,15 +157,10 @@ impl<'a> Loader<'a> {
                 summary.add(outcome, ledger)
             },
         )?;
-        if let Some(padded) = summary.take(Oddity::Undecided) {
+        if let Some(padded) = summary.oddities.remove(&Oddity::Undecided) {
             let sorted = set_aside.finish_watched(watch)?;
-            self.padding.add(
-                sorted,
-                padded,
-                (self.report.files.len(), ledger.rows),
-                &mut self.sorter,
-                watch,
-            )?;
+            let file = (self.report.files.len(), ledger.rows);
+            (self.padding).add(sorted, padded, file, &mut self.sorter, watch)?;
         }
         summary.close(ledger, &mut self.report)
     }
@@ -189,9 +190,7 @@ fn skip_lines(blocks: &mut Blocks, count: u64, ledger: &mut Ledger, watch: Watch
     if ledger.heading_lines > 0 {
         ledger.line += ledger.heading_lines;
         let lines = several(ledger.heading_lines, "line");
-        ledger
-            .notes
-            .push(format!("passed over {lines} for --skip-lines"));
+        (ledger.notes).push(format!("passed over {lines} for --skip-lines"));
     }
     Ok(())
 }
@@ -221,35 +220,34 @@ fn first_rows(blocks: &mut Blocks, ledger: &mut Ledger, watch: Watch) -> Result<
 /// Blocks that no row reaches across, each with the place where its rows start.
 struct WholeRows {
     blocks: Blocks,
+    rime: Option<Rime>,
     start: usize,
     /// The start of a row with a line break in quotes, held back for the next block.
     held: Vec<u8>,
 }
 
 impl WholeRows {
-    fn next(&mut self, shape: &Shape, watch: Watch) -> Result<Next<(Vec<u8>, usize)>> {
-        let next = self.blocks.next_whole(watch)?;
-        if matches!(next, Next::End) && !self.held.is_empty() {
-            return Ok(Next::Ready((mem::take(&mut self.held), 0)));
+    fn next(&mut self, dialect: &Dialect, watch: Watch) -> Result<Next<(Vec<u8>, usize)>> {
+        let mut block = match self.blocks.next_whole(watch)? {
+            Next::Ready(block) => block,
+            Next::Idle => return Ok(Next::Idle),
+            Next::End if self.held.is_empty() => return Ok(Next::End),
+            Next::End => return Ok(Next::Ready((mem::take(&mut self.held), 0))),
+        };
+        let (text, start) = (&mut block.text, mem::take(&mut self.start));
+        let (unended, separator) = (&text[lines::last_start(text)..], dialect.shape.separator());
+        let is_cut_short = dialect.declared.is_some() && !unended.is_empty()
+            || self.blocks.is_pipe && unfinished::lacks_value(unended, separator);
+        if let Some(rime) = &mut self.rime {
+            *text = rime.rewrite(text);
+        } else if is_cut_short && !block.unfinished {
+            return Err(Error::file(&self.blocks.name, CUT_SHORT));
+        } else if matches!(&dialect.shape, Shape::Columns(table) if table.quoting == Quoting::Csv) {
+            text.splice(..0, self.held.drain(..));
+            if !block.unfinished {
+                self.held = text.split_off(start + fields::whole_rows(&text[start..], separator));
+            }
         }
-        Ok(next.map(
-            |Block {
-                 mut text,
-                 unfinished,
-             }| {
-                let start = mem::take(&mut self.start);
-                if let Shape::Columns(columns) = shape
-                    && columns.quoting == Quoting::Csv
-                {
-                    text.splice(..0, self.held.drain(..));
-                    if !unfinished {
-                        self.held = text.split_off(
-                            start + fields::whole_rows(&text[start..], columns.separator),
-                        );
-                    }
-                }
-                (text, start)
-            },
-        ))
+        Ok(Next::Ready((block.text, start)))
     }
 }

@@ -1,4 +1,4 @@
-//! Streams the entries of `{"otter": 5}`, or of `[["otter", 5]]`, into a sorter.
+//! Streams the entries of `{"otter": 5}`, `[["otter", 5]]` or `["otter"]`, into a sorter.
 
 use std::cell::Cell;
 use std::fmt;
@@ -36,7 +36,6 @@ pub fn read(
         blocks,
         block: Vec::new(),
         at: 0,
-        last: 0,
         place: &place,
         watch,
     };
@@ -53,9 +52,7 @@ pub fn read(
     let parsed = json.deserialize_any(&mut entries).and_then(|()| json.end());
     let (line, spaced) = (ledger.line + place.line.get(), entries.spaced);
     ledger.add(entries.findings)?;
-    ledger
-        .notes
-        .extend(spaced.map(|rows| rows.note(Oddity::Spaced)));
+    (ledger.notes).extend(spaced.map(|rows| rows.note(Oddity::Spaced)));
     match (place.failure.take(), parsed) {
         (Some(failure), _) => Err(failure),
         (None, Ok(())) => Ok(()),
@@ -70,6 +67,7 @@ pub fn read(
                 _ if error.is_io() => {
                     format!("an entry is too long: the limit is {MAX_LINE_BYTES} bytes")
                 }
+                "expected value" if place.last.get() == b'N' => "NaN is not a count".to_owned(),
                 fault => format!("this JSON is damaged at column {}: {fault}", error.column()),
             };
             Err(ledger.refuse(line, cause))
@@ -84,6 +82,8 @@ struct Place {
     line: Cell<u64>,
     /// Bytes since the last entry. The parser holds a string whole, so this must be bounded.
     entry_bytes: Cell<usize>,
+    /// The byte that the parser took last.
+    last: Cell<u8>,
     /// What went wrong outside the parser.
     failure: Cell<Option<Error>>,
 }
@@ -93,7 +93,6 @@ struct Text<'a> {
     blocks: Blocks,
     block: Vec<u8>,
     at: usize,
-    last: u8,
     place: &'a Place,
     watch: Watch<'a>,
 }
@@ -116,10 +115,11 @@ impl Read for Text<'_> {
         }
         *first = self.block[self.at];
         // The parser looks one byte past a value, so a line end counts from the byte after it.
-        let starts_line = self.last == b'\n' || self.last == b'\r' && *first != b'\n';
+        let last = self.place.last.replace(*first);
+        let starts_line = last == b'\n' || last == b'\r' && *first != b'\n';
         self.place.line.update(|line| line + u64::from(starts_line));
         self.place.entry_bytes.update(|bytes| bytes + 1);
-        (self.last, self.at) = (*first, self.at + 1);
+        self.at += 1;
         match self.place.entry_bytes.get() > MAX_LINE_BYTES {
             true => Err(io::ErrorKind::InvalidData.into()),
             false => Ok(1),
@@ -142,38 +142,24 @@ impl Entries<'_> {
     fn take<E: de::Error>(&mut self, gram: &str, value: &RawValue) -> std::result::Result<(), E> {
         self.place.entry_bytes.set(0);
         self.findings.line = self.place.line.get();
-        let gram = if self.args.trim {
-            gram.trim_ascii()
-        } else {
-            gram
-        };
-        let gram = without_spaces(gram.as_bytes(), self.args);
-        let string = value
-            .get()
-            .starts_with('"')
-            .then(|| serde_json::from_str::<String>(value.get()));
-        let text = match (&string, value.get(), &self.args.default_count) {
+        let trimmed = self.args.trim.then(|| gram.trim_ascii());
+        let gram = without_spaces(trimmed.unwrap_or(gram).as_bytes(), self.args);
+        let json = value.get();
+        let string = (json.starts_with('"')).then(|| serde_json::from_str::<String>(json));
+        let text = match (&string, json, &self.args.default_count) {
             (Some(Ok(string)), ..) => string,
             (_, "null", Some(count)) => count,
+            (_, "null", None) if self.schema.values != ValueKind::Bytes => "",
             (_, text, _) => text,
         };
-        let mark = if string.is_some() {
-            DecimalMark::Unknown
-        } else {
-            DecimalMark::Point
-        };
+        let mark = (string.as_ref()).map_or(DecimalMark::Point, |_| DecimalMark::Unknown);
         let checked = check_gram(&gram).map_err(|error| error.to_string());
         match checked.and_then(|()| number::parse(text.as_bytes(), self.schema.values, mark)) {
             Ok(value) => {
                 self.findings.rows += 1;
                 if is_spaced(&gram, self.schema) {
-                    let first_line = self.first_line + self.findings.line;
-                    self.spaced
-                        .get_or_insert(OddRows {
-                            first_line,
-                            rows: 0,
-                        })
-                        .rows += 1;
+                    let (first_line, rows) = (self.first_line + self.findings.line, 0);
+                    self.spaced.get_or_insert(OddRows { first_line, rows }).rows += 1;
                 }
                 let pushed = self.sorter.push(&self.schema.stored(&gram), value);
                 pushed.map_err(|failure| self.place.failure.set(Some(failure)))
@@ -182,13 +168,12 @@ impl Entries<'_> {
                 let is_record = self.findings.rows == 0
                     && string.is_some()
                     && self.schema.values != ValueKind::Bytes;
-                let advice = if is_record {
-                    format!("; {RECORDS}")
-                } else {
-                    String::new()
+                let advice = match text {
+                    "" => "; if some grams have none, pass --default-count N",
+                    _ if is_record => &format!("; {RECORDS}"),
+                    _ => "",
                 };
-                self.findings
-                    .refuse_line(format!("at {}, {cause}{advice}", quote(&gram)));
+                (self.findings).refuse_line(format!("at {}, {cause}{advice}", quote(&gram)));
                 self.args.decode.skip_bad_lines.then_some(()).ok_or(())
             }
         }
@@ -210,9 +195,12 @@ impl<'de> Visitor<'de> for &mut Entries<'_> {
         Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut pairs: A) -> std::result::Result<(), A::Error> {
-        while let Some((gram, value)) = pairs.next_element::<(String, Box<RawValue>)>()? {
-            self.take(&gram, &value)?;
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<(), A::Error> {
+        while let Some(item) = items.next_element::<Box<RawValue>>()? {
+            let lone = serde_json::from_str(item.get()).map(|gram| (gram, RawValue::NULL));
+            let pair = lone.or_else(|_| serde_json::from_str::<(String, _)>(item.get()));
+            let (gram, value) = pair.map_err(de::Error::custom)?;
+            self.take(&gram, value)?;
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ pub(crate) mod lines;
 pub(crate) mod number;
 mod padding;
 pub(crate) mod report;
+mod rime;
 mod rows;
 mod shape;
 mod source;
@@ -53,10 +54,8 @@ impl Inputs {
             if !source::is_stdin(path) {
                 let file = path.metadata().map_err(|cause| Error::file(&name, cause))?;
                 if file.is_dir() {
-                    return Err(Error::file(
-                        &name,
-                        "this is a directory; name the files in it",
-                    ));
+                    let cause = "this is a directory; name the files in it";
+                    return Err(Error::file(&name, cause));
                 }
                 bytes = file.is_file().then_some(file.len());
             } else if std::mem::replace(&mut has_stdin, true) {
@@ -97,8 +96,9 @@ impl Inputs {
         };
         let head = source.head();
         let head = head.trim_ascii_start().as_bytes();
-        marks::declaration(&head[..lines::end(head, 0)])
-            .map_err(|cause| Error::file(&source.name, cause))
+        let declared = marks::declaration(&head[..lines::end(head, 0)]);
+        let declared = declared.map_err(|cause| Error::file(&source.name, cause))?;
+        Ok(declared.or(source.csv_export.filter(|csv| *csv != Schema::default())))
     }
 
     /// Reads count files into the entries of a table with this schema, as it stores them.
@@ -159,12 +159,8 @@ impl Inputs {
                 let cause = "this is a .ngram file; give it alone to ngram load, with --add to add it to a table";
                 return Err(Error::file(&source.name, cause));
             }
-            Ok(Blocks::new(
-                source,
-                args.encoding,
-                block_bytes,
-                whole_line_bytes,
-            ))
+            let encoding = args.encoding;
+            Ok(Blocks::new(source, encoding, block_bytes, whole_line_bytes))
         })
     }
 }

@@ -5,7 +5,7 @@
 //! are then trimmed only if that neither merges two grams nor empties one. The exception is a
 //! file that pads nearly every row, which is laid out in columns and may well repeat its grams.
 
-use ngram_store::Schema;
+use ngram_store::{Entry, Schema};
 
 use super::report::Report;
 use super::rows::Oddity;
@@ -49,22 +49,11 @@ impl Padding {
         self.has_blank_gram |= has_blank_gram;
         let is_in_columns = !has_blank_gram && 4 * padded.rows > 3 * rows;
         self.files.push((file, padded, is_in_columns));
-        match is_in_columns {
-            true => copy(
-                &mut set_aside,
-                <[u8]>::trim_ascii,
-                self.schema,
-                sorter,
-                watch,
-            ),
-            false => copy(
-                &mut set_aside,
-                |gram| gram,
-                Schema::default(),
-                &mut self.undecided,
-                watch,
-            ),
+        if is_in_columns {
+            return copy(&mut set_aside, true, self.schema, sorter, watch);
         }
+        let undecided = &mut self.undecided;
+        copy(&mut set_aside, false, Schema::default(), undecided, watch)
     }
 
     /// All the entries, given the sorter that has the rest.
@@ -74,49 +63,41 @@ impl Padding {
         let mut is_padding = true;
         if self.files.iter().any(|(.., is_in_columns)| !is_in_columns) {
             let mut written = self.undecided.finish_watched(watch)?;
-            copy(
-                &mut written,
-                <[u8]>::trim_ascii,
-                self.schema,
-                &mut trimmed,
-                watch,
-            )?;
+            copy(&mut written, true, self.schema, &mut trimmed, watch)?;
             let mut chosen = trimmed.finish_watched(watch)?;
             is_padding = !self.has_blank_gram
                 && chosen.count_entries(watch)? == written.count_entries(watch)?
                 && !sorted.meets(&mut chosen, watch)?;
             if !is_padding {
-                copy(&mut written, |gram| gram, self.schema, &mut kept, watch)?;
+                copy(&mut written, false, self.schema, &mut kept, watch)?;
                 chosen = kept.finish_watched(watch)?;
             }
             sorted.absorb(chosen)?;
         }
         for (file, padded, is_in_columns) in self.files {
-            let is_trimmed = is_padding || is_in_columns;
-            report.trimmed += if is_trimmed { padded.rows } else { 0 };
-            let oddity = if is_trimmed {
-                Oddity::Trimmed
-            } else {
-                Oddity::Padded
-            };
+            let mut oddity = Oddity::Padded;
+            if is_padding || is_in_columns {
+                (report.trimmed, oddity) = (report.trimmed + padded.rows, Oddity::Trimmed);
+            }
             report.files[file].notes.push(padded.note(oddity));
         }
         Ok(sorted)
     }
 }
 
-/// Sorts all of a stream again, with its grams changed and then stored as `schema` does.
+/// Sorts all of a stream again, with its grams perhaps trimmed and then stored as `schema` does.
 fn copy(
     from: &mut Sorted,
-    change: fn(&[u8]) -> &[u8],
+    trims: bool,
     schema: Schema,
     to: &mut Sorter,
     watch: Watch,
 ) -> Result<()> {
     from.restart()?;
-    while let Some(entry) = from.next_entry()? {
+    while let Some(Entry { gram, value, .. }) = from.next_entry()? {
         watch.check()?;
-        to.push(&schema.stored(change(entry.gram)), entry.value)?;
+        let gram = if trims { gram.trim_ascii() } else { gram };
+        to.push(&schema.stored(gram), value)?;
     }
     Ok(())
 }

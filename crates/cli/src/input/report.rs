@@ -43,26 +43,18 @@ pub struct Report {
 impl Report {
     /// Every file's notes, each with the file's name.
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        (self.files.iter()).flat_map(|file| {
-            file.notes
-                .iter()
-                .map(|note| format!("{}: {note}", file.file))
-        })
+        let files = self.files.iter();
+        files.flat_map(|file| (file.notes.iter()).map(|note| format!("{}: {note}", file.file)))
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for FileReport {
-            file,
-            shape,
-            rows,
-            notes,
-        } in &self.files
-        {
-            match rows {
+        for report in &self.files {
+            let (file, shape, notes) = (&report.file, &report.shape, &report.notes);
+            match report.rows {
                 0 => writeln!(f, "{file}: empty")?,
-                _ => writeln!(f, "{file}: {} of {shape}", several(*rows, "line"))?,
+                rows => writeln!(f, "{file}: {} of {shape}", several(rows, "line"))?,
             }
             (notes.iter()).try_for_each(|note| writeln!(f, "{file}: {note}"))?;
         }
@@ -149,6 +141,7 @@ impl Findings {
 }
 
 /// Adds up one file's findings, in order.
+#[derive(Default)]
 pub struct Ledger {
     file: String,
     skip_bad_lines: bool,
@@ -156,7 +149,7 @@ pub struct Ledger {
     pub line: u64,
     pub rows: u64,
     pub heading_lines: u64,
-    skipped: u64,
+    pub skipped: u64,
     first_skipped: Vec<BadLine>,
     last_bad: Option<u64>,
     odd_spaces: [Option<u64>; 2],
@@ -169,13 +162,7 @@ impl Ledger {
             file: file.to_owned(),
             skip_bad_lines,
             line: 1,
-            rows: 0,
-            heading_lines: 0,
-            skipped: 0,
-            first_skipped: Vec::new(),
-            last_bad: None,
-            odd_spaces: [None; 2],
-            notes: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -7,14 +7,15 @@ use ngram_store::limits::{MAX_GRAM_BYTES, check_gram};
 use ngram_store::{Schema, Tokens, Value, ValueKind};
 
 use super::args::ReadArgs;
+use super::detect::is_comment;
 use super::dialect::{Dialect, EdgeSpaces};
-use super::fields::Quoting;
+use super::fields::{Quoting, words};
 use super::lines::{self, BOM, MAX_LINE_BYTES, Utf8Check};
 use super::number::{self, is_number};
 use super::report::{Findings, OddSpace, undecodable};
 use super::shape::{Scratch, Shape};
 use crate::error::quote;
-use crate::export::marks;
+use crate::export::{csv, marks};
 use crate::sort::Batch;
 use crate::{Result, scan, totals};
 
@@ -44,8 +45,8 @@ pub struct Outcome {
     /// How many rows took the default count.
     pub defaulted: u64,
     pub sum: f64,
-    /// The line, gram and amount of the last row, unless that was escaped.
-    pub last_row: Option<(u64, Vec<u8>, f64)>,
+    /// The line, gram and amount of the largest row. It has no gram if it was escaped.
+    pub largest: (u64, Option<Vec<u8>>, f64),
 }
 
 /// Reads the blocks of one file.
@@ -78,7 +79,7 @@ impl RowReader<'_> {
         let (mut outcome, mut scratch) = (Outcome::default(), Scratch::default());
         outcome.findings.find_odd_spaces(text, &[OddSpace::NoBreak]);
         let mut utf8 = Utf8Check::new(text, at);
-        let mut last_row = None;
+        let mut largest = (at, 0, 0.0);
         let shortcut = self.shortcut();
         let minds_spaces = self.schema.tokens == Some(Tokens::Chars) && text.contains(&b' ');
         outcome.findings.line = lines::count_ends(&text[..at]);
@@ -94,7 +95,9 @@ impl RowReader<'_> {
                 }
                 outcome.findings.rows += 1;
                 outcome.sum += count as f64;
-                last_row = Some((at, outcome.findings.line));
+                if count as f64 > largest.2 {
+                    largest = (at, outcome.findings.line, count as f64);
+                }
                 at + end
             } else {
                 let line = outcome.findings.line;
@@ -110,13 +113,13 @@ impl RowReader<'_> {
                             _ => self.store(&row.gram, row.value, batch)?,
                         }
                         outcome.take(&row, &rest[..row.end]);
-                        last_row = Some((at, line));
+                        if totals::amount(row.value) > largest.2 {
+                            largest = (at, line, totals::amount(row.value));
+                        }
                         end = at + row.end;
                     }
                     Ok(None) => {}
-                    _ if self.repeats_heading(&text[at..end]) => {
-                        outcome.findings.heading_lines += 1
-                    }
+                    _ if self.is_remark(&text[at..end]) => outcome.findings.heading_lines += 1,
                     other => {
                         if let Some(cause) = self.fault(other.err(), &text[at..end], utf8.take(end))
                         {
@@ -132,12 +135,10 @@ impl RowReader<'_> {
             outcome.findings.line += u64::from(end < text.len());
             at = lines::after(text, end);
         }
-        outcome.last_row = last_row.and_then(|(at, line)| {
-            let (rest, end) = (&text[at..], lines::end(text, at) - at);
-            let row = self.parse(rest, end, &mut scratch).ok()??;
-            let row = (line, row.gram.to_vec(), totals::amount(row.value));
-            (!marks::is_escaped(&rest[..end])).then_some(row)
-        });
+        let (rest, end) = (&text[largest.0..], lines::end(text, largest.0) - largest.0);
+        let row = self.parse(rest, end, &mut scratch).ok().flatten();
+        let row = row.filter(|_| !marks::is_escaped(&rest[..end]));
+        outcome.largest = (largest.1, row.map(|row| row.gram.into()), largest.2);
         Ok(outcome)
     }
 
@@ -172,9 +173,7 @@ impl RowReader<'_> {
         end: usize,
         scratch: &'a mut Scratch,
     ) -> std::result::Result<Option<Parsed<'a>>, String> {
-        let Dialect {
-            shape, edge_spaces, ..
-        } = self.dialect;
+        let (shape, edge_spaces) = (&self.dialect.shape, self.dialect.edge_spaces);
         if end > MAX_LINE_BYTES {
             return Err(too_long());
         }
@@ -183,59 +182,41 @@ impl RowReader<'_> {
             Some(rest) if !rest.starts_with(&[shape.separator()]) => BOM.len(),
             _ => 0,
         };
-        if shape.is_blank(&text[mark..end]) {
+        let is_export = self.dialect.declared.is_some();
+        if shape.is_blank(&text[mark..end]) || mark > 0 && is_export && self.is_remark(&text[..end])
+        {
             return Ok(None);
         }
         let (text, line_end) = (&text[mark..], end - mark);
         let default_count = self.default_count.filter(|_| {
-            !shape
-                .split(text, line_end, scratch)
-                .is_ok_and(|row| is_number(row.value))
+            !(shape.split(text, line_end, scratch)).is_ok_and(|row| is_number(row.value))
                 && shape.split_countless(text, line_end, scratch).is_some()
-                && !self.repeats_heading(&text[..line_end])
+                && !self.is_remark(&text[..line_end])
         });
-        let (row, value) = match default_count {
-            Some(count) => (
-                shape
-                    .split_countless(text, line_end, scratch)
-                    .expect("it has just been split"),
-                count,
-            ),
-            None => {
-                let row = shape.split(text, line_end, scratch)?;
-                let value =
-                    number::parse(row.value, self.schema.values, self.dialect.decimal_mark)?;
-                (row, value)
-            }
+        let mut row = match default_count {
+            Some(_) => (shape.split_countless(text, line_end, scratch)).expect("it was just split"),
+            None => shape.split(text, line_end, scratch)?,
         };
+        if is_export && shape.separator() == b',' {
+            (row.gram, row.value) = (csv::text_of(row.gram), csv::text_of(row.value));
+        }
+        let parse = || number::parse(row.value, self.schema.values, self.dialect.decimal_mark);
+        let value = default_count.map_or_else(parse, Ok)?;
         let trimmed = row.gram.trim_ascii();
-        let trims = match edge_spaces {
-            EdgeSpaces::Undecided => row.gram.len() > MAX_GRAM_BYTES,
-            decided => *decided == EdgeSpaces::Trim,
-        };
-        let gram = if trims && !row.exact {
-            trimmed
-        } else {
-            row.gram
-        };
+        let is_undecided = edge_spaces == EdgeSpaces::Undecided && !row.exact;
+        let trims = edge_spaces == EdgeSpaces::Trim && !row.exact
+            || is_undecided && row.gram.len() > MAX_GRAM_BYTES;
+        let gram = if trims { trimmed } else { row.gram };
         let stored = without_spaces(gram, self.args);
         check_gram(&stored).map_err(|error| error.to_string())?;
         if self.has_ids() && !(self.schema.ids).is_some_and(|digits| digits.is_id(gram)) {
-            let gram = quote(gram);
-            return Err(format!(
-                "{gram} is not an id, as the file's first line says its grams are"
-            ));
+            return Err(quote(gram) + " is not an id, as the file's first line says its grams are");
         }
         let oddity = match gram {
             _ if mark + row.end > end => Some(Oddity::LineBreak),
             _ if gram.len() < row.gram.len() => Some(Oddity::Trimmed),
-            _ if stored.len() < gram.len() || self.dialect.declared.is_some() => None,
-            _ if !row.exact
-                && trimmed.len() < gram.len()
-                && *edge_spaces == EdgeSpaces::Undecided =>
-            {
-                Some(Oddity::Undecided)
-            }
+            _ if stored.len() < gram.len() || is_export => None,
+            _ if is_undecided && trimmed.len() < gram.len() => Some(Oddity::Undecided),
             _ if is_spaced(gram, self.schema) => Some(Oddity::Spaced),
             _ if row.exact => None,
             [] => Some(Oddity::Empty),
@@ -253,10 +234,14 @@ impl RowReader<'_> {
         }))
     }
 
-    /// Files that were joined bring their headings with them.
-    fn repeats_heading(&self, line: &[u8]) -> bool {
+    /// Whether a line that is no row is a comment, or a heading that a joined file brought along.
+    /// A bare `#` is a gram in a file that does not start with comments.
+    fn is_remark(&self, line: &[u8]) -> bool {
         let line = line.strip_prefix(BOM).unwrap_or(line);
-        self.dialect.heading.iter().any(|(_, above)| above == line)
+        let is_like = |above: &[u8]| above == line || is_comment(above) && is_comment(line);
+        let has_text = words(line).count() > 1 && !line.contains(&b'\t');
+        is_comment(line) && has_text && self.args.skip_lines.is_none()
+            || self.dialect.heading.iter().any(|(_, above)| is_like(above))
     }
 
     /// What is wrong with a line that gave no row, unless it is an export's first line.
@@ -269,9 +254,9 @@ impl RowReader<'_> {
         match marks::declaration(line) {
             Ok(None) => Some(cause + self.advice(line)),
             Ok(declared) if ids(declared) == ids(self.dialect.declared) => None,
-            Ok(_) => Some(
-                "an export with other ids starts here; give it as a file of its own".to_owned(),
-            ),
+            Ok(_) => {
+                Some("an export with other ids starts here; give it as a file of its own".into())
+            }
             Err(cause) => Some(cause),
         }
     }
@@ -279,22 +264,17 @@ impl RowReader<'_> {
     /// The flag, if any, under which a bad line would be a row.
     fn advice(&self, line: &[u8]) -> &'static str {
         let (shape, mut scratch) = (&self.dialect.shape, Scratch::default());
-        if line.len() > MAX_LINE_BYTES
-            || self.schema.values == ValueKind::Bytes
-            || shape.is_row(line)
-        {
+        let is_bytes = self.schema.values == ValueKind::Bytes;
+        let has_key = line.windows(2).any(|pair| pair == b"\":");
+        let countless = shape.split_countless(line, line.len(), &mut scratch);
+        if line.len() > MAX_LINE_BYTES || is_bytes || shape.is_row(line) {
             ""
-        } else if line.trim_ascii().starts_with(b"\"") && line.windows(2).any(|pair| pair == b"\":")
-        {
+        } else if line.trim_ascii().starts_with(b"\"") && has_key {
             "; if the file is JSON, pass over the lines above its opening brace with --skip-lines N"
         } else if *shape == Shape::Space && Shape::Tagged.is_row(line) {
             "; if the last word is a tag, pass --format tagged"
-        } else if self.default_count.is_none()
-            && shape
-                .split_countless(line, line.len(), &mut scratch)
-                .is_some()
-        {
-            "; if some rows have no count, pass --default-count N"
+        } else if self.default_count.is_none() && countless.is_some() {
+            "; if some rows have no count, pass --default-count N (--skip-lines N passes over a title)"
         } else {
             ""
         }
@@ -303,11 +283,8 @@ impl RowReader<'_> {
 
 /// A gram under `--ignore-spaces`. One that is nothing but spaces stays as it is.
 pub fn without_spaces<'a>(gram: &'a [u8], args: &ReadArgs) -> Cow<'a, [u8]> {
-    if !args.ignore_spaces {
-        return gram.into();
-    }
-    match str::from_utf8(gram) {
-        Ok(text) if !text.trim().is_empty() => {
+    match args.ignore_spaces.then(|| str::from_utf8(gram)) {
+        Some(Ok(text)) if !text.trim().is_empty() => {
             text.replace(char::is_whitespace, "").into_bytes().into()
         }
         _ => gram.into(),

@@ -31,7 +31,7 @@ pub enum Format {
     BooksV3,
     /// Columns between commas, semicolons, tabs or spaces, with CSV's quotes
     Csv,
-    /// One JSON object of grams and counts, or an array of [gram, count] pairs
+    /// One JSON object of grams and counts, or an array of [gram, count] pairs or of grams
     Json,
 }
 
@@ -91,26 +91,33 @@ pub struct RawEntry<'a> {
     pub end: usize,
 }
 
+impl<'a> RawEntry<'a> {
+    fn as_written(gram: &'a [u8], value: &'a [u8], end: usize) -> Self {
+        let exact = false;
+        Self {
+            gram,
+            value,
+            exact,
+            end,
+        }
+    }
+}
+
 impl Columns {
-    pub fn new(
-        separator: u8,
-        quoting: Quoting,
-        width: usize,
-        gram: Vec<usize>,
-        value: usize,
-    ) -> Self {
+    /// A gram and then a value.
+    pub fn pair(separator: u8, quoting: Quoting) -> Self {
         Self {
             separator,
             quoting,
-            width,
-            gram,
-            value,
+            width: 2,
+            gram: vec![0],
+            value: 1,
         }
     }
 
     /// `gram<TAB>value`, and nothing more to it.
     pub fn plain() -> Self {
-        Self::new(b'\t', Quoting::None, 2, vec![0], 1)
+        Self::pair(b'\t', Quoting::None)
     }
 
     pub fn is_pair(&self) -> bool {
@@ -126,17 +133,17 @@ impl Columns {
         }
     }
 
+    /// With `may_lack_value`, a row may end before its value's column.
     fn split<'a>(
         &self,
-        text: &[u8],
-        end: usize,
-        scratch: &'a mut Scratch,
-    ) -> Result<RawEntry<'a>, String> {
-        let Scratch {
+        (text, end): (&[u8], usize),
+        may_lack_value: bool,
+        Scratch {
             fields,
             gram,
             value,
-        } = scratch;
+        }: &'a mut Scratch,
+    ) -> Result<RawEntry<'a>, String> {
         let end = fields::split(text, end, self.separator, self.quoting, fields)
             .map_err(|fault| fault.to_string())?;
         gram.clear();
@@ -149,9 +156,12 @@ impl Columns {
             marks::unescape(fields[0].raw(text), gram)?;
             marks::unescape(fields[1].raw(text), value)?;
         } else {
-            self.check_width(text, fields)?;
-            self.join_gram(text, fields, gram);
-            fields[self.value].append_to(text, value);
+            self.check_width(text, fields, if may_lack_value { 0 } else { self.value })?;
+            for (index, &column) in self.gram.iter().enumerate() {
+                gram.extend((index > 0).then_some(b' '));
+                fields[column].append_to(text, gram);
+            }
+            (fields.get(self.value)).inspect(|field| field.append_to(text, value));
         }
         Ok(RawEntry {
             gram,
@@ -161,47 +171,11 @@ impl Columns {
         })
     }
 
-    fn split_countless<'a>(
-        &self,
-        text: &[u8],
-        end: usize,
-        scratch: &'a mut Scratch,
-    ) -> Option<RawEntry<'a>> {
-        let Scratch { fields, gram, .. } = scratch;
-        let end = fields::split(text, end, self.separator, self.quoting, fields).ok()?;
-        let is_empty = |field: &Field| field.raw(text).trim_ascii().is_empty();
-        let is_countless = self.gram.iter().all(|&column| column < fields.len())
-            && fields.get(self.value).is_none_or(is_empty)
-            && fields.iter().skip(self.width).all(is_empty);
-        is_countless.then(|| {
-            gram.clear();
-            self.join_gram(text, fields, gram);
-            RawEntry {
-                gram,
-                value: b"",
-                exact: fields[self.gram[0]].quoted,
-                end,
-            }
-        })
-    }
-
-    fn join_gram(&self, text: &[u8], fields: &[Field], gram: &mut Vec<u8>) {
-        for (index, &column) in self.gram.iter().enumerate() {
-            if index > 0 {
-                gram.push(b' ');
-            }
-            fields[column].append_to(text, gram);
-        }
-    }
-
-    fn check_width(&self, text: &[u8], fields: &[Field]) -> Result<(), String> {
-        let needed = self
-            .gram
-            .iter()
-            .fold(self.value, |last, &gram| last.max(gram))
-            + 1;
+    /// The row must reach the gram's columns, and the column `last`.
+    fn check_width(&self, text: &[u8], fields: &[Field], last: usize) -> Result<(), String> {
+        let last = self.gram.iter().fold(last, |last, &gram| last.max(gram));
         let mut extra = fields.iter().skip(self.width);
-        if fields.len() >= needed && extra.all(|field| field.raw(text).trim_ascii().is_empty()) {
+        if fields.len() > last && extra.all(|field| field.raw(text).trim_ascii().is_empty()) {
             return Ok(());
         }
         let (name, width) = (self.separator_name(), self.width);
@@ -212,27 +186,18 @@ impl Columns {
             ),
             found => format!("this row has {found} {name}-separated fields, not {width}"),
         };
-        Err(
-            match self.quoting != Quoting::Csv && text.starts_with(b"\"") {
-                true => format!("{cause}; if its quotes are CSV's, pass {}", Format::Csv),
-                false => cause,
-            },
-        )
+        match self.quoting != Quoting::Csv && text.starts_with(b"\"") {
+            true => Err(cause + "; if its quotes are CSV's, pass --format csv"),
+            false => Err(cause),
+        }
     }
 }
 
 impl Shape {
     pub fn format(&self) -> Format {
-        match self {
-            Self::Columns(columns) if *columns == Columns::plain() => Format::Tab,
-            Self::Columns(_) => Format::Csv,
-            Self::Space => Format::Space,
-            Self::Tagged => Format::Tagged,
-            Self::Hanlp => Format::Hanlp,
-            Self::Uniq => Format::Uniq,
-            Self::BooksV2 => Format::BooksV2,
-            Self::BooksV3 => Format::BooksV3,
-        }
+        let mut formats = <Format as clap::ValueEnum>::value_variants().iter();
+        let named = formats.find(|format| format.shape().as_ref() == Some(self));
+        named.map_or(Format::Csv, |format| *format)
     }
 
     /// The flags that ask for this shape.
@@ -253,11 +218,7 @@ impl Shape {
             Self::Uniq => vec![1, 0],
             _ => vec![0, 1],
         };
-        let numbers: Vec<_> = columns
-            .iter()
-            .map(|column| (column + 1).to_string())
-            .collect();
-        format!("--columns {}", numbers.join(","))
+        format!("--columns {}", numbered(&columns, ","))
     }
 
     pub fn separator(&self) -> u8 {
@@ -270,12 +231,8 @@ impl Shape {
 
     /// Whether the line has nothing but spaces and separators.
     pub fn is_blank(&self, line: &[u8]) -> bool {
-        let separator = if *self == Self::Hanlp {
-            b','
-        } else {
-            self.separator()
-        };
-        (line.iter()).all(|&byte| byte == separator || byte == b' ' || byte == b'\t')
+        let is_separator = |byte| byte == self.separator() || byte == b',' && *self == Self::Hanlp;
+        (line.iter()).all(|&byte| byte == b' ' || byte == b'\t' || is_separator(byte))
     }
 
     /// Whether the line is a gram and a number.
@@ -293,29 +250,23 @@ impl Shape {
     ) -> Result<RawEntry<'a>, String> {
         let line = &text[..end];
         let (gram, value) = match self {
-            Self::Columns(columns) => return columns.split(text, end, scratch),
+            Self::Columns(columns) => return columns.split((text, end), false, scratch),
             Self::Space => space(line)?,
             Self::Tagged => tagged(line)?,
             Self::Uniq => uniq(line)?,
             Self::BooksV2 => books_v2(line).ok_or_else(|| self.misfit(line))?,
             Self::BooksV3 | Self::Hanlp => {
-                let sum = if *self == Self::Hanlp {
-                    hanlp
-                } else {
-                    books_v3
+                let row = match self {
+                    Self::Hanlp => hanlp(line),
+                    _ => books_v3(line),
                 };
-                let (gram, sum) = sum(line).ok_or_else(|| self.misfit(line))?;
+                let (gram, sum) = row.ok_or_else(|| self.misfit(line))?;
                 scratch.value.clear();
                 (scratch.value).extend(itoa::Buffer::new().format(sum).as_bytes());
                 (gram, &scratch.value[..])
             }
         };
-        Ok(RawEntry {
-            gram,
-            value,
-            exact: false,
-            end,
-        })
+        Ok(RawEntry::as_written(gram, value, end))
     }
 
     /// As [`Self::split`], for a row that has a gram and no count. Its value is empty.
@@ -328,7 +279,10 @@ impl Shape {
         let line = text[..end].trim_ascii_end();
         let (rest, last) = last_word(line).unwrap_or((line, b""));
         let gram = match self {
-            Self::Columns(columns) => return columns.split_countless(text, end, scratch),
+            Self::Columns(columns) => {
+                let row = columns.split((text, end), true, scratch).ok();
+                return row.filter(|row| row.value.trim_ascii().is_empty());
+            }
             Self::Uniq | Self::BooksV2 | Self::BooksV3 => return None,
             _ if line.contains(&b'\t') || starts_like_number(last) => return None,
             Self::Tagged | Self::Hanlp
@@ -341,17 +295,17 @@ impl Shape {
         // A count before the last word shows a row of another shape, or a damaged one.
         let hides_count =
             *self != Self::Space && last_word(rest).is_ok_and(|(_, word)| starts_like_number(word));
-        (!hides_count).then_some(RawEntry {
-            gram,
-            value: b"",
-            exact: false,
-            end,
-        })
+        (!hides_count).then_some(RawEntry::as_written(gram, b"", end))
     }
 
     fn misfit(&self, line: &[u8]) -> String {
         format!("{} is not a row of {self}", quote(line))
     }
+}
+
+/// Columns as users count them, from 1.
+fn numbered(columns: &[usize], joiner: &str) -> String {
+    Vec::from_iter(columns.iter().map(|column| (column + 1).to_string())).join(joiner)
 }
 
 fn last_word(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
@@ -428,7 +382,7 @@ fn uniq(line: &[u8]) -> Result<(&[u8], &[u8]), String> {
     }
 }
 
-fn is_year(text: &[u8]) -> bool {
+pub fn is_year(text: &[u8]) -> bool {
     matches!(text, [b'1' | b'2', _, _, _]) && parse_integer(text).is_some_and(|year| year <= 2100)
 }
 
@@ -442,12 +396,10 @@ fn books_v2(line: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn books_v3(line: &[u8]) -> Option<(&[u8], i128)> {
-    let mut fields = line
+    let (gram, years) = line
         .trim_ascii_end()
-        .split(|&byte| byte == b'\t')
-        .peekable();
-    let gram = fields.next()?;
-    fields.peek()?;
+        .split_at_checked(memchr(b'\t', line)?)?;
+    let fields = years.get(1..)?.split(|&byte| byte == b'\t');
     let matches = fields.map(|field| {
         let mut parts = field.split(|&byte| byte == b',');
         let (year, matches, volumes) = (parts.next()?, parts.next()?, parts.next()?);
@@ -471,13 +423,12 @@ impl fmt::Display for Shape {
                 "gram<TAB>count"
             }
             Self::Columns(columns) => {
-                let gram = columns.gram.iter().map(|column| (column + 1).to_string());
                 return write!(
                     f,
                     "CSV ({}-separated, {}: gram in {}, count in {})",
                     columns.separator_name(),
                     several(columns.width as u64, "column"),
-                    gram.collect::<Vec<_>>().join(" and "),
+                    numbered(&columns.gram, " and "),
                     columns.value + 1
                 );
             }

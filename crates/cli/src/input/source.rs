@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::{fd::AsFd, unix::fs::FileTypeExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::GzDecoder;
+use ngram_store::Schema;
 
-use crate::export::ArchiveReader;
+use crate::export::{ArchiveReader, csv};
 use crate::signature::{ARCHIVE_MAGIC, Wrapping};
 use crate::{Error, Result};
 
@@ -38,6 +40,9 @@ pub struct Source {
     pub name: String,
     /// Bytes taken from the file itself, before decompression.
     pub bytes_read: Arc<AtomicU64>,
+    pub is_pipe: bool,
+    /// What its header says, if it is a CSV file that `ngram export` wrote.
+    pub csv_export: Option<Schema>,
     head: Vec<u8>,
     rest: Reader,
 }
@@ -48,10 +53,11 @@ impl Source {
     }
 
     fn try_open(path: &Path) -> io::Result<Self> {
-        let file: Reader = match is_stdin(path) {
-            true => Box::new(io::stdin()),
-            false => Box::new(File::open(path)?),
+        let file = match is_stdin(path) {
+            true => File::from(io::stdin().as_fd().try_clone_to_owned()?),
+            false => File::open(path)?,
         };
+        let kind = file.metadata()?.file_type();
         let bytes_read = Arc::default();
         let mut rest: Reader = Box::new(Counted(file, Arc::clone(&bytes_read)));
         // Twice, since downloads often compress a compressed file again.
@@ -76,6 +82,8 @@ impl Source {
                     return Ok(Self {
                         name: name(path),
                         bytes_read,
+                        is_pipe: kind.is_fifo() || kind.is_socket(),
+                        csv_export: csv::declaration(&head),
                         head,
                         rest,
                     });
@@ -123,7 +131,7 @@ fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
     }
 }
 
-struct Counted(Reader, Arc<AtomicU64>);
+struct Counted(File, Arc<AtomicU64>);
 
 impl Read for Counted {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {

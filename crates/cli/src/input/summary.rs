@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::dialect::Dialect;
 use super::report::{Ledger, Report, several};
 use super::rows::{Oddity, Outcome};
+use super::shape::Shape;
 use crate::error::quote;
 use crate::{Result, totals};
 
@@ -47,10 +48,10 @@ pub struct Summary<'a> {
     dialect: &'a Dialect,
     /// The number of the line that the dialect's are counted from.
     first_line: u64,
-    oddities: BTreeMap<Oddity, OddRows>,
+    pub oddities: BTreeMap<Oddity, OddRows>,
     defaulted: u64,
     sum: f64,
-    last_row: Option<(u64, Vec<u8>, f64)>,
+    largest: (u64, Option<Vec<u8>>, f64),
 }
 
 impl<'a> Summary<'a> {
@@ -61,7 +62,7 @@ impl<'a> Summary<'a> {
             oddities: BTreeMap::new(),
             defaulted: 0,
             sum: 0.0,
-            last_row: None,
+            largest: (0, None, 0.0),
         }
     }
 
@@ -75,81 +76,66 @@ impl<'a> Summary<'a> {
         }
         self.defaulted += outcome.defaulted;
         self.sum += outcome.sum;
-        if outcome.findings.rows > 0 {
-            self.last_row =
-                (outcome.last_row).map(|(line, gram, amount)| (ledger.line + line, gram, amount));
+        let (line, gram, amount) = outcome.largest;
+        if amount > self.largest.2 {
+            self.largest = (ledger.line + line, gram, amount);
         }
         ledger.add(outcome.findings)
     }
 
-    /// Removes rows that someone else will report.
-    pub fn take(&mut self, oddity: Oddity) -> Option<OddRows> {
-        self.oddities.remove(&oddity)
-    }
-
-    /// Writes the notes, unless the last row shows that the file should not be loaded.
+    /// Writes the notes, unless a row of totals or a missing row shows that the file should not be loaded.
     pub fn close(self, ledger: &mut Ledger, report: &mut Report) -> Result<()> {
         self.refuse_totals(ledger)?;
-        ledger.heading_lines += self.dialect.heading.len() as u64;
-        ledger.notes.extend(self.heading_note(ledger.rows));
-        ledger
-            .notes
-            .extend(self.dialect.notes.iter().map(|note| note.to_string()));
-        if self.defaulted > 0 {
-            let rows = several(self.defaulted, "row");
-            ledger
-                .notes
-                .push(format!("gave the default count to {rows}"));
+        let rows = ledger.rows + ledger.skipped;
+        if let Some(announced) = self.dialect.announced_rows().filter(|&all| all != rows) {
+            let cause = format!(
+                "this line announces {announced} rows, but the file has {rows}; pass --skip-lines {} to load them",
+                self.first_line
+            );
+            return Err(ledger.refuse(self.first_line, cause));
         }
+        ledger.heading_lines += self.dialect.heading.len() as u64;
+        let defaulted = several(self.defaulted, "row");
+        let defaulted =
+            (self.defaulted > 0).then(|| format!("gave the default count to {defaulted}"));
+        let notes = self.dialect.notes.iter().map(|note| note.to_string());
+        (ledger.notes).extend(
+            self.heading_note()
+                .into_iter()
+                .chain(notes)
+                .chain(defaulted),
+        );
         let oddities = self.oddities.iter();
         (ledger.notes).extend(oddities.map(|(oddity, rows)| rows.note(*oddity)));
         report.defaulted += self.defaulted;
-        report.trimmed += self
-            .oddities
-            .get(&Oddity::Trimmed)
-            .map_or(0, |odd| odd.rows);
+        report.trimmed += (self.oddities.get(&Oddity::Trimmed)).map_or(0, |odd| odd.rows);
         Ok(())
     }
 
     fn refuse_totals(&self, ledger: &Ledger) -> Result<()> {
-        match &self.last_row {
-            Some((line, gram, amount))
-                if !self.dialect.certain
-                    && totals::is_total(gram, *amount, self.sum - amount, ledger.rows - 1) =>
-            {
-                let cause = format!(
-                    "{} holds the sum of the rows above it, so it looks like a row of totals; \
-                     remove it, or pass {} to load it as a gram",
-                    quote(gram),
-                    self.dialect.shape.format()
-                );
-                Err(ledger.refuse(*line, cause))
-            }
-            _ => Ok(()),
+        let (line, Some(gram), amount) = &self.largest else {
+            return Ok(());
+        };
+        let (others, rows) = (self.sum - amount, ledger.rows.saturating_sub(1));
+        // `uniq -c` counts blank lines, of which double-spaced text has as many as of the rest.
+        let is_meant = self.dialect.certain || gram.is_empty() && self.dialect.shape == Shape::Uniq;
+        if is_meant || !totals::is_total(gram, *amount, others, rows) {
+            return Ok(());
         }
+        let (gram, format) = (quote(gram), self.dialect.shape.format());
+        let cause = format!(
+            "{gram} holds about the sum of the other rows, so it looks like a row of totals; \
+             remove it, or pass {format} to load it as a gram"
+        );
+        Err(ledger.refuse(*line, cause))
     }
 
-    fn heading_note(&self, rows: u64) -> Option<String> {
-        if let Some(announced) = self.dialect.announced_rows() {
-            return (announced != rows)
-                .then(|| format!("its first line announces {announced} rows, but it has {rows}"));
-        }
+    fn heading_note(&self) -> Option<String> {
         let (line, text) = self.dialect.heading.last()?;
         let (line, shown) = (self.first_line + *line as u64, quote(text));
-        let is_one_word = !text
-            .trim_ascii()
-            .iter()
-            .any(|byte| b" \t,;#.=".contains(byte));
-        let advice = if is_one_word {
-            "; if it is a gram with no count, pass --default-count N"
-        } else {
-            ""
-        };
         Some(match self.dialect.heading.len() {
-            1 => format!("took line {line} for a heading: {shown}{advice}"),
-            lines => format!(
-                "took {lines} lines for a heading, the last being line {line}: {shown}{advice}"
-            ),
+            1 => format!("took line {line} for a heading: {shown}"),
+            all => format!("took {all} lines for a heading, the last being line {line}: {shown}"),
         })
     }
 }

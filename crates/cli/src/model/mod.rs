@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ngram_store::model::Model;
 use ngram_store::{Schema, ValueKind};
 
-pub use self::arpa::{ArpaWriter, Written};
+pub use self::arpa::ArpaWriter;
 pub use self::build::ModelChunks;
 use self::windows::Sentence;
 use crate::count::{Corpus, TextArgs};

@@ -179,30 +179,89 @@ fn a_default_count_fills_in_only_what_is_missing() {
 }
 
 #[test]
-fn a_rime_dictionary_is_read_below_its_preamble() {
-    let preamble = "# based on list 0.5\n---\nname: river\nversion: 2\n...\n\n";
-    let countless = format!("{preamble}水獭\tshui ta\n河流\the liu\n");
-    let weighted = format!("{preamble}水獭\tshui ta\t5\n河流\the liu\n");
+fn a_header_counts_only_if_it_plainly_names_a_count() {
+    for separator in [",", ";", "\t", " "] {
+        for name in ["freq_rank", "strokes", "Length", "docs_count"] {
+            let file = format!("word,{name}\notter,4\nreed,3\n").replace(',', separator);
+            assert_refused(&[(&file, "", &format!("line 1|{name:?}|--columns 1,2"))]);
+            assert_advice_gives(&file, "otter=4|reed=3");
+        }
+        for name in ["Count", "freq", "word_count", "total", "字频"] {
+            let file = format!("word,{name}\notter,4\nreed,3\n").replace(',', separator);
+            assert_loads(&[(&file, "", "otter=4|reed=3")]);
+        }
+    }
+    let strokes = "frequency_rank,character,stroke_count\n1,水,4\n2,河,8\n";
+    assert_advice_gives(strokes, "水=4|河=8");
     assert_refused(&[
-        (&countless, "", "line 7|no counts|--default-count"),
-        (
-            "# based on list 0.5\n水獭\tshui ta\n",
-            "",
-            "line 2|no counts",
-        ),
+        (strokes, "", "line 1|stroke_count|--columns 2,3"),
+        (strokes, "--values float", "stroke_count"),
+        ("word,frequency rank\na,1\nb,2\n", "", "frequency rank"),
+        ("phrase,word_count\nof the,2\n", "", "word_count"),
+        ("# word\tlength\notter\t5\n", "", "length"),
+        ("name,age\n\notter,5\n", "", "age"),
+        ("name,age\notter,5\n", "--default-count 1", "age"),
+        ("word,age\n1,otter,5\n2,mink,3\n", "", "age|--columns 2,3"),
     ]);
     assert_loads(&[
+        ("word,idf\notter,0.5\n", "--values float", "otter=0.5"),
         (
-            &countless.replace('\n', " \r\n"),
-            "--default-count 1",
-            "水獭=1|河流=1",
+            "word,pos\notter,n\n",
+            "--values bytes --skip-lines 1",
+            "otter=n",
         ),
-        (&countless, "--default-count 1", "水獭=1|河流=1"),
-        (
-            &weighted,
-            "--default-count 1 --columns 1,3",
-            "水獭=5|河流=1",
-        ),
+    ]);
+}
+
+#[test]
+fn a_total_is_refused_wherever_it_stands() {
+    let last = "word\tcount\notter\t5\nheron\t3\nreed\t2\n[TOTAL]\t10\n";
+    let first = "char,count\nall,10\n水,5\n河,3\n獭,2\n";
+    let far = format!("{}*total* 210630\n", filler(30_000, " "));
+    assert_refused(&[
+        (last, "", "line 5|[TOTAL]|totals"),
+        (first, "", "line 2|\"all\"|totals"),
+        (first, "--columns char,count", "line 2|totals"),
+        ("a 600\nTotal: 1003\nb 400\n", "", "line 2|totals"),
+        (&far, "", "line 30001|totals"),
+    ]);
+    assert_advice_gives(last, "[TOTAL]=10|heron=3|otter=5|reed=2");
+    assert_advice_gives(first, "all=10|水=5|河=3|獭=2");
+    assert_loads(&[
+        ("all 6\nof 5\nthe 4\n", "", "all=6|of=5|the=4"),
+        ("the 10\nof 5\nto 5\n", "", "of=5|the=10|to=5"),
+        ("     10 \n      5 a\n      5 b\n", "", "=10|a=5|b=5"),
+    ]);
+}
+
+#[test]
+fn a_word_lists_comments_are_no_grams() {
+    let flags = "--default-count 1";
+    let both = "heron=1|otter=1";
+    assert_loads(&[
+        ("# pond words\n#\n# one a line\notter\nheron\n", flags, both),
+        ("#\n## version 2\n\notter\n#\n# birds\nheron\n", flags, both),
+        ("otter\n# the birds\nheron\n", flags, both),
+        ("!\n#\n#otter\n", flags, "!=1|#=1|#otter=1"),
+    ]);
+}
+
+#[test]
+fn first_rows_that_lack_a_count_are_no_heading() {
+    let tagged = "河灯\nBlue Otter\n芦苇 nz\n\n水獭 2 nr\n";
+    let advice = "line 1|--default-count";
+    assert_refused(&[
+        (tagged, "--format tagged", advice),
+        ("Blue Otter\n水獭 2 nr\n", "--format tagged", advice),
+        ("芦苇 nz\n水獭 2 nr\n云朵 5 n\n", "", advice),
+        ("heron\notter 5\nmink 3\n", "", advice),
+        ("heron\notter\t5\nmink\t3\n", "", advice),
+        ("heron\notter,5\nmink,3\n", "", advice),
+    ]);
+    let entries = "Blue Otter=9|水獭=2|河灯=9|芦苇=9";
+    assert_loads(&[
+        (tagged, "--format tagged --default-count 9", entries),
+        ("Words\notter 5\n", "--skip-lines 1", "otter=5"),
     ]);
 }
 

@@ -1,9 +1,11 @@
 //! Whatever is exported reads back exactly.
 
+use std::io::{self, Write};
+
 use fastrand::Rng;
 use ngram_cli::Watch;
-use ngram_cli::export::TabWriter;
-use ngram_cli::input::ReadArgs;
+use ngram_cli::export::{CsvWriter, OpenRows, TabWriter};
+use ngram_cli::input::{Inputs, ReadArgs};
 use ngram_store::ids::Digits;
 use ngram_store::{Schema, Value};
 
@@ -23,17 +25,30 @@ fn assert_round_trip(entries: &[(&[u8], Value)]) {
         values: entries[0].1.kind(),
         ..Schema::default()
     };
-    let file = export(schema, entries);
     let expected: Table = entries
         .iter()
         .map(|(gram, value)| (gram.to_vec(), text(*value)))
         .collect();
-    let loaded = load(&file, "").map(|loaded| loaded.0);
-    let file = file.escape_ascii().to_string();
-    assert!(
-        loaded.as_ref().is_ok_and(|table| *table == expected),
-        "{file:.300} gave {loaded:?}"
-    );
+    for file in [Some(export(schema, entries)), export_csv(schema, entries)] {
+        let Some(file) = file else { continue };
+        let loaded = load(&file, "").map(|loaded| loaded.0);
+        let file = file.escape_ascii().to_string();
+        assert!(
+            loaded.as_ref().is_ok_and(|table| *table == expected),
+            "{file:.300} gave {loaded:?}"
+        );
+    }
+}
+
+/// `None` if an entry is not text.
+fn export_csv(schema: Schema, entries: &[(&[u8], Value)]) -> Option<Vec<u8>> {
+    let mut file = Vec::new();
+    let mut writer = CsvWriter::new(&mut file, schema).unwrap();
+    for (gram, value) in entries {
+        writer.write(gram, *value).ok()?;
+    }
+    writer.finish().unwrap();
+    Some(file)
 }
 
 #[test]
@@ -62,7 +77,7 @@ fn an_export_is_plain_where_that_is_exact() {
 
 /// Pieces that mean something to the reader.
 fn awkward(rng: &mut Rng) -> Vec<u8> {
-    const PIECES: &[u8] = b"| | |  |\t|\n|\r|\0|\x0c|\\|\\t|\"|\"\"|,|;|#|0|1|5|1990|1990,1,1|word|count|total|\
+    const PIECES: &[u8] = b"| | |  |\t|\n|\r|\0|\x0c|\\|\\t|\"|\"\"|,|;|#|0|1|5|1990|1990,1,1|word|count|total|[all]|=|'|-|\
         a|\xff|\xef\xbb\xbf|\xe3\x80\x80|\\data\\|#escaped|#ngram-export v1|sep=|{\"|[[\"|---|...|# |5 |rank|\x1f\x8b|PK\x03\x04|BZh91AY&SY";
     let pieces: Vec<&[u8]> = PIECES.split(|&byte| byte == b'|').collect();
     (0..rng.usize(1..4))
@@ -141,4 +156,126 @@ fn joined_or_edited_exports_load_or_say_why_not() {
         ("#ngram-export v2\na\t1\n", "", "upgrade"),
         ("a\\q\t1\t#escaped\n", "", "line 1|escape"),
     ]);
+}
+
+#[test]
+fn no_cell_of_a_csv_export_is_a_formula() {
+    let grams = ["'-", "'s", "+", "-5", "= the", "@a", "＝1"];
+    let entries = grams.map(|gram| (gram.as_bytes(), Value::Int(-1)));
+    let file = export_csv(Schema::default(), &entries).unwrap();
+    let cells = ["''-", "'s", "'+", "'-5", "'= the", "'@a", "'＝1"];
+    let rows = cells.map(|cell| format!("\"{cell}\",-1\n")).concat();
+    assert_eq!(
+        file,
+        format!("\u{feff}\"gram\",\"count\"\n{rows}").as_bytes()
+    );
+    assert_round_trip(&entries);
+    assert_round_trip(&[
+        (b"gram", Value::Bytes(b"value")),
+        (b"x", Value::Bytes(b"=1")),
+    ]);
+    assert_loads(&[("\"gram\",\"count\"\n\"'=a\",1\n", "", "'=a=1")]);
+}
+
+#[test]
+fn an_empty_table_reads_back() {
+    let csv = export_csv(Schema::default(), &[]).unwrap();
+    for file in [export(Schema::default(), &[]), csv] {
+        assert!(!file.is_empty());
+        assert_eq!(show(load(file, "")), "");
+    }
+}
+
+#[test]
+fn a_gram_that_is_called_as_totals_are_is_marked_only_if_it_could_be_one() {
+    let rest: Vec<_> = (0..40_000).map(|row| format!("b{row}")).collect();
+    for (all, is_marked) in [(3, false), (40_000, true)] {
+        let rest = rest.iter().map(|gram| (gram.as_bytes(), Value::Int(1)));
+        let entries = Vec::from_iter([(&b"all"[..], Value::Int(all))].into_iter().chain(rest));
+        let file = export(Schema::default(), &entries);
+        assert_eq!(file.starts_with(b"all\t3\n"), !is_marked);
+        assert_round_trip(&entries);
+    }
+}
+
+/// A pipe's contents after each write to it.
+#[derive(Default)]
+struct Stages(Vec<Vec<u8>>);
+
+impl Write for Stages {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        assert!(bytes.len() <= 64, "a longer write is not atomic");
+        let before = self.0.last().map_or(&[][..], Vec::as_slice);
+        self.0.push([before, bytes].concat());
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn load_from_pipe(bytes: &[u8], flags: &str) -> String {
+    let (reader, mut writer) = io::pipe().unwrap();
+    writer.write_all(bytes).unwrap();
+    drop(writer);
+    let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&reader));
+    show(crate::load_inputs(
+        Inputs::open(&[path.into()]).unwrap(),
+        flags,
+    ))
+}
+
+#[test]
+fn whatever_an_unfinished_export_has_written_to_a_pipe_is_refused() {
+    let mut rng = Rng::with_seed(3);
+    for round in 0..18 {
+        let mut field = || {
+            let tail = "g".repeat([0, 0, 0, 30, 150][rng.usize(..5)]);
+            [awkward(&mut rng), tail.into_bytes()].concat()
+        };
+        let mut rows: Table = (0..12).map(|_| (field(), field())).collect();
+        rows.insert(Vec::new(), Vec::new());
+        let is_text = |field: &[u8]| str::from_utf8(field).is_ok_and(|text| !text.contains('\0'));
+        rows.retain(|gram, value| round < 6 || is_text(gram) && is_text(value));
+        let values = |bytes| [Value::Int(1200), Value::Float(0.25), Value::Bytes(bytes)];
+        let entries = rows
+            .iter()
+            .map(|(gram, bytes)| (&gram[..], values(bytes)[round % 3]));
+        let entries: Vec<_> = entries.collect();
+        let schema = Schema {
+            values: entries[0].1.kind(),
+            ..Schema::default()
+        };
+        let files = [Some(export(schema, &entries)), export_csv(schema, &entries)];
+        for file in files.into_iter().flatten() {
+            let mut stages = Stages(vec![Vec::new()]);
+            let mut open = OpenRows::new(&mut stages, 64);
+            open.write_all(&file).unwrap();
+            open.finish().unwrap();
+            assert_eq!(stages.0.pop().unwrap(), file);
+            assert_eq!(load_from_pipe(&file, ""), show(load(&file, "")));
+            for stage in stages.0 {
+                for flags in ["", "--skip-bad-lines --default-count 1"] {
+                    let (shown, stage) = (load_from_pipe(&stage, flags), stage.escape_ascii());
+                    assert!(shown.starts_with("error"), "{stage} {flags} gave {shown}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_pipe_that_ends_with_a_whole_row_needs_no_line_end() {
+    for text in ["a 1", "a\t1", "word,count\na,1", "a\t1\n  ", "{\"a\": 1}"] {
+        assert_eq!(load_from_pipe(text.as_bytes(), ""), "a=1");
+    }
+    assert_eq!(load_from_pipe(b"a\nb", "--default-count 1"), "a=1|b=1");
+    assert!(load_from_pipe(b"a\t1\nb\t", "--default-count 1").contains("end it with a line end"));
+    assert_eq!(
+        load_from_pipe(b"a\t1\nb\t\n", "--default-count 1"),
+        "a=1|b=1"
+    );
+    assert!(load_from_pipe(b"", "").contains("add a blank line"));
+    assert_eq!(load_from_pipe(b"\n", ""), "");
 }

@@ -83,3 +83,12 @@ fn faults_are_named_with_their_line() {
         ),
     ]);
 }
+
+#[test]
+fn an_array_of_grams_takes_the_default_count() {
+    for file in ["[\n\"otter\",\n\"heron\"\n]\n", r#"["otter", "heron"]"#] {
+        assert_refused(&[(file, "", "\"otter\"|--default-count")]);
+        assert_loads(&[(file, "--default-count 1", "heron=1|otter=1")]);
+    }
+    assert_refused(&[(r#"{"a": NaN}"#, "--values float", "NaN")]);
+}

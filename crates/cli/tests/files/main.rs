@@ -1,5 +1,6 @@
 //! Files in, entries out: the library as the tool uses it, with no server.
 
+mod advice;
 mod archives;
 mod bad_lines;
 mod counting;
@@ -7,6 +8,7 @@ mod documents;
 mod doubts;
 mod exports;
 mod json;
+mod rime;
 mod saving;
 mod shapes;
 
@@ -63,18 +65,19 @@ fn drain((mut sorted, report): (Sorted, Report)) -> Result<(Table, Report)> {
     Ok((table, report))
 }
 
-fn load_all(files: &[&[u8]], flags: &str) -> Result<(Table, Report)> {
+fn load_inputs(mut inputs: Inputs, flags: &str) -> Result<(Table, Report)> {
     let flags = Flags::parse_from(["load"].into_iter().chain(flags.split_whitespace()));
-    let values = ValueKind::from_name(flags.values.as_bytes()).unwrap();
-    with_files(files, |mut inputs| {
-        let given = Schema {
-            values,
-            tokens: Tokens::from_name(flags.tokens.as_bytes()),
-            ..Schema::default()
-        };
-        let schema = inputs.declared_schema()?.unwrap_or(given);
-        drain(inputs.sort(schema, &flags.read, &SORT, Watch::none())?)
-    })
+    let given = Schema {
+        values: ValueKind::from_name(flags.values.as_bytes()).unwrap(),
+        tokens: Tokens::from_name(flags.tokens.as_bytes()),
+        ..Schema::default()
+    };
+    let schema = inputs.declared_schema()?.unwrap_or(given);
+    drain(inputs.sort(schema, &flags.read, &SORT, Watch::none())?)
+}
+
+fn load_all(files: &[&[u8]], flags: &str) -> Result<(Table, Report)> {
+    with_files(files, |inputs| load_inputs(inputs, flags))
 }
 
 fn load(file: impl AsRef<[u8]>, flags: &str) -> Result<(Table, Report)> {
@@ -83,7 +86,7 @@ fn load(file: impl AsRef<[u8]>, flags: &str) -> Result<(Table, Report)> {
 
 /// `gram=value|gram=value` in byte order, or the error.
 fn show(loaded: Result<(Table, Report)>) -> String {
-    let entry = |(gram, value)| String::from_utf8([gram, value].join(&b'=')).unwrap();
+    let entry = |(gram, value)| String::from_utf8_lossy(&[gram, value].join(&b'=')).into_owned();
     match loaded {
         Ok((table, _)) => table.into_iter().map(entry).collect::<Vec<_>>().join("|"),
         Err(error) => format!("error: {error}"),

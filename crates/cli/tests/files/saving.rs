@@ -84,7 +84,9 @@ fn a_heading_is_passed_over_and_reported() {
     ]);
     let report = |file| load(file, "").unwrap().1.to_string();
     assert!(report("\nword count\na 1\n").contains("took line 2 for a heading: \"word count\""));
-    assert!(report("3\na\t1\n").contains("announces 3 rows, but it has 1"));
+    let cut_short = show(load("3\na\t1\n", ""));
+    assert!(cut_short.contains("announces 3 rows, but the file has 1; pass --skip-lines 1"));
+    assert_loads(&[("3\na\t1\n", "--skip-lines 1", "a=1")]);
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn tables_give_up_their_columns() {
         ("word,0\notter,5\nmink,3\n", "", both),
         ("0,1\notter,5\nmink,3\n", "", both),
         (",0,1\n0,otter,5\n1,mink,3\n", "", both),
-        (",a,b\n17,otter,5\n4,mink,3\n", "", both),
+        (",a,n\n17,otter,5\n4,mink,3\n", "", both),
         ("count,word,\n5,otter,0\n3,mink,1\n", "", both),
         (
             "\"word\" \"n\"\n\"1\" \"otter\" 5\n\"2\" \"mink\" 3\n",

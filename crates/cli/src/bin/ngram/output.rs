@@ -6,9 +6,47 @@ use std::io::{self, BufWriter, Stdout, Write};
 use ngram_store::Value;
 use serde_json::{Value as Json, json};
 
-/// Writes a line to standard error. Unlike `eprintln!`, it survives a closed one.
+/// Writes a line to standard error. Unlike `eprintln!`, it survives a closed one. A message may
+/// hold a file's name or a server's words, so its control characters are escaped.
 pub fn note(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(Escaping::new(io::stderr().lock()), "{line}");
+}
+
+/// Shows whole lines of text as [`Text`] does, but keeps their tabs.
+pub struct Escaping<W: Write> {
+    out: W,
+    /// The start of a line, which may end inside a character.
+    unended: Vec<u8>,
+}
+
+impl<W: Write> Escaping<W> {
+    pub fn new(out: W) -> Self {
+        let unended = Vec::new();
+        Self { out, unended }
+    }
+}
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (ended, rest) = bytes.split_at(memchr::memrchr(b'\n', bytes).map_or(0, |end| end + 1));
+        if !ended.is_empty() {
+            self.unended.extend(ended);
+            let mut shown = String::new();
+            for field in self.unended.split_inclusive(|byte| b"\t\n".contains(byte)) {
+                let (end, text) = field.split_last().expect("it has its tab or line end");
+                shown += &Text(text).to_string();
+                shown.push(char::from(*end));
+            }
+            self.unended.clear();
+            self.out.write_all(shown.as_bytes())?;
+        }
+        self.unended.extend(rest);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 /// A command's result: one record, or a list of rows that is written as it grows.
@@ -32,7 +70,7 @@ impl Output {
 
     pub fn record(&mut self, text: impl Display, json: Json) -> io::Result<()> {
         if self.json {
-            writeln!(self.out, "{json}")
+            writeln!(self.out, "{}", json_text(&json))
         } else {
             writeln!(self.out, "{text}")
         }
@@ -47,7 +85,7 @@ impl Output {
         *rows += 1;
         if self.json {
             let opening = if *rows == 1 { "[" } else { "," };
-            write!(self.out, "{opening}\n{}", json())
+            write!(self.out, "{opening}\n{}", json_text(&json()))
         } else {
             writeln!(self.out, "{text}")
         }
@@ -66,6 +104,18 @@ impl Output {
         }
         self.flush()
     }
+}
+
+/// JSON need not escape the control characters from U+007F on, but terminals act on some.
+fn json_text(json: &Json) -> String {
+    let mut text = String::new();
+    for character in json.to_string().chars() {
+        match character.is_control() {
+            true => text += &format!("\\u{:04x}", u32::from(character)),
+            false => text.push(character),
+        }
+    }
+    text
 }
 
 /// A user's bytes. They display with control characters and invalid UTF-8 escaped, so that they

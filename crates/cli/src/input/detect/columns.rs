@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ngram_store::{ValueKind, parse_integer};
 
-use super::header::{self, COUNTS, GRAMS, NUMBERS, RANKS, WEIGHTS};
+use super::header::{self, COUNTS, GRAMS, RANKS, WEIGHTS};
 use super::sample::{Candidate, Sample, most};
 use crate::error::quote;
 use crate::input::fields::{self, Quoting};
@@ -42,9 +42,7 @@ pub fn find(sample: &Sample, separator: u8, any_spaces: bool) -> Option<Candidat
     let is_header = |row: &Record| {
         Some(row.line) == sample.header || header::names_both(sample.lines[row.line])
     };
-    let names = rows
-        .drain(..rows.iter().position(is_row)?)
-        .max_by_key(is_header);
+    let names = (rows.drain(..rows.iter().position(is_row)?)).max_by_key(is_header);
     rows.retain(is_row);
     // Where any line is a gram, a few that hold commas make no table.
     let are_few = separator != b'\t' && names.is_none() && 2 * rows.len() < sample.filled().count();
@@ -57,13 +55,13 @@ pub fn find(sample: &Sample, separator: u8, any_spaces: bool) -> Option<Candidat
     let all = transpose(names.unwrap_or_default(), &rows);
     let shape = |gram: &[&Column], value: &Column| {
         let gram = gram.iter().map(|column| column.number).collect();
-        Shape::Columns(Columns::new(
-            separator,
-            quoting,
-            all.len(),
+        let (width, value) = (all.len(), value.number);
+        Shape::Columns(Columns {
+            width,
             gram,
-            value.number,
-        ))
+            value,
+            ..Columns::pair(separator, quoting)
+        })
     };
     let mut found = Candidate::default();
     if sample.args.columns.is_empty() {
@@ -73,16 +71,12 @@ pub fn find(sample: &Sample, separator: u8, any_spaces: bool) -> Option<Candidat
             let grams = gram_columns(&all, value.number);
             found.doubt = found.doubt.or_else(|| doubt(&grams, "gram"));
             let joined = (grams.len() > 1).then_some(&grams[..]);
-            found
-                .shapes
-                .extend(grams.chunks(1).chain(joined).map(|gram| shape(gram, value)));
+            (found.shapes).extend(grams.chunks(1).chain(joined).map(|gram| shape(gram, value)));
         }
     } else {
         let wanted = sample.args.columns.iter().map(|name| called(&all, name));
         match wanted.collect::<Result<Vec<_>, _>>() {
-            Ok(wanted) => found
-                .shapes
-                .extend(wanted.split_last().map(|(value, gram)| shape(gram, value))),
+            Ok(mut gram) => (found.shapes).extend(gram.pop().map(|value| shape(&gram, value))),
             Err(unknown) => found.doubt = Some(unknown),
         }
     }
@@ -96,24 +90,14 @@ pub fn find(sample: &Sample, separator: u8, any_spaces: bool) -> Option<Candidat
 /// A table with no counts, which only tabs or a header can show. Counts may follow its columns.
 pub fn countless(sample: &Sample) -> Option<Candidate> {
     sample.args.default_count.as_ref()?;
-    let first = sample.lines[sample
-        .header
-        .or(sample.filled().next().map(|line| line.0))?];
+    let first = sample.filled().next().map(|(number, _)| number);
+    let first = sample.lines[sample.header.or(first)?];
     let (separator, width) = (fields::separator_in(first), fields::cells(first).count());
     let gram = fields::cells(sample.header_text()).position(|name| header::is(GRAMS, name));
-    let quoting = if separator == b'\t' {
-        Quoting::None
-    } else {
-        Quoting::Csv
-    };
-    let columns = Columns::new(
-        separator,
-        quoting,
-        width + 1,
-        vec![gram.unwrap_or(0)],
-        width,
-    );
-    let is_table = separator == b'\t' || separator != b' ' && sample.header.is_some();
+    let is_tab = separator == b'\t';
+    let mut columns = Columns::pair(separator, if is_tab { Quoting::None } else { Quoting::Csv });
+    (columns.width, columns.gram, columns.value) = (width + 1, vec![gram.unwrap_or(0)], width);
+    let is_table = is_tab || separator != b' ' && sample.header.is_some();
     is_table.then(|| Candidate::of(Shape::Columns(columns), 0))
 }
 
@@ -189,7 +173,7 @@ impl Column<'_> {
     }
 
     fn is_index(&self) -> bool {
-        let is_named = self.name == Some(b"") || self.is(RANKS) || self.is(NUMBERS);
+        let is_named = self.name == Some(b"") || self.is(RANKS);
         self.is_numeric() && (is_named || self.number == 0 && counts_up(&self.cells))
     }
 }
@@ -236,20 +220,16 @@ fn gram_columns<'a>(all: &'a [Column], value: usize) -> Vec<&'a Column<'a>> {
     columns.retain(|column| {
         column.cells.len() == 1 || column.cells.iter().any(|cell| !cell.is_empty())
     });
-    columns
-        .retain(|column| !((column.is(RANKS) || column.is(NUMBERS)) && counts_up(&column.cells)));
+    columns.retain(|column| !(column.is(RANKS) && counts_up(&column.cells)));
     columns
 }
 
 /// The column that `--columns` gives by number or by name.
 fn called<'a>(all: &'a [Column], wanted: &str) -> Result<&'a Column<'a>, String> {
     let name = Some(header::normal(wanted.as_bytes()));
-    let numbered = all
-        .iter()
-        .find(|column| wanted.parse() == Ok(column.number + 1));
-    let named = all
-        .iter()
-        .find(|column| column.name.map(header::normal) == name);
+    let mut columns = all.iter();
+    let numbered = (columns.clone()).find(|column| wanted.parse() == Ok(column.number + 1));
+    let named = columns.find(|column| column.name.map(header::normal) == name);
     let known = list(&Vec::from_iter(all), " and ");
     (numbered.or(named)).ok_or(format!(
         "--columns names {wanted:?}, but the columns are {known}"

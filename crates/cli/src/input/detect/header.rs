@@ -10,16 +10,16 @@ use crate::input::number::{counts_up, is_number};
 pub const MAX_LINES: usize = 20;
 
 pub const GRAMS: &str = "gram grams ngram ngrams n_gram word words token tokens term terms phrase \
-    unigram bigram trigram key text 词 词语 词汇 单词 詞 詞語 単語 wort mot palabra";
-pub const COUNTS: &str =
-    "count counts cnt n occurrences match_count matches 次数 词频 频数 詞頻 anzahl";
+    unigram bigram trigram key text char character 字 汉字 漢字 词 词语 词汇 单词 詞 詞語 単語 wort mot palabra";
+pub const COUNTS: &str = "count counts cnt n occurrences match_count matches freqcount 次数 词频 \
+    字频 频数 频次 出现次数 次數 詞頻 字頻 頻數 出現回数 anzahl";
 /// These may stand beside a count and be derived from it, so a count's name comes first.
 pub const WEIGHTS: &str =
     "freq frequency value weight score 频率 頻度 häufigkeit fréquence frecuencia";
-/// Numbers that are never counts.
-pub const RANKS: &str = "rank ranking index id position 序号 排名 順位 rang";
-/// Row numbers, though these names may also mean "number of".
-pub const NUMBERS: &str = "no # unnamed:_0";
+/// Names that will do for the only column of numbers, though they choose none among several.
+pub const MEASURES: &str = "total sum hits freqs frequencies tf idf tfidf prob probability logprob";
+/// Numbers that give a row's place.
+pub const RANKS: &str = "rank ranking index id no position 序号 排名 順位 rang";
 pub const TAGS: &str = "pos tag nature 词性 詞性";
 pub const YEARS: &str = "year years yr date 年 年份 jahr année año";
 
@@ -44,8 +44,9 @@ pub fn names_both(line: &[u8]) -> bool {
     !has(is_number) && has(|name| is(GRAMS, name)) && has(is_value)
 }
 
+/// `#` and `## birds` are comments, and `#otter` is not.
 pub fn is_comment(line: &[u8]) -> bool {
-    line.starts_with(b"# ")
+    line.starts_with(b"#") && matches!(line.iter().find(|&&byte| byte != b'#'), None | Some(b' '))
 }
 
 pub fn filled<'a>(lines: &[&'a [u8]], from: usize) -> impl Iterator<Item = (usize, &'a [u8])> {
@@ -53,32 +54,20 @@ pub fn filled<'a>(lines: &[&'a [u8]], from: usize) -> impl Iterator<Item = (usiz
     lines.filter(|(_, line)| !line.trim_ascii().is_empty() && !is_comment(line))
 }
 
-/// The header's line, if there is one, and the first line that may be a row.
-pub fn find(lines: &[&[u8]], kind: ValueKind, args: &ReadArgs) -> (Option<usize>, usize) {
+/// The header's line, if there is one.
+pub fn find(lines: &[&[u8]], kind: ValueKind, args: &ReadArgs) -> Option<usize> {
     let may_guess = args.skip_lines.is_none();
-    let is_yaml = may_guess
-        && filled(lines, 0)
-            .take(1)
-            .any(|(_, line)| line.trim_ascii() == b"---");
-    let yaml_end = lines
-        .iter()
-        .position(|line| is_yaml && line.trim_ascii() == b"...");
-    let top = yaml_end.map_or(0, |line| line + 1);
     let needs_counts = args.default_count.is_none();
-    let reach = if may_guess && needs_counts {
-        MAX_LINES
-    } else {
-        1
-    };
+    let is_far = may_guess && needs_counts;
     let wanted = args.columns.iter().map(|name| normal(name.as_bytes()));
     let wanted: Vec<_> = wanted.filter(|name| !is_number(name.as_bytes())).collect();
     // Only a table's first line can be a header although it reads as a row.
     let may_be_row = args.shape().is_none();
-    for (number, line) in filled(lines, top).take(reach) {
+    for (number, line) in filled(lines, 0).take(if is_far { MAX_LINES } else { 1 }) {
         let separator = separator_in(line);
         let has_columns = separator != b' ';
-        let is_first = may_be_row
-            && filled(&lines[..number], top).all(|(_, above)| !above.contains(&separator));
+        let is_first =
+            may_be_row && filled(&lines[..number], 0).all(|(_, above)| !above.contains(&separator));
         let names_gram = cells(line).any(|name| is(GRAMS, name));
         let is_header = match kind {
             _ if cells(line).any(|name| wanted.contains(&normal(name))) => true,
@@ -88,10 +77,10 @@ pub fn find(lines: &[&[u8]], kind: ValueKind, args: &ReadArgs) -> (Option<usize>
             _ => names_gram && !cells(line).any(is_number),
         };
         if is_header {
-            return (Some(number), number + 1);
+            return Some(number);
         }
     }
-    (None, top)
+    None
 }
 
 /// pandas calls unnamed columns 0, 1 and so on, after the name of the index if it has one.

@@ -10,13 +10,14 @@ mod heading;
 mod sample;
 mod spaces;
 
-use ngram_store::ValueKind;
+use ngram_store::{Schema, ValueKind};
 
+pub use self::header::is_comment;
 use self::sample::{Candidate, Fit, Sample, most};
 use super::args::ReadArgs;
 use super::dialect::{Dialect, Refusal};
-use super::fields::cells;
-use super::shape::Shape;
+use super::fields::{Quoting, cells};
+use super::shape::{Columns, Shape};
 use crate::error::quote;
 use crate::export::marks;
 use crate::signature::{arpa_line, is_padded_uniq};
@@ -29,11 +30,23 @@ const NO_COUNTS: &str = "if the file has no counts, --default-count N gives one 
 const UTF_16: &str = "it has NUL bytes, so if it is UTF-16, pass --encoding utf-16le";
 
 /// `text` is the start of a file, from its first line that is not blank.
-pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, Refusal> {
+pub fn settle(
+    text: &[u8],
+    csv_export: Option<Schema>,
+    kind: ValueKind,
+    args: &ReadArgs,
+) -> Result<Dialect, Refusal> {
     let sample = Sample::new(text, kind, args);
+    if csv_export.is_some() {
+        let mut dialect = Dialect::known(Columns::pair(b',', Quoting::Csv), csv_export, args);
+        if args.skip_lines.unwrap_or(0) == 0 {
+            (dialect.heading, dialect.start) = (vec![(0, sample.lines[0].into())], sample.start(1));
+        }
+        return Ok(dialect);
+    }
     let declared = marks::declaration(sample.lines[0]).map_err(|cause| (0, cause))?;
     if declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line)) {
-        return Ok(Dialect::of_export(declared, args));
+        return Ok(Dialect::known(Columns::plain(), declared, args));
     }
     if let Some(line) = arpa_line(text) {
         return Err((line, ARPA.to_owned()));
@@ -45,6 +58,9 @@ pub fn settle(text: &[u8], kind: ValueKind, args: &ReadArgs) -> Result<Dialect, 
     let shape = candidate.shapes.remove(0);
     let fits = sample.fits(&shape);
     let above = heading::len(&sample, &shape, &fits)?;
+    if !fits.is_empty() && args.columns.is_empty() && kind != ValueKind::Bytes {
+        heading::check_names(&sample, &shape, above)?;
+    }
     let rows = fits.iter().filter(|fit| fit.line >= above);
     let rows: Vec<_> = rows.map(|fit| (&fit.gram[..], &fit.value[..])).collect();
     let (heading, start) = (&sample.lines[..above], sample.start(above));

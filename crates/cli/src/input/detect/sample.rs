@@ -13,7 +13,7 @@ pub struct Sample<'a> {
     starts: Vec<usize>,
     pub lines: Vec<&'a [u8]>,
     pub header: Option<usize>,
-    /// The first line below the header, and below the YAML that Rime puts above its rows.
+    /// The first line below the header.
     pub body: usize,
     pub kind: ValueKind,
     pub args: &'a ReadArgs,
@@ -53,13 +53,13 @@ impl Candidate {
 impl<'a> Sample<'a> {
     pub fn new(text: &'a [u8], kind: ValueKind, args: &'a ReadArgs) -> Self {
         let (starts, lines): (Vec<_>, Vec<_>) = lines::sample(text).unzip();
-        let (header, body) = header::find(&lines, kind, args);
+        let header = header::find(&lines, kind, args);
         Self {
             text,
             starts,
             lines,
             header,
-            body,
+            body: header.map_or(0, |line| line + 1),
             kind,
             args,
         }

@@ -2,26 +2,30 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ngram_cli::export::{
-    ArchiveHeader, ArchiveLayout, ArchiveWriter, Compression, Compressor, CsvWriter, Format,
-    TabWriter,
+    ATOMIC_BYTES, ArchiveHeader, ArchiveLayout, ArchiveWriter, Compression, Compressor, CsvWriter,
+    Format, OpenRows, TabWriter,
 };
 use ngram_cli::model::ArpaWriter;
-use ngram_cli::sort::{SortArgs, Sorter};
-use ngram_store::chunk::{Chunk, ChunkWriter};
-use ngram_store::{Entry, Value, ValueKind};
+use ngram_cli::sort::SortArgs;
+use ngram_store::Entry;
+use ngram_store::chunk::Chunk;
 use serde_json::json;
 
-use crate::output::{Entries, Output, Text, note};
+use crate::output::{Entries, Escaping, Output, Text, note};
 use crate::progress::Progress;
 use crate::server::Server;
 use crate::signals;
-use crate::table::{Placement, Table};
+use crate::table::{Placement, Snapshot};
+
+/// How much is written at a time where no reader is waiting for it.
+const FILE_PIECE_BYTES: usize = 128 * 1024;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -38,20 +42,19 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
         let Some(path) = self.file.as_deref().filter(|&path| path != Path::new("-")) else {
             ensure!(
                 !output.is_json(),
                 "an export is not JSON; give it a FILE to get a summary with --json"
             );
             let format = (self.format.unwrap_or(Format::Tab), Compression::None);
-            return export(server, &table, format, &self.sort, io::stdout().lock()).map(drop);
+            // `Stdout` would cut what is written at its line ends.
+            let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+            return self.write(server, format, &stdout).map(drop);
         };
         let format = Format::of_file(path, self.format)?;
-        let entries = write_file(path, |file| {
-            export(server, &table, format, &self.sort, file)
-        })?;
-        let (name, file) = (Text(&table.key), Text(path.as_os_str().as_encoded_bytes()));
+        let entries = write_file(path, |file| self.write(server, format, file))?;
+        let [name, file] = [&self.table, path.as_os_str()].map(|os| Text(os.as_encoded_bytes()));
         let json = json!({ "table": name.json(), "entries": entries, "file": file.json() });
         if output.is_json() {
             return Ok(output.record("", json)?);
@@ -59,6 +62,45 @@ impl Export {
         // The file may be /dev/stdout.
         note(format_args!("Exported {} to {file}.", Entries(entries)));
         Ok(())
+    }
+
+    /// Returns how many entries it wrote.
+    fn write(
+        &self,
+        server: &mut Server,
+        (format, compression): (Format, Compression),
+        file: &File,
+    ) -> Result<u64> {
+        let mut escaping = Escaping::new(file);
+        let out: &mut dyn Write = if file.is_terminal() {
+            ensure!(
+                format != Format::Ngram && compression == Compression::None,
+                "this export is not text, so a terminal cannot show it; give it a FILE"
+            );
+            &mut escaping
+        } else {
+            &mut &*file
+        };
+        let piece_bytes = match file.metadata()?.is_file() {
+            true => FILE_PIECE_BYTES,
+            false => ATOMIC_BYTES,
+        };
+        let reading = Reading {
+            snapshot: Snapshot::take(server, self.table.as_encoded_bytes())?,
+            server,
+            sort: &self.sort,
+        };
+        let mut compressor = Compressor::new(out, compression)?;
+        let mut rows = OpenRows::new(compressor.writer(), piece_bytes);
+        let entries = match format {
+            Format::Tab => reading.write_tabs(&mut rows),
+            Format::Csv => reading.write_csv(&mut rows),
+            Format::Arpa => reading.write_arpa(&mut rows),
+            Format::Ngram => reading.write_archive(&mut rows),
+        }?;
+        rows.finish()?;
+        compressor.finish()?;
+        Ok(entries)
     }
 }
 
@@ -85,178 +127,79 @@ fn write_file<T>(path: &Path, write: impl FnOnce(&File) -> Result<T>) -> Result<
     Ok(written)
 }
 
-/// Returns how many entries it wrote.
-fn export(
-    server: &mut Server,
-    table: &Table,
-    (format, compression): (Format, Compression),
-    sort: &SortArgs,
-    out: impl Write,
-) -> Result<u64> {
-    let mut out = Compressor::new(out, compression)?;
-    let entries = match format {
-        Format::Tab => {
-            let mut writer = TabWriter::new(out.writer(), table.schema);
-            let entries = each_entry(server, table, sort, |entry| {
-                Ok(writer.write(entry.gram, entry.value)?)
-            })?;
-            writer.finish()?;
-            entries
-        }
-        Format::Csv => {
-            let mut writer = CsvWriter::new(out.writer(), table.schema)?;
-            let entries = each_entry(server, table, sort, |entry| {
-                Ok(writer.write(entry.gram, entry.value)?)
-            })?;
-            writer.finish()?.iter().for_each(note);
-            entries
-        }
-        Format::Arpa => export_arpa(server, table, sort, out.writer())?,
-        Format::Ngram => export_archive(server, table, sort, out.writer())?,
-    };
-    out.finish()?;
-    Ok(entries)
+/// One state of a table, on its way out. Each method returns how many entries it had.
+struct Reading<'a> {
+    snapshot: Snapshot,
+    server: &'a mut Server,
+    sort: &'a SortArgs,
 }
 
-fn export_archive(
-    server: &mut Server,
-    table: &Table,
-    sort: &SortArgs,
-    out: &mut dyn Write,
-) -> Result<u64> {
-    let layout = match table.layout {
-        Placement::Hashes { bits, .. } => ArchiveLayout::Hashes(bits),
-        _ => (table.shards()).map_or(ArchiveLayout::Packed, ArchiveLayout::Sharded),
-    };
-    let header = ArchiveHeader {
-        schema: table.schema,
-        layout,
-        is_ordered: table.shards().is_none(),
-    };
-    let mut writer = ArchiveWriter::new(out, header)?;
-    if table.is_hashes() {
-        let mut chunk = ChunkWriter::new(table.schema);
-        each_entry(server, table, sort, |entry| {
-            if chunk.is_full() {
-                writer.write(&chunk.finish())?;
-            }
-            Ok(chunk.push(entry)?)
-        })?;
-        writer.write(&chunk.finish())?;
-    } else {
-        let progress = progress(server, table)?;
-        table.dump(server, |chunk, _| {
-            progress.advance(chunk.len() as u64);
-            Ok(writer.write(&encode(chunk)?)?)
-        })?;
+impl Reading<'_> {
+    fn write_tabs(self, out: impl Write) -> Result<u64> {
+        let mut writer = TabWriter::new(out, self.snapshot.table.schema);
+        let entries = self.each_entry(|entry| writer.write(entry.gram, entry.value))?;
+        writer.finish()?;
+        Ok(entries)
     }
-    Ok(writer.finish()?)
-}
 
-fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
-    let mut writer = ChunkWriter::new(chunk.schema());
-    for (index, entry) in chunk.entries().enumerate() {
-        match chunk.schema().model {
-            None => writer.push(entry)?,
-            Some(_) => {
-                let statistics =
-                    ngram_store::statistics::Statistics::read(&mut chunk.record(index).0);
-                writer.push_statistics(entry.gram, &statistics.context("a record is damaged")?)?;
-            }
-        }
+    fn write_csv(self, out: impl Write) -> Result<u64> {
+        let mut writer = CsvWriter::new(out, self.snapshot.table.schema)?;
+        let entries = self.each_entry(|entry| writer.write(entry.gram, entry.value))?;
+        note(writer.finish()?);
+        Ok(entries)
     }
-    Ok(writer.finish())
-}
 
-fn export_arpa(
-    server: &mut Server,
-    table: &Table,
-    sort: &SortArgs,
-    out: &mut dyn Write,
-) -> Result<u64> {
-    let mut writer = ArpaWriter::new(table.schema, sort)?;
-    let progress = progress(server, table)?;
-    table.dump(server, |chunk, _| {
-        progress.advance(chunk.len() as u64);
-        Ok(writer.add(chunk)?)
-    })?;
-    drop(progress);
-    let written = Progress::entries("writing", None).watch(|watch| writer.finish(out, watch));
-    let written = written.map_err(|error| match error {
-        // A closed pipe is known by the kind of the outermost error.
-        ngram_cli::Error::Write(cause) => anyhow::Error::from(cause),
-        error => error.into(),
-    })?;
-    if written.left_out > 0 {
-        note(format_args!(
-            "left out {} whose shorter grams are missing, as the model learnt during the export; \
-             for one exact state, COPY the key and export the copy",
-            Entries(written.left_out)
-        ));
+    fn write_arpa(self, out: &mut dyn Write) -> Result<u64> {
+        let mut writer = ArpaWriter::new(self.snapshot.table.schema, self.sort)?;
+        self.each_chunk(|chunk, _| Ok(writer.add(chunk)?))?;
+        let written = Progress::entries("writing", None).watch(|watch| writer.finish(out, watch));
+        written.map_err(|error| match error {
+            // A closed pipe is known by the kind of the outermost error.
+            ngram_cli::Error::Write(cause) => anyhow::Error::from(cause),
+            error => error.into(),
+        })
     }
-    Ok(written.grams)
-}
 
-fn progress(server: &mut Server, table: &Table) -> Result<Progress> {
-    let expected = table.stats(server)?.map(|tally| tally.entries);
-    Ok(Progress::entries("exporting", expected))
-}
-
-/// Gives `write` every entry once, in byte order, and returns how many.
-fn each_entry(
-    server: &mut Server,
-    table: &Table,
-    sort: &SortArgs,
-    mut write: impl FnMut(Entry) -> Result<()>,
-) -> Result<u64> {
-    let progress = progress(server, table)?;
-    let mut entries = 0;
-    if matches!(table.layout, Placement::Packed | Placement::Shard { .. }) {
-        table.dump(server, |chunk, _| {
-            chunk.entries().try_for_each(&mut write)?;
-            entries += chunk.len() as u64;
-            progress.advance(chunk.len() as u64);
-            Ok(())
-        })?;
-    } else {
-        // Values are sorted as text, so that a gram that a scan returns twice is not added up.
-        // Deadlines are sorted apart, since a value may leave no room for one.
-        let sort = SortArgs {
-            memory: sort.memory / 2,
+    fn write_archive(self, out: impl Write) -> Result<u64> {
+        let table = &self.snapshot.table;
+        let layout = match table.layout {
+            Placement::Hashes { bits, .. } => ArchiveLayout::Hashes(bits),
+            _ => (table.shards()).map_or(ArchiveLayout::Packed, ArchiveLayout::Sharded),
         };
-        let [mut values, mut deadlines] = [(); 2].map(|()| Sorter::new(ValueKind::Bytes, &sort));
-        let mut text = Vec::new();
-        table.dump(server, |chunk, _| {
-            for entry in chunk.entries() {
-                text.clear();
-                entry.value.write_text(&mut text);
-                values.push(entry.gram, Value::Bytes(&text))?;
-                if let Some(deadline) = entry.deadline {
-                    deadlines.push(entry.gram, Value::Bytes(deadline.to_string().as_bytes()))?;
-                }
-            }
-            progress.advance(chunk.len() as u64);
-            Ok(())
-        })?;
-        let (mut values, mut deadlines) = (values.finish()?, deadlines.finish()?);
-        let mut expiring = deadlines.next_entry()?;
-        while let Some(Entry { gram, value, .. }) = values.next_entry()? {
-            signals::check()?;
-            let mut deadline = None;
-            if let Some(entry) = expiring.filter(|entry| entry.gram == gram) {
-                if let Value::Int(at) = super::from_text(ValueKind::Int, entry.value)? {
-                    deadline = Some(at as u64);
-                }
-                expiring = deadlines.next_entry()?;
-            }
-            let value = super::from_text(table.schema.values, value)?;
-            write(Entry {
-                gram,
-                value,
-                deadline,
-            })?;
-            entries += 1;
-        }
+        let header = ArchiveHeader {
+            schema: table.schema,
+            layout,
+            is_ordered: table.shards().is_none(),
+        };
+        let mut writer = ArchiveWriter::new(out, header)?;
+        self.each_chunk(|_, bytes| Ok(writer.write(bytes)?))?;
+        Ok(writer.finish()?)
     }
-    Ok(entries)
+
+    fn progress(&self) -> Progress {
+        let expected = self.snapshot.stats.as_ref().map(|stats| stats.entries);
+        Progress::entries("exporting", expected)
+    }
+
+    fn each_chunk(self, mut take: impl FnMut(&Chunk, &[u8]) -> Result<()>) -> Result<()> {
+        let progress = self.progress();
+        (self.snapshot).for_each_chunk(self.server, self.sort, |chunk, bytes| {
+            progress.advance(chunk.len() as u64);
+            take(chunk, bytes)
+        })
+    }
+
+    fn each_entry(self, mut write: impl FnMut(Entry) -> io::Result<()>) -> Result<u64> {
+        // Moving the bar takes longer than writing an entry.
+        const STEP: u64 = 4096;
+        let (progress, mut entries) = (self.progress(), 0);
+        (self.snapshot).for_each_entry(self.server, self.sort, |entry| {
+            entries += 1;
+            if entries % STEP == 0 {
+                progress.advance(STEP);
+            }
+            Ok(write(entry)?)
+        })?;
+        Ok(entries)
+    }
 }
