@@ -16,7 +16,7 @@
 use crate::bytes::common_prefix;
 use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES, check_deadline, check_gram};
 use crate::statistics::Statistics;
-use crate::{Entry, Error, Result, Schema, Value, ValueKind, varint};
+use crate::{Entry, Error, Result, Schema, Tokens, Value, ValueKind, shard, varint};
 
 /// The most entries in a chunk.
 pub const MAX_ENTRIES: usize = 8192;
@@ -264,6 +264,36 @@ impl<'a> Chunk<'a> {
     pub fn record(&self, index: usize) -> (&'a [u8], usize) {
         let (record, order) = self.records[index];
         (record, order.into())
+    }
+
+    /// Turns counts into floats, so that a `FLOAT` table takes the chunk.
+    pub fn widen(&mut self) {
+        if self.schema.values == ValueKind::Int {
+            (self.schema.values, self.schema.model) = (ValueKind::Float, None);
+            self.records.clear();
+            for entry in &mut self.entries {
+                if let Value::Int(count) = entry.value {
+                    entry.value = Value::Float(count as f64);
+                }
+            }
+        }
+    }
+
+    /// One chunk for each shard of a table with these tokens, or `None` where it would be empty.
+    /// Those of a model's chunk have its plain counts.
+    pub fn split(&self, shards: u16, tokens: Option<Tokens>) -> Vec<Option<Vec<u8>>> {
+        let plain = Schema {
+            model: None,
+            ..self.schema
+        };
+        let mut writers: Vec<Option<ChunkWriter>> = (0..shards).map(|_| None).collect();
+        for entry in self.entries() {
+            let index = shard::route(&Schema { tokens, ..plain }, entry.gram, shards);
+            let writer = writers[usize::from(index)].get_or_insert_with(|| ChunkWriter::new(plain));
+            writer.push(entry).expect("a part of a chunk fits a chunk");
+        }
+        let finish = |writer: Option<ChunkWriter>| Some(writer?.finish());
+        writers.into_iter().map(finish).collect()
     }
 
     /// Keeps only the entries that `keep` accepts.

@@ -30,8 +30,6 @@ pub enum Error {
     NotAFloat,
     #[error("increment or decrement would overflow the table's {0} values")]
     Overflow(ValueKind),
-    #[error("a product would overflow the table's {0} values; this slice is unchanged")]
-    ProductOverflow(ValueKind),
     #[error("a BYTES table cannot be incremented; create one with VALUES INT or VALUES FLOAT")]
     NotNumeric,
     #[error("the table has VALUES {expected}, but was given {found}")]

@@ -1,10 +1,11 @@
-//! Everything about `ngram` tables that needs no server: the packed table, values, the chunk
-//! format, bucket and integer ids, shard routing, tokens and scoring.
+//! Everything about `ngram` tables that needs no server: the packed table and its jobs, values,
+//! the chunk format, bucket and integer ids, shard routing, tokens and scoring.
 
 mod bytes;
 pub mod chunk;
 mod error;
 pub mod ids;
+pub mod job;
 pub mod language;
 pub mod limits;
 pub mod model;
@@ -20,7 +21,7 @@ mod varint;
 pub use error::{Error, Result};
 pub use packed::{
     Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking,
-    Restorer, Scaled, Select, Stats, TopQuery,
+    Restorer, Select, Stats, Term, TopQuery,
 };
 pub use preparation::{Preparation, Step};
 pub use schema::{ModelOrder, Schema};

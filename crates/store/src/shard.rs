@@ -25,17 +25,76 @@ pub fn route(schema: &Schema, stored: &[u8], shards: u16) -> u16 {
     (crc32fast::hash(routed) % u32::from(shards)) as u16
 }
 
-/// The keys of a table's shards, `table:index{tag}`, in slots spaced evenly from the table's own.
-pub fn keys(table: &[u8], shards: u16) -> Result<Vec<Vec<u8>>> {
-    if table.contains(&b'{') {
-        return Err(Error::BraceInShardedName);
+/// The longest name of a generation.
+pub const MAX_GENERATION_BYTES: usize = 32;
+
+/// What a table's shards are named after: `origin:index:generation{tag}`, or with no generation
+/// `origin:index{tag}`. The tags put them in slots spaced evenly from that of `origin`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Naming {
+    origin: Vec<u8>,
+    generation: Vec<u8>,
+}
+
+impl Naming {
+    /// An empty `generation` is none.
+    pub fn new(origin: &[u8], generation: &[u8]) -> Result<Self> {
+        if origin.contains(&b'{') {
+            return Err(Error::BraceInShardedName);
+        }
+        let is_plain = |byte: &u8| byte.is_ascii_digit() || byte.is_ascii_lowercase();
+        if generation.len() > MAX_GENERATION_BYTES || !generation.iter().all(is_plain) {
+            return Err(Error::Settings(
+                "GENERATION must be at most 32 digits and lower-case letters",
+            ));
+        }
+        let (origin, generation) = (origin.into(), generation.into());
+        Ok(Self { origin, generation })
     }
-    let (origin, shards) = (usize::from(slot(table)), usize::from(shards));
-    let key = |index| {
-        let tag = tag(((origin + index * SLOTS / shards) % SLOTS) as u16);
-        [table, format!(":{index}{{{tag}}}").as_bytes()].concat()
-    };
-    Ok((0..shards).map(key).collect())
+
+    /// The naming by which `key` starts with the key of this shard of `origin`, and the rest of it.
+    pub fn of_key<'k>(
+        origin: &[u8],
+        key: &'k [u8],
+        index: u16,
+        shards: u16,
+    ) -> Option<(Self, &'k [u8])> {
+        let after_origin = key.strip_prefix(origin)?;
+        let before_tag = after_origin.split(|&byte| byte == b'{').next()?;
+        let generation = before_tag.split(|&byte| byte == b':').nth(2);
+        let naming = Self::new(origin, generation.unwrap_or_default()).ok()?;
+        let rest = key.strip_prefix(&naming.key(index, shards)[..])?;
+        Some((naming, rest))
+    }
+
+    /// The name that every key starts with.
+    pub fn origin(&self) -> &[u8] {
+        &self.origin
+    }
+
+    /// Empty if there is none.
+    pub fn generation(&self) -> &[u8] {
+        &self.generation
+    }
+
+    /// The key of one shard.
+    pub fn key(&self, index: u16, shards: u16) -> Vec<u8> {
+        let step = usize::from(index) * SLOTS / usize::from(shards);
+        let tag = tag(((usize::from(slot(&self.origin)) + step) % SLOTS) as u16);
+        let colon = if self.generation.is_empty() { "" } else { ":" };
+        let (index, tag) = (format!(":{index}{colon}"), format!("{{{tag}}}"));
+        [&self.origin, index.as_bytes(), &self.generation, tag.as_bytes()].concat()
+    }
+
+    /// The keys of all the shards.
+    pub fn keys(&self, shards: u16) -> Vec<Vec<u8>> {
+        (0..shards).map(|index| self.key(index, shards)).collect()
+    }
+}
+
+/// The keys of the shards of a table that has this name and no generation.
+pub fn keys(table: &[u8], shards: u16) -> Result<Vec<Vec<u8>>> {
+    Ok(Naming::new(table, b"")?.keys(shards))
 }
 
 /// A key's cluster slot, hash tags included.
@@ -80,5 +139,17 @@ mod tests {
         let expected = [0, 4096, 8192, 12288].map(|step| (slot(b"zh") + step) % 16384);
         assert_eq!(slots, expected);
         assert_eq!(keys(b"{zh}", 4), Err(Error::BraceInShardedName));
+    }
+
+    #[test]
+    fn a_key_tells_its_naming() {
+        for generation in ["", "0", "k3x"] {
+            let naming = Naming::new(b"a:1", generation.as_bytes()).unwrap();
+            let key = [naming.key(2, 4), b":add".into()].concat();
+            let found = |origin, index| Naming::of_key(origin, &key, index, 4);
+            assert_eq!(found(b"a:1", 2), Some((naming.clone(), &b":add"[..])));
+            assert_eq!(found(b"a:1", 1), None);
+            assert_eq!(found(b"a", 2), None);
+        }
     }
 }

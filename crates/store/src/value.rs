@@ -110,18 +110,6 @@ impl Value<'_> {
         sum.ok_or(Error::Overflow(self.kind()))
     }
 
-    /// A number times a finite factor, unless that overflows. An integer rounds toward zero.
-    pub fn times(self, factor: f64) -> Result<Value<'static>> {
-        let product = match self {
-            Self::Int(number) => scale_integer(number, factor).map(Value::Int),
-            Self::Float(number) => Some(number * factor)
-                .filter(|product| product.is_finite())
-                .map(Value::Float),
-            Self::Bytes(_) => return Err(Error::NotNumeric),
-        };
-        product.ok_or(Error::ProductOverflow(self.kind()))
-    }
-
     /// Whether this is a number strictly below `floor`, a number of the same kind.
     pub fn is_below(self, floor: Value) -> bool {
         match (self, floor) {
@@ -144,7 +132,8 @@ impl Value<'_> {
     }
 }
 
-fn scale_integer(number: i64, factor: f64) -> Option<i64> {
+/// An integer times a finite factor, rounded toward zero, unless that overflows.
+pub(crate) fn scale_integer(number: i64, factor: f64) -> Option<i64> {
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     // The rounded product is what people expect: 10 times 0.3 is 3, though that double is a little
     // below three tenths.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use ngram_store::chunk::Chunk;
 use ngram_store::language::{Markers, TextRules, Texts, total};
+use ngram_store::job::{Formula, Job};
 use ngram_store::statistics::{Continuations, Statistics};
 use ngram_store::{Entry, Error, Merge, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value};
 
@@ -128,6 +129,53 @@ fn learning_merging_and_reloading_all_give_the_defined_statistics() {
             }
         }
     }
+}
+
+#[test]
+fn only_a_whole_model_is_in_balance() {
+    let mut rng = Rng::with_seed(14);
+    for tokens in [Tokens::Words, Tokens::Chars] {
+        for (order, len) in [(2, 1), (2, 200), (3, 40), (5, 300), (8, 100)] {
+            let whole = model(tokens, order, &sentences(&mut rng, tokens, len));
+            let (mut chunks, mut next) = (Vec::new(), Some(Vec::new()));
+            while let Some(from) = next {
+                let chunk;
+                (chunk, next) = whole.dump_some(&from, rng.usize(1..4), NO_CLOCK);
+                chunks.push(chunk);
+            }
+            for merge in [Merge::Add, Merge::Overwrite] {
+                let (mut table, mut imbalance) = (model(tokens, order, &[]), 0u64);
+                rng.shuffle(&mut chunks);
+                for (index, chunk) in chunks.iter().enumerate() {
+                    let chunk = Chunk::parse(chunk).unwrap();
+                    let share = table.imbalance_from(&chunk, merge).unwrap().unwrap();
+                    imbalance = imbalance.wrapping_add(share);
+                    table.load(&chunk, merge).unwrap();
+                    assert_eq!(imbalance == 0, index + 1 == chunks.len());
+                }
+                let again = Chunk::parse(&chunks[0]).unwrap();
+                assert_eq!(table.imbalance_from(&again, Merge::Overwrite), Ok(None));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_job_merges_models_all_at_once_while_they_learn() {
+    let (mut rng, tokens) = (Rng::with_seed(15), Tokens::Words);
+    let mut known = sentences(&mut rng, tokens, 100);
+    let added = sentences(&mut rng, tokens, 600);
+    let mut table = model(tokens, 5, &known);
+    let mut job = Job::new(&table, Formula::default(), model(tokens, 5, &added), 1).unwrap();
+    while !job.step(&mut table, None).unwrap() {
+        assert!(statistics(&table) == by_definition(tokens, 5, &known));
+        known.extend(sentences(&mut rng, tokens, 1));
+        let text = known[known.len() - 1].join(&b' ');
+        job.copy_of_model().unwrap().learn(5, &[&text]).unwrap();
+        table.learn(5, &[&text]).unwrap();
+    }
+    assert!(known.len() > 105, "the job must take several steps");
+    assert!(statistics(&table) == by_definition(tokens, 5, &[known, added].concat()));
 }
 
 #[test]

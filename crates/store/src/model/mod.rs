@@ -7,6 +7,7 @@
 //!
 //! For the gram `a b c`, this module calls `a b` its *context* and `b c` its *suffix*.
 
+mod balance;
 mod chunks;
 mod learn;
 mod score;

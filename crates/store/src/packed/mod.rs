@@ -1,19 +1,19 @@
 //! The packed table: sorted buckets of rows under a B+ tree.
 //!
-//! From the top down: this file, [`write`], [`query`], [`text`], [`sweep`], [`image`] and
-//! [`records`] are what callers
-//! use. They work on the [`tree`], whose leaves are [`bucket`]s, which are read with the help of a
-//! [`lexicon`].
+//! From the top down: this file, [`write`], [`query`], [`text`], [`prune`], [`revise`], [`image`] and
+//! [`records`] are what callers use. They work on the [`tree`], whose leaves are [`bucket`]s, which
+//! are read with the help of a [`lexicon`].
 
 mod allocation;
 mod block;
 mod bucket;
 mod image;
 mod lexicon;
+mod prune;
 mod query;
 mod record;
 mod records;
-mod sweep;
+mod revise;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -27,7 +27,9 @@ use std::ops::ControlFlow;
 pub use image::Restorer;
 pub use query::{Effort, NextQuery, Pattern, Ranking, Select, TopQuery};
 pub use record::NO_CLOCK;
-pub use sweep::{Pruned, Scaled};
+pub use prune::Pruned;
+pub(crate) use revise::Revision;
+pub use revise::Term;
 pub use tally::OrderTally;
 pub use write::Merge;
 
@@ -178,10 +180,15 @@ impl PackedTable {
 
     /// One chunk of the live entries from `from` on, and the gram to go on from.
     pub fn dump(&self, from: &[u8], now: u64) -> (Vec<u8>, Option<Vec<u8>>) {
+        self.dump_some(from, MAX_ENTRIES, now)
+    }
+
+    /// The same, of at most `count` entries.
+    pub fn dump_some(&self, from: &[u8], count: usize, now: u64) -> (Vec<u8>, Option<Vec<u8>>) {
         let (codec, mut writer) = (self.tree.codec(), ChunkWriter::new(self.schema()));
         let mut visited = 0;
         let resume = self.tree.scan(from, |gram, record| {
-            if writer.is_full() || visited == MAX_ENTRIES {
+            if writer.is_full() || visited == count.clamp(1, MAX_ENTRIES) {
                 return ControlFlow::Break(gram.to_vec());
             }
             visited += 1;

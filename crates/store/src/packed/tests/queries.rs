@@ -1,13 +1,13 @@
-//! `TOP`, `NEXT`, `PRUNE` and `SCALE` against brute force, on tables that keep changing.
+//! `TOP`, `NEXT`, pruning and scaling against brute force, on tables that keep changing.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
-use crate::chunk::Chunk;
+use crate::job::{Formula, Job};
 use crate::{
-    Effort, Entry, Error, Merge, NextQuery, PackedTable, Pattern, Ranking, Schema, Select, Tokens,
+    Effort, Entry, NextQuery, PackedTable, Pattern, Ranking, Schema, Select, Tokens,
     TopQuery, Value, ValueKind,
 };
 
@@ -336,55 +336,33 @@ fn prune_agrees_with_brute_force() {
 }
 
 #[test]
-fn scale_agrees_with_brute_force_and_its_outcome_repeats_it() {
+fn a_job_that_scales_agrees_with_brute_force() {
     for_every_table(|mirror| {
-        for (factor, floor) in [
+        for (scale, floor) in [
             (0.5, None),
             (-3.0, None),
             (-0.25, Some(1.0)),
             (0.0, Some(1.0)),
         ] {
-            let (mut from, mut replica) = (Some(Vec::new()), mirror.table.clone());
-            while let Some(start) = from {
-                let floor = floor.map(|floor| mirror.value(floor));
-                let scaled = mirror
-                    .table
-                    .scale(&start, factor, floor, mirror.now)
-                    .unwrap();
-                for chunk in &scaled.changed {
-                    replica
-                        .load(&Chunk::parse(chunk).unwrap(), Merge::Overwrite)
-                        .unwrap();
-                }
-                replica.remove_many(&scaled.removed.iter().map(Vec::as_slice).collect::<Vec<_>>());
-                from = scaled.resume;
-            }
+            let formula = Formula {
+                scale,
+                floor: floor.map(|floor| mirror.value(floor)),
+                ..Formula::default()
+            };
+            let nothing = PackedTable::new(mirror.table.schema());
+            let mut job = Job::new(&mirror.table, formula, nothing, mirror.now).unwrap();
+            while !job.step(&mut mirror.table, None).unwrap() {}
             let is_int = mirror.table.schema().values == ValueKind::Int;
             mirror.entries.retain(|_, (number, _)| {
                 *number = if is_int {
-                    (*number * factor).trunc()
+                    (*number * scale).trunc()
                 } else {
-                    *number * factor
+                    *number * scale
                 };
                 floor.is_none_or(|floor| *number >= floor)
             });
             mirror.check_contents();
             mirror.check_top(Select::All, None, 20, |_| true);
-            mirror.table = replica;
-            mirror.check_contents();
         }
     });
-}
-
-#[test]
-fn a_slice_that_would_overflow_is_not_scaled() {
-    let mut table = PackedTable::new(Schema::default());
-    table
-        .set_many(&[(b"a", Value::Int(1)), (b"b", Value::Int(i64::MAX))])
-        .unwrap();
-    assert_eq!(
-        table.scale(b"", 2.0, None, 0),
-        Err(Error::ProductOverflow(ValueKind::Int))
-    );
-    assert_eq!(table.get(b"a", 0).unwrap().value, Value::Int(1));
 }
