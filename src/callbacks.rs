@@ -6,7 +6,8 @@ use crate::background::{expiry, lapses, loading, reclaim};
 use crate::error::Result;
 use crate::hashes::roster;
 use crate::host::{Context, Defrag, Digest, InfoSection, Io, Listeners, Str, TypeCallbacks};
-use crate::table::{self, Kind, Table, persistence, schedule, snapshot};
+use crate::table::snapshot::{self, Holder};
+use crate::table::{self, Table, cursors, persistence, schedule};
 use crate::{stats, workers};
 
 struct Callbacks;
@@ -54,9 +55,7 @@ impl TypeCallbacks for Callbacks {
     }
 
     fn unlinked(key: &Str, table: &Table) {
-        if let Kind::Hashes(claim) = &table.kind {
-            claim.note_move();
-        }
+        table.note_move();
         lapses::note_unlinked(key, table);
     }
 
@@ -74,13 +73,15 @@ impl TypeCallbacks for Callbacks {
 impl InfoSection for Callbacks {
     fn fields() -> Vec<(&'static CStr, u64)> {
         let (hits, misses, pool) = (stats::HITS.get(), stats::MISSES.get(), workers::load());
+        let pinned = [Holder::Worker, Holder::Cursor].map(|by| snapshot::pinned_by(by).total());
+        let jobs = stats::RUNNING_JOBS.get();
         vec![
             (c"tables", stats::TABLES.get()),
             (c"entries", stats::ENTRIES.get()),
             (c"bytes", stats::BYTES.get()),
             (c"lookups", hits + misses),
             (c"hits", hits),
-            (c"expiring_tables", schedule::len()),
+            (c"expiring_tables", schedule::len().saturating_sub(jobs)),
             (c"expired_entries", stats::EXPIRED_ENTRIES.get()),
             (c"reclaiming_tables", reclaim::jobs_in_progress()),
             (c"threads", pool.threads as u64),
@@ -88,7 +89,9 @@ impl InfoSection for Callbacks {
             (c"running_reads", pool.running as u64),
             (c"threaded_reads", stats::THREADED_READS.get()),
             (c"overflowed_reads", stats::OVERFLOWED_READS.get()),
-            (c"pinned_bytes", snapshot::pinned().total()),
+            (c"pinned_bytes", pinned.iter().sum()),
+            (c"open_cursors", cursors::len()),
+            (c"running_jobs", jobs),
         ]
     }
 }

@@ -3,11 +3,11 @@
 //! ```text
 //! callbacks    what the server is given to call: the data type, events and INFO
 //! commands     each command's description and handler
-//! background   expiry and the removal of hash buckets, in slices on the main thread
+//! background   expiry, jobs and the removal of hash buckets, in slices on the main thread
 //! workers      the threads that answer long reads
 //! table        the value of a key: opening it, changing it, replicating and saving it
 //! hashes       the layout in ordinary hashes, and who holds which buckets
-//! settings, stats, cursor
+//! settings, stats, cursor, discard
 //! host         the only code that touches the server's C API
 //! error
 //! ```
@@ -16,6 +16,7 @@ mod background;
 mod callbacks;
 mod commands;
 mod cursor;
+mod discard;
 mod error;
 mod hashes;
 #[allow(unsafe_code)]

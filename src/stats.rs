@@ -14,6 +14,8 @@ pub static HITS: Counter = Counter::new();
 pub static MISSES: Counter = Counter::new();
 /// Entries of packed tables that this server has removed because their deadline passed.
 pub static EXPIRED_ENTRIES: Counter = Counter::new();
+/// Jobs that tables have taken on and not finished.
+pub static RUNNING_JOBS: Counter = Counter::new();
 /// Long reads that were handed to a worker.
 pub static THREADED_READS: Counter = Counter::new();
 /// Long reads that ran on the main thread because no worker could take them.

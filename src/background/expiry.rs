@@ -1,4 +1,5 @@
-//! Active expiry: removing the entries of packed tables whose deadline has passed.
+//! The visits that the schedule calls for: to remove the entries of a packed table whose deadline
+//! has passed, or to do a slice of a table's job.
 //!
 //! A table's location in the schedule is only a hint, so its key is opened again on each visit.
 //! After `RENAME`, an event gives the new name or, on Valkey, the table counts as lost and the
@@ -17,11 +18,11 @@ use super::locate::{self, Search};
 use super::{BUSY_PAUSE, IDLE_PAUSE, SLICE};
 use crate::host::{self, Context, OwnedStr, Str};
 use crate::table::schedule::{self, Visit};
-use crate::table::{TYPE, publish_expiry};
+use crate::table::{Role, State, TYPE, jobs, publish_expiry};
 
 /// The work of one step. Removing an entry, or reading a few for their deadlines, is one unit.
 const EFFORT: u64 = 500;
-/// How long to wait for a slot that this node does not serve.
+/// How long to wait for a slot that this node does not serve, or for a table that is busy.
 const RETRY_MS: u64 = 1000;
 /// What each new TTL pays for: one unit to remove its entry, and one to find it. A sweep then ends
 /// by the time that writes have added about an eighth to the table.
@@ -35,11 +36,8 @@ thread_local! {
 
 /// Records that a key of the selected database is where its table now is.
 pub fn note_location(ctx: &Context, name: &Str) {
-    if let Ok(Some(mut table)) = ctx.open_quietly(name).lend(&TYPE)
-        && let Some(packed) = table.packed_mut()
-        && let Some(due) = packed.entries().earliest_deadline()
-    {
-        schedule::visit_at(packed.id, due, (ctx.db(), name.bytes().to_vec()));
+    if let Ok(Some(mut table)) = ctx.open_quietly(name).lend(&TYPE) {
+        table.note_location(&(ctx.db(), name.bytes().to_vec()));
     }
 }
 
@@ -73,7 +71,8 @@ pub fn take_turn(ctx: &Context) -> Option<Duration> {
 /// Returns the effort that it took.
 fn visit(ctx: &Context, visit: &Visit, now: u64) -> u64 {
     let (hinted_db, name) = (visit.location.0, OwnedStr::new(&visit.location.1));
-    locate::find(ctx, hinted_db, || expire_in(ctx, visit, &name, now)).unwrap_or_else(|| {
+    let work = || expire_in(ctx, visit, &name, now).or_else(|| advance_in(ctx, visit, &name, now));
+    locate::find(ctx, hinted_db, work).unwrap_or_else(|| {
         schedule::mark_lost(visit);
         0
     })
@@ -81,17 +80,18 @@ fn visit(ctx: &Context, visit: &Visit, now: u64) -> u64 {
 
 /// Removes some expired entries, if the key holds the table that is to be visited.
 fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> {
-    // While a slot is being imported, its entries are still the source's to expire.
-    let is_served = !ctx.is_cluster() || ctx.call(c"TYPE", [name.bytes()]).is_ok();
+    let is_served = is_served(ctx, name);
     let mut key = ctx.open_quietly(name);
     let mut table = key.lend(&TYPE).ok()??;
+    // A job may yet give an entry a later deadline, and a staged table must keep all that it got.
+    let may_expire = is_served && table.running().is_none() && table.role() != Role::Staged;
     let packed = table.packed_mut().filter(|packed| packed.id == visit.id)?;
     let location = || (ctx.db(), name.bytes().to_vec());
     // The clock may have been set back since the sweep began.
     let horizon = visit.horizon.map_or(now, |horizon| horizon.min(now));
     // A small table must not cost more than its entries have paid, however many such tables there are.
     let effort = packed.entries().len().min(EFFORT);
-    let (expired, soonest) = match is_served {
+    let (expired, soonest) = match may_expire {
         true => (
             packed.edit(location, |entries| {
                 entries.remove_expired(horizon, EFFORT as usize)
@@ -113,6 +113,31 @@ fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> 
     drop(key);
     publish_expiry(ctx, name, &expired);
     Some(effort)
+}
+
+/// Does a slice of a job, if the key's table has the one that is to be visited.
+fn advance_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> {
+    let mut key = ctx.open_quietly(name);
+    (key.lend(&TYPE).ok()??.running()).filter(|running| running.ticket == visit.id)?;
+    drop(key);
+    let status = is_served(ctx, name).then(|| jobs::advance(ctx, name));
+    let pause = match status {
+        Some(Ok(None)) => None,
+        Some(Ok(Some(status))) if status.error.is_none() => {
+            (status.state != State::Done).then_some(0)
+        }
+        _ => Some(RETRY_MS),
+    };
+    if let Some(pause) = pause {
+        schedule::visit_at(visit.id, now + pause, (ctx.db(), name.bytes().to_vec()));
+    }
+    // A slice is as long as a whole turn, so the turn must not be lengthened after it.
+    Some(u64::MAX)
+}
+
+/// While a slot is being imported, its tables are still the source's to work on.
+fn is_served(ctx: &Context, name: &Str) -> bool {
+    !ctx.is_cluster() || ctx.call(c"TYPE", [name.bytes()]).is_ok()
 }
 
 /// Looks at a few more keys for lost tables; false if there is no call for that now.

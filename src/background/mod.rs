@@ -1,5 +1,6 @@
 //! Work that runs between commands, in short slices on the main thread: removing expired entries,
-//! and removing the buckets of `HASHES` tables. Only a primary does either, and it replicates both.
+//! working jobs off, and removing the buckets of `HASHES` tables. Only a primary does any of it, and
+//! it replicates all.
 
 pub mod expiry;
 pub mod lapses;
@@ -8,6 +9,7 @@ mod locate;
 pub mod reclaim;
 mod removal;
 mod replicas;
+pub mod requests;
 
 use std::time::Duration;
 

@@ -1,5 +1,6 @@
 //! Reading a command's arguments, with errors that name the one at fault.
 
+use ngram_store::limits::check_deadline;
 use ngram_store::{Value, ValueKind, parse_integer};
 
 use crate::error::{Error, Result, quoted};
@@ -58,6 +59,13 @@ impl<'a> Args<'a> {
                 "{name} must be at least {least}, not {number}"
             ))
         })
+    }
+
+    /// A TTL in seconds.
+    pub fn seconds(&mut self, name: &str) -> Result<u64> {
+        let seconds = self.at_least(name, 1)?;
+        check_deadline(seconds.saturating_mul(1000))?;
+        Ok(seconds)
     }
 
     pub fn double(&mut self, name: &str) -> Result<f64> {

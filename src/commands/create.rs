@@ -1,6 +1,7 @@
 //! `NGRAM.CREATE`, and which of its options go together.
 
 use ngram_store::ids::{Bits, Digits};
+use ngram_store::shard::Naming;
 use ngram_store::{ModelOrder, Preparation, Schema, Step, Tokens, ValueKind, shard};
 
 use super::args::{Args, once};
@@ -9,10 +10,10 @@ use crate::error::{Error, Result};
 use crate::hashes::{Buckets, Origin};
 use crate::host::{Access, Call, Command};
 use crate::settings::{Layout, default_layout};
-use crate::table::{self, Kind, Shard, Table};
+use crate::table::{self, Descriptor, Kind, Shard, Table};
 
 /// The last, which hands a table an owned prefix, is only for a primary or the AOF to send.
-const OPTIONS: [&str; 16] = [
+const OPTIONS: [&str; 19] = [
     "VALUES",
     "TOKENS",
     "IDS",
@@ -28,6 +29,9 @@ const OPTIONS: [&str; 16] = [
     "PREFIX",
     "SHARDS",
     "SHARD",
+    "ORIGIN",
+    "GENERATION",
+    "STAGED",
     "OWNED",
 ];
 
@@ -44,6 +48,9 @@ struct Options<'a> {
     prefix: Option<&'a [u8]>,
     owned: bool,
     sharding: Option<Sharding>,
+    origin: Option<&'a [u8]>,
+    generation: Option<&'a [u8]>,
+    staged_for: Option<u64>,
 }
 
 enum Sharding {
@@ -80,12 +87,17 @@ pub const CREATE: Command = Command {
         .optional(),
         bytes(c"prefix").option(c"PREFIX"),
         one_of(c"sharding", &[integer(c"shards").after(c"SHARDS"), SHARD]).optional(),
+        bytes(c"name").option(c"ORIGIN"),
+        bytes(c"generation").option(c"GENERATION"),
+        integer(c"seconds").option(c"STAGED"),
     ],
     run: create,
 };
 
 fn create(call: &Call) -> Result<()> {
-    table::create(call, Options::parse(call)?.into_table(call)?)?;
+    let options = Options::parse(call)?;
+    let staged_for = options.staged_for;
+    table::create(call, options.into_table(call)?, staged_for)?;
     call.reply.ok();
     Ok(())
 }
@@ -133,6 +145,9 @@ impl<'a> Options<'a> {
                 SIZE,
             ),
             "PREFIX" => once(&mut self.prefix, args.bytes(name)?, name),
+            "ORIGIN" => once(&mut self.origin, args.bytes(name)?, name),
+            "GENERATION" => once(&mut self.generation, args.bytes(name)?, name),
+            "STAGED" => once(&mut self.staged_for, args.seconds(name)?, name),
             "SHARDS" => once(
                 &mut self.sharding,
                 Sharding::Whole(shard::check_count(args.integer(name)?)?),
@@ -163,6 +178,13 @@ impl<'a> Options<'a> {
         if is_of_hashes || self.sharding.is_some() {
             table::check_can_spread(schema)?;
         }
+        if self.origin.or(self.generation).is_some()
+            && !matches!(self.sharding, Some(Sharding::Whole(_)))
+        {
+            return Err(Error::new(
+                "ORIGIN and GENERATION name shards, so they need SHARDS",
+            ));
+        }
         let name = call.key().bytes();
         let implied = if self.sharding.is_some() || schema.model.is_some() {
             Layout::Packed
@@ -185,12 +207,23 @@ impl<'a> Options<'a> {
             (Layout::Packed, _) if self.bits.is_some() || self.prefix.is_some() => Err(Error::new(
                 "BITS, CAPACITY and PREFIX belong to LAYOUT HASHES; a PACKED table needs no sizing",
             )),
-            (Layout::Packed, None) => Ok(Table::packed(schema, None)),
-            (Layout::Packed, Some(Sharding::Part(shard))) => Ok(Table::packed(schema, Some(shard))),
+            (Layout::Packed, None) => Ok(Table::packed(schema)),
+            (Layout::Packed, Some(Sharding::Part(shard))) => {
+                Ok(Table::packed(schema).with_shard(Some(shard), name))
+            }
             (Layout::Packed, Some(Sharding::Whole(shards))) => {
-                // Refuses a name from which no shard keys follow.
-                shard::keys(name, 1)?;
-                Ok(Table::new(Kind::Sharded { schema, shards }))
+                // A primary sends the origin in a note, and its key may be any that RENAME gave.
+                let naming = Naming::new(
+                    self.origin.unwrap_or(name),
+                    self.generation.unwrap_or_default(),
+                );
+                let naming = match call.ctx.is_replaying() {
+                    true => naming.unwrap_or_default(),
+                    false => naming?,
+                };
+                Ok(Table::new(Kind::Sharded(Descriptor::new(
+                    schema, shards, naming,
+                ))))
             }
         }
     }

@@ -126,7 +126,7 @@ fn time_left(call: &Call, unit: u64) -> Result<()> {
         let gram = table.scope().admit(call.args[1].bytes())?;
         match table {
             Reader::Packed(view) => Ok(view
-                .entries
+                .outlook()
                 .get(&gram, view.now)
                 .map(|entry| entry.deadline)),
             Reader::Hashes(_, hashes) => hashes.deadline(&gram),

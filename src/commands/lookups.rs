@@ -35,7 +35,7 @@ fn get(call: &Call) -> Result<()> {
         };
         match table {
             Reader::Packed(view) => {
-                reply(view.entries.get(&gram, view.now).map(|entry| entry.value))
+                reply(view.outlook().get(&gram, view.now).map(|entry| entry.value))
             }
             Reader::Hashes(_, hashes) => hashes.get_many(&[&gram], |values| reply(values[0]))?,
         }
@@ -84,7 +84,7 @@ fn mget_packed(
     view.scope.with_stored(grams, |grams| {
         let mut hits = 0;
         reply.array(grams.len());
-        view.entries.get_many(grams, view.now, |entry| {
+        view.outlook().get_many(grams, view.now, |entry| {
             hits += usize::from(entry.is_some());
             reply.value(entry.map(|entry| entry.value));
         });

@@ -6,11 +6,15 @@ mod bulk;
 mod create;
 mod entries;
 mod expiry;
+mod fields;
 mod functions;
+mod info;
+mod jobs;
 mod lookups;
 mod moving;
 mod rankings;
 mod scoring;
+mod shards;
 mod syntax;
 mod tables;
 mod texts;
@@ -22,7 +26,7 @@ pub struct Catalog;
 impl Commands for Catalog {
     const ALL: &[Command] = &[
         create::CREATE,
-        tables::INFO,
+        info::INFO,
         tables::LEN,
         tables::DROP,
         entries::SET,
@@ -41,6 +45,11 @@ impl Commands for Catalog {
         moving::SCAN,
         moving::SCANDUMP,
         moving::LOADCHUNK,
+        info::SNAPSHOT,
+        jobs::APPLY,
+        jobs::REPLACE,
+        jobs::JOB,
+        shards::SHARDKEYS,
         rankings::TOP,
         rankings::NEXT,
         bulk::PRUNE,

@@ -6,11 +6,12 @@ use crate::host::{Argument, ArgumentKind};
 
 pub const FIRST_RELEASE: &CStr = c"0.1.0";
 pub const SECOND_RELEASE: &CStr = c"0.2.0";
+pub const THIRD_RELEASE: &CStr = c"0.3.0";
 
 pub const ONE_LOOKUP: &CStr = c"O(log N)";
 pub const LOOKUP_PER_GRAM: &CStr = c"O(log N) for each gram";
 
-pub const KEY: Argument = argument(c"key", ArgumentKind::Key);
+pub const KEY: Argument = key(c"key");
 pub const GRAM: Argument = bytes(c"gram");
 pub const CURSOR: Argument = bytes(c"cursor");
 pub const ORDER: Argument = integer(c"order").option(c"ORDER");
@@ -25,6 +26,10 @@ const fn argument(name: &'static CStr, kind: ArgumentKind) -> Argument {
         optional: false,
         repeated: false,
     }
+}
+
+pub const fn key(name: &'static CStr) -> Argument {
+    argument(name, ArgumentKind::Key)
 }
 
 pub const fn bytes(name: &'static CStr) -> Argument {

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ngram_store::ids::BucketId;
-use ngram_store::{Entry, Value, ValueKind};
+use ngram_store::{Entry, Term, Value, ValueKind};
 
 use super::permission::Reach;
 use super::{Field, Hashes};
@@ -49,6 +49,18 @@ impl Hashes<'_> {
     /// An entry's deadline, if there is such an entry.
     pub fn deadline(&self, gram: &[u8]) -> Result<Option<Option<u64>>> {
         Ok(self.field(gram)?.map(|field| field.deadline))
+    }
+
+    /// Each gram's number and deadline.
+    pub fn terms(&self, grams: &[&[u8]]) -> Result<Vec<Option<Term>>> {
+        let fields = self.fetch(&self.locate(grams)?, true)?;
+        let term = |field: Field, gram| {
+            let (value, deadline) = (self.number_in(Some(&field), gram)?, field.deadline);
+            Ok(Term { value, deadline })
+        };
+        (fields.into_iter().zip(grams))
+            .map(|(field, gram)| field.map(|field| term(field, gram)).transpose())
+            .collect()
     }
 
     /// Refuses grams whose buckets cannot be written.

@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::Buckets;
 use super::buckets::MAX_ID_BYTES;
 use super::roster::Roster;
+use crate::error::{Error, Result};
 use crate::host::Context;
 
 /// One table's claim to its buckets. A copy outlives the table, for as long as their removal takes.
@@ -150,6 +151,16 @@ impl Claim {
     pub fn mark_for_drop(&self) -> DropMark {
         (register().tables.entry(self.key())).and_modify(|table| table.drop_marks += 1);
         DropMark(self.clone())
+    }
+
+    /// What is written behind a removal would be left there with no table.
+    pub fn check_not_being_dropped(&self) -> Result<()> {
+        if self.is_being_dropped() {
+            return Err(Error::new(
+                "the table's buckets are being dropped; write again once that is done",
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn is_being_dropped(&self) -> bool {

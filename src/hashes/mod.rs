@@ -79,11 +79,8 @@ impl<'a> Hashes<'a> {
     }
 
     pub fn open_to_write(call: &Call<'a>, claim: &Claim) -> Result<Self> {
-        // What is written behind the removal would be left there with no table.
         if claim.is_being_dropped() && !call.ctx.is_replaying() {
-            return Err(Error::new(
-                "the table's buckets are being dropped; write again once that is done",
-            ));
+            claim.check_not_being_dropped()?;
         }
         Self::open(call, claim.buckets.clone())
     }

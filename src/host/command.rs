@@ -22,7 +22,8 @@ pub struct Command {
     pub run: fn(&Call) -> Result<()>,
 }
 
-/// What a command does to its key, which is always its first argument.
+/// What a command does to the key that is its first argument. A reading command may have more
+/// such keys. A writing one may have one more, whose value it reads and then removes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     NoKey,
@@ -109,6 +110,37 @@ impl Command {
     }
 }
 
+/// Where a command's keys are, after the first.
+#[derive(Clone, Copy)]
+pub(super) enum MoreKeys {
+    None,
+    /// Every argument is one.
+    All,
+    Second,
+    /// The argument after the first of these keywords, if there is one.
+    After(&'static CStr),
+}
+
+impl Command {
+    pub(super) const fn more_keys(&self) -> MoreKeys {
+        let [first, rest @ ..] = self.arguments else {
+            return MoreKeys::None;
+        };
+        let mut rest = rest;
+        while let [argument, later @ ..] = rest {
+            match (argument.kind, argument.token) {
+                (ArgumentKind::Key, Some(keyword)) => return MoreKeys::After(keyword),
+                (ArgumentKind::Key, None) => return MoreKeys::Second,
+                _ => rest = later,
+            }
+        }
+        match first.kind {
+            ArgumentKind::Key if first.repeated => MoreKeys::All,
+            _ => MoreKeys::None,
+        }
+    }
+}
+
 const fn required_words(mut arguments: &[Argument]) -> (c_int, bool) {
     let (mut required, mut open_ended) = (0, false);
     while let [argument, rest @ ..] = arguments {
@@ -116,6 +148,11 @@ const fn required_words(mut arguments: &[Argument]) -> (c_int, bool) {
             required += argument.token.is_some() as c_int;
             required += match argument.kind {
                 ArgumentKind::Block(parts) => required_words(parts).0,
+                // The choices differ in length, and the shortest is one word.
+                ArgumentKind::OneOf(_) => {
+                    open_ended = true;
+                    1
+                }
                 _ => 1,
             };
         }

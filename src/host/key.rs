@@ -15,6 +15,8 @@ use redis_module::raw;
 use super::{Context, DataType, OwnedStr, Str};
 use crate::error::{Error, Result};
 
+const NO_TTL: i64 = -1;
+
 /// Whether a [`Loan`] exists. Only the main thread uses it.
 static IS_LENT: AtomicBool = AtomicBool::new(false);
 
@@ -162,6 +164,26 @@ impl Key<'_> {
                 value
             ))
         };
+    }
+
+    /// Removes a key that was opened for writing. A large value is freed on another thread.
+    pub fn unlink(&mut self) {
+        assert_nothing_is_lent();
+        // SAFETY: the key is open.
+        unsafe { api!(RedisModule_UnlinkKey(self.key)) };
+    }
+
+    pub fn has_time_to_live(&self) -> bool {
+        // SAFETY: the key is open, and the function is asked only about one that exists.
+        self.exists() && unsafe { api!(RedisModule_GetExpire(self.key)) } != NO_TTL
+    }
+
+    /// Sets the TTL of a key that was opened for writing, or with `None` takes it away.
+    pub fn set_time_to_live(&mut self, milliseconds: Option<u64>) {
+        assert_nothing_is_lent();
+        let time = milliseconds.map_or(NO_TTL, |time| time as i64);
+        // SAFETY: the key is open.
+        unsafe { api!(RedisModule_SetExpire(self.key, time)) };
     }
 
     /// A field of a hash.

@@ -24,6 +24,11 @@ pub fn headroom(ctx: &Context) -> Option<i64> {
     Some(limit - (used - not_counted))
 }
 
+/// Whether the server makes room below `maxmemory` by evicting keys.
+pub fn evicts(ctx: &Context) -> bool {
+    ctx.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
+}
+
 /// Some fields of `INFO memory`.
 fn figures<const N: usize>(ctx: &Context, names: [&CStr; N]) -> [i64; N] {
     // SAFETY: the context is alive, and the section is ours until it is freed. Where to put an error

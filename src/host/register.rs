@@ -5,6 +5,7 @@ use std::{mem, ptr};
 
 use redis_module::raw;
 
+use super::command::MoreKeys;
 use super::context::tick;
 use super::panics::or_error;
 use super::string::line;
@@ -17,7 +18,7 @@ pub trait Commands {
     const ALL: &'static [Command];
 }
 
-const MAX_COMMANDS: usize = 32;
+const MAX_COMMANDS: usize = 40;
 
 /// The server tells a callback nothing of its command, so each command has its own.
 macro_rules! entry_points {
@@ -40,6 +41,11 @@ unsafe extern "C" fn entry_point<C: Commands, const INDEX: usize>(
             Str::slice(argv, argc),
         )
     };
+    if let MoreKeys::After(keyword) = const { C::ALL[INDEX % C::ALL.len()].more_keys() }
+        && ctx.tell_keys_if_asked(argv, keyword)
+    {
+        return OK;
+    }
     tick();
     let outcome = or_error(|| {
         let call = Call {
@@ -61,12 +67,29 @@ unsafe extern "C" fn entry_point<C: Commands, const INDEX: usize>(
 }
 
 impl Context {
+    /// The server finds a key that follows a keyword by running the command with a flag, to route it
+    /// in a cluster and, on Redis 6.2, for ACLs. True if this run is of that kind.
+    fn tell_keys_if_asked(&self, argv: &[Str], keyword: &CStr) -> bool {
+        // SAFETY: the context is alive.
+        if unsafe { api!(RedisModule_IsKeysPositionRequest(self.0)) } == 0 {
+            return false;
+        }
+        let is_keyword = |&at: &usize| argv[at].bytes().eq_ignore_ascii_case(keyword.to_bytes());
+        let second = (2..argv.len()).find(is_keyword).map(|at| at + 1);
+        for at in [1].into_iter().chain(second).filter(|&at| at < argv.len()) {
+            // SAFETY: the context is alive, and that is the position of an argument.
+            unsafe { api!(RedisModule_KeyAtPos(self.0, at as c_int)) };
+        }
+        true
+    }
+
     pub fn register_commands<C: Commands>(&self) -> Result<()> {
         let has_own_category = has!(RedisModule_AddACLCategory)
             // SAFETY: the context is that of the module's loading.
             && unsafe { api!(RedisModule_AddACLCategory(self.0, c"ngram".as_ptr())) } == OK;
         let entry_points: [raw::RedisModuleCmdFunc; MAX_COMMANDS] = entry_points!(
             0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31
+            32 33 34 35 36 37 38 39
         );
         const { assert!(C::ALL.len() <= MAX_COMMANDS, "add an entry point") };
         for (command, entry_point) in C::ALL.iter().zip(entry_points) {
@@ -93,12 +116,16 @@ impl Context {
             ("", "slow")
         };
         let own_category = if has_own_category { " ngram" } else { "" };
-        let flags = line(format_args!("{flags}{fast}"));
+        let key = c_int::from(command.access != Access::NoKey);
+        let (last_key, asked) = match command.more_keys() {
+            MoreKeys::None => (key, ""),
+            MoreKeys::All => (-1, ""),
+            MoreKeys::Second => (2, ""),
+            MoreKeys::After(_) => (key, " getkeys-api"),
+        };
+        let flags = line(format_args!("{flags}{fast}{asked}"));
         let categories = line(format_args!("{category} {speed}{own_category}"));
-        let (name, key) = (
-            command.name.as_ptr(),
-            c_int::from(command.access != Access::NoKey),
-        );
+        let name = command.name.as_ptr();
         let (has_docs, has_categories) = (
             has!(RedisModule_SetCommandInfo),
             has!(RedisModule_SetCommandACLCategories),
@@ -111,7 +138,7 @@ impl Context {
                 entry_point,
                 flags.as_ptr(),
                 key,
-                key,
+                last_key,
                 key
             )) != OK
             {
@@ -131,7 +158,7 @@ impl Context {
     }
 }
 
-/// Sets a command's arity, key spec and documentation.
+/// Sets a command's arity, key specs and documentation.
 ///
 /// # Safety
 /// `handle` is a command that the module has just created.
@@ -142,12 +169,7 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> b
         sizeof_keyspec: size_of::<raw::RedisModuleCommandKeySpec>(),
         sizeof_arg: size_of::<raw::RedisModuleCommandArg>(),
     };
-    // SAFETY: all zeros is the C API's way to leave a field out, and to end an array.
-    let mut key_specs: [raw::RedisModuleCommandKeySpec; 2] = unsafe { mem::zeroed() };
-    key_specs[0].flags = command.access.key_flags().into();
-    key_specs[0].begin_search_type =
-        raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-    key_specs[0].bs.index.pos = 1;
+    let mut key_specs = key_specs(command);
     let mut arrays = Vec::new();
     let info = raw::RedisModuleCommandInfo {
         version: &version,
@@ -168,6 +190,39 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> b
     unsafe { api!(RedisModule_SetCommandInfo(handle, &info)) == OK }
 }
 
+/// A command's key specs, as a C array.
+fn key_specs(command: &Command) -> [raw::RedisModuleCommandKeySpec; 3] {
+    const USED_UP: u32 = raw::REDISMODULE_CMD_KEY_RW
+        | raw::REDISMODULE_CMD_KEY_ACCESS
+        | raw::REDISMODULE_CMD_KEY_DELETE;
+    // SAFETY: all zeros is the C API's way to leave a field out, and to end an array.
+    let [mut first, mut second, end]: [raw::RedisModuleCommandKeySpec; 3] =
+        unsafe { mem::zeroed() };
+    first.flags = command.access.key_flags().into();
+    first.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    first.bs.index.pos = 1;
+    match command.more_keys() {
+        MoreKeys::None => {}
+        MoreKeys::All => {
+            first.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+            first.fk.range.lastkey = -1;
+            first.fk.range.keystep = 1;
+        }
+        MoreKeys::Second => {
+            (second.flags, second.begin_search_type) = (USED_UP.into(), first.begin_search_type);
+            second.bs.index.pos = 2;
+        }
+        MoreKeys::After(keyword) => {
+            second.flags = USED_UP.into();
+            second.begin_search_type =
+                raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_KEYWORD;
+            second.bs.keyword.keyword = keyword.as_ptr();
+            second.bs.keyword.startfrom = 2;
+        }
+    }
+    [first, second, end]
+}
+
 /// Arguments as a C array, which lives in `arrays` with those nested in it.
 fn raw_arguments(
     arguments: &[Argument],
@@ -176,7 +231,7 @@ fn raw_arguments(
     use ArgumentKind::*;
     // SAFETY: all zeros is the C API's way to leave a field out, and to end an array.
     let blank: raw::RedisModuleCommandArg = unsafe { mem::zeroed() };
-    let convert = |argument: &Argument| raw::RedisModuleCommandArg {
+    let convert = |(index, argument): (usize, &Argument)| raw::RedisModuleCommandArg {
         name: argument.name.as_ptr(),
         type_: match argument.kind {
             Key => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
@@ -188,7 +243,10 @@ fn raw_arguments(
             OneOf(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
             Block(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK,
         },
-        key_spec_index: if matches!(argument.kind, Key) { 0 } else { -1 },
+        key_spec_index: match argument.kind {
+            Key => c_int::from(index > 0),
+            _ => -1,
+        },
         token: argument.token.map_or(ptr::null(), CStr::as_ptr),
         flags: (u32::from(argument.optional) * raw::REDISMODULE_CMD_ARG_OPTIONAL
             + u32::from(argument.repeated) * raw::REDISMODULE_CMD_ARG_MULTIPLE)
@@ -199,7 +257,12 @@ fn raw_arguments(
         },
         ..blank
     };
-    let mut array: Vec<_> = arguments.iter().map(convert).chain([blank]).collect();
+    let mut array: Vec<_> = arguments
+        .iter()
+        .enumerate()
+        .map(convert)
+        .chain([blank])
+        .collect();
     let start = array.as_mut_ptr();
     arrays.push(array);
     start

@@ -7,10 +7,10 @@ use ngram_store::{Merge, Schema};
 
 use super::journal::{Journal, Replay};
 use super::writer::{Target, Writer};
-use super::{Kind, Scope, Shard, TYPE, Table, refuse_sharded};
+use super::{Kind, Role, Scope, Shard, TYPE, Table, cursors, notes, refuse_sharded};
 use crate::error::{Error, Result};
 use crate::hashes::{Claim, Hashes};
-use crate::host::{Call, Context, Str, or_abort};
+use crate::host::{self, Call, Context, Str, or_abort};
 use crate::stats;
 
 /// What a write expects of its key.
@@ -67,6 +67,7 @@ pub fn write_even_to_model<T>(
             &journal.replay,
             &journal.removed,
         );
+        cursors::after_write(ctx);
         result
     })
 }
@@ -91,18 +92,31 @@ fn open_and_write<T>(
         }
         (None, _) => return Err(Error::new("no such table, and XX forbids creating it")),
     };
+    let scope = Scope {
+        schema: table.schema(),
+        shard: table.shard(),
+    };
     let result = match &mut table.kind {
         Kind::Packed(packed) => {
-            let (scope, location) = (packed.scope(), || (ctx.db(), name.bytes().to_vec()));
+            if let Some(Err(held)) = table.extras.as_ref().map(|extras| extras.check_not_held())
+                && !ctx.is_replaying()
+            {
+                return Err(held);
+            }
+            let location = || (ctx.db(), name.bytes().to_vec());
             let result = packed.edit(location, |entries| {
                 let target = Target::Packed(entries);
                 body(&mut Writer {
                     scope,
                     ctx,
                     target,
+                    extras: &mut table.extras,
                     journal,
                 })
             });
+            if let Some(extras) = table.extras.as_mut().filter(|_| journal.has_change()) {
+                extras.watch.note_change();
+            }
             drop(lent);
             drop(key);
             result
@@ -112,18 +126,15 @@ fn open_and_write<T>(
             let claim = Claim::clone(claim);
             drop(lent);
             drop(key);
-            let (scope, target) = (
-                Scope::whole(claim.buckets.schema),
-                Target::Hashes(Hashes::open_to_write(call, &claim)?),
-            );
             body(&mut Writer {
                 scope,
                 ctx,
-                target,
+                target: Target::Hashes(Hashes::open_to_write(call, &claim)?),
+                extras: &mut None,
                 journal,
             })
         }
-        Kind::Sharded { shards, .. } => return refuse_sharded(*shards),
+        Kind::Sharded(descriptor) => return refuse_sharded(descriptor.shards),
     };
     match (new_table, &journal.replay) {
         (_, Replay::Nothing) => {}
@@ -134,16 +145,20 @@ fn open_and_write<T>(
     result
 }
 
-/// Puts a new table in the call's key.
-pub fn create(call: &Call, table: Table) -> Result<()> {
+/// Puts a new table in the call's key. It is staged if it is given some seconds to live.
+pub fn create(call: &Call, mut table: Table, staged_for: Option<u64>) -> Result<()> {
     let (ctx, name) = (call.ctx, call.key());
     if ctx.open_to_write(name).lend(&TYPE)?.is_some() {
         return Err(Error::new(
             "the table already exists; NGRAM.DROP it first, or choose another key",
         ));
     }
+    if staged_for.is_some() {
+        table.extras_mut().role = Role::Staged;
+    }
     or_abort(|| {
         install(ctx, name, table);
+        set_time_to_live(ctx, name, staged_for);
         commit(ctx, name, call.command.name, &Replay::Creation, &[]);
     });
     Ok(())
@@ -151,7 +166,42 @@ pub fn create(call: &Call, table: Table) -> Result<()> {
 
 fn install(ctx: &Context, name: &Str, table: Table) {
     ctx.replicate(c"NGRAM.CREATE", name, table.create_options());
+    for note in notes::of(&table, name.bytes()) {
+        ctx.replicate(c"NGRAM.JOB", name, notes::arguments(&note));
+    }
     ctx.open_to_write(name).store(&TYPE, table);
+}
+
+/// Gives a key a TTL, or with `None` takes it away, here and on replicas.
+pub(super) fn set_time_to_live(ctx: &Context, name: &Str, seconds: Option<u64>) {
+    let mut key = ctx.open_quietly(name);
+    match seconds.map(|seconds| seconds * 1000) {
+        None if !key.has_time_to_live() => return,
+        None => ctx.replicate(c"PERSIST", name, [b""; 0]),
+        Some(time) => ctx.replicate(c"PEXPIREAT", name, [(host::now() + time).to_string()]),
+    }
+    key.set_time_to_live(seconds.map(|seconds| seconds * 1000));
+    ctx.signal_modified(name);
+}
+
+/// Removes a key that a command has used up. Replicas do the same as they repeat that command.
+pub(super) fn remove_key(ctx: &Context, name: &Str) {
+    ctx.open_quietly(name).unlink();
+    ctx.signal_modified(name);
+    ctx.notify(c"ngram.drop", name);
+}
+
+/// Commits a change that replicas make by running the call as it came.
+pub(super) fn commit_verbatim(call: &Call) {
+    or_abort(|| {
+        commit(
+            call.ctx,
+            call.key(),
+            call.command.name,
+            &Replay::Verbatim,
+            &[],
+        )
+    });
 }
 
 /// Commits the removal of entries whose deadline has passed.
@@ -164,11 +214,21 @@ pub fn publish_expiry(ctx: &Context, name: &Str, expired: &[Vec<u8>]) {
 }
 
 #[inline]
-fn commit(ctx: &Context, name: &Str, event: &CStr, replay: &Replay, removed: &[Vec<u8>]) {
+pub(super) fn commit(
+    ctx: &Context,
+    name: &Str,
+    event: &CStr,
+    replay: &Replay,
+    removed: &[Vec<u8>],
+) {
     match replay {
         Replay::Nothing if removed.is_empty() => return,
         Replay::Nothing | Replay::Creation => {}
         Replay::Verbatim => ctx.replicate_verbatim(),
+        Replay::VerbatimWithNote(note) => {
+            ctx.replicate_verbatim();
+            ctx.replicate(c"NGRAM.JOB", name, notes::arguments(note));
+        }
         Replay::As(command, args) => ctx.replicate(command, name, args),
         Replay::Chunks(chunks, merge) => {
             let add = (*merge == Merge::Add).then_some(&b"ADD"[..]);

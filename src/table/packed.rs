@@ -6,21 +6,29 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ngram_store::{NO_CLOCK, PackedTable, Schema};
+use ngram_store::job::{Job, Outlook};
+use ngram_store::{PackedTable, Schema};
 
 use super::schedule::{self, Location};
-use super::{Scope, Shard, snapshot};
-use crate::host::{self, Defrag};
+use super::{Scope, snapshot};
+use crate::host::Defrag;
 use crate::stats;
 
 /// What those records know a table by. Neither its key nor its address lasts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TableId(u64);
 
+impl TableId {
+    pub(super) fn unused() -> Self {
+        // The default id, 0, is left for the empty table that a missing key reads as.
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
 pub struct Packed {
     entries: PackedTable,
     pub id: TableId,
-    pub shard: Option<Shard>,
 }
 
 /// One state of a packed table, to read from.
@@ -28,9 +36,21 @@ pub struct Packed {
 pub struct View<'a> {
     pub id: TableId,
     pub scope: Scope,
+    /// As far as the job has written them down.
     pub entries: &'a PackedTable,
+    pub job: Option<&'a Job>,
+    /// Whether it is a model with only some of its chunks.
+    pub is_incomplete: bool,
     /// The time by which entries are hidden.
     pub now: u64,
+}
+
+impl<'a> View<'a> {
+    /// The entries with all of the job applied.
+    #[inline]
+    pub fn outlook(&self) -> Outlook<'a> {
+        Outlook::new(self.entries, self.job)
+    }
 }
 
 /// What those records need to know of the entries.
@@ -58,47 +78,23 @@ impl Figures {
 
 impl Packed {
     /// `location` is asked only if some entry has a TTL.
-    pub fn new(
-        entries: PackedTable,
-        shard: Option<Shard>,
-        location: impl FnOnce() -> Location,
-    ) -> Self {
-        // The default id, 0, is left for the empty table that a missing key reads as.
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let id = TableId(NEXT_ID.fetch_add(1, Relaxed));
+    pub fn new(entries: PackedTable, location: impl FnOnce() -> Location) -> Self {
+        let id = TableId::unused();
         stats::ENTRIES.add(entries.len());
         stats::BYTES.add(entries.bytes());
         if let Some(due) = entries.earliest_deadline() {
             schedule::visit_at(id, due, location());
         }
-        Self { entries, id, shard }
+        Self { entries, id }
     }
 
-    pub fn empty(schema: Schema, shard: Option<Shard>) -> Self {
-        Self::new(PackedTable::new(schema), shard, Location::default)
+    pub fn empty(schema: Schema) -> Self {
+        Self::new(PackedTable::new(schema), Location::default)
     }
 
     #[inline]
     pub fn entries(&self) -> &PackedTable {
         &self.entries
-    }
-
-    #[inline]
-    pub fn scope(&self) -> Scope {
-        Scope {
-            schema: self.entries.schema(),
-            shard: self.shard,
-        }
-    }
-
-    #[inline]
-    pub fn view(&self) -> View<'_> {
-        View {
-            id: self.id,
-            scope: self.scope(),
-            entries: &self.entries,
-            now: (self.entries.earliest_deadline()).map_or(NO_CLOCK, |_| host::now()),
-        }
     }
 
     /// Changes the entries. `location` is asked only if that brings the first deadline forward.

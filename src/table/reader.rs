@@ -3,7 +3,7 @@
 
 use ngram_store::{NO_CLOCK, PackedTable, Schema};
 
-use super::{Kind, Scope, TYPE, TableId, View, refuse_hashes, refuse_sharded};
+use super::{Kind, Scope, TYPE, TableId, View, refuse_hashes, refuse_incomplete, refuse_sharded};
 use crate::error::Result;
 use crate::hashes::Hashes;
 use crate::host::Call;
@@ -20,8 +20,10 @@ pub fn read<T>(call: &Call, body: impl FnOnce(&Reader) -> Result<T>) -> Result<T
     let mut key = call.ctx.open(call.key());
     let lent = key.lend(&TYPE)?;
     let empty;
+    if let Some(view) = lent.as_ref().and_then(|table| table.view()) {
+        return body(&Reader::Packed(view));
+    }
     let reader = match lent.as_ref().map(|table| &table.kind) {
-        Some(Kind::Packed(packed)) => Reader::Packed(packed.view()),
         Some(Kind::Hashes(claim)) => {
             // Buckets are other keys, which cannot be reached while this one's table is lent.
             let buckets = claim.buckets.clone();
@@ -29,14 +31,16 @@ pub fn read<T>(call: &Call, body: impl FnOnce(&Reader) -> Result<T>) -> Result<T
             drop(key);
             Reader::Hashes(Scope::whole(buckets.schema), Hashes::open(call, buckets)?)
         }
-        Some(Kind::Sharded { shards, .. }) => return refuse_sharded(*shards),
-        None => {
+        Some(Kind::Sharded(descriptor)) => return refuse_sharded(descriptor.shards),
+        _ => {
             empty = PackedTable::new(Schema::default());
             let (id, scope) = Default::default();
             Reader::Packed(View {
                 id,
                 scope,
                 entries: &empty,
+                job: None,
+                is_incomplete: false,
                 now: NO_CLOCK,
             })
         }
@@ -58,9 +62,10 @@ impl Reader<'_> {
         matches!(self, Self::Packed(view) if view.id == TableId::default())
     }
 
-    /// Refuses a table that is not packed.
+    /// Refuses a table that is not packed, and a model that is not whole.
     pub fn packed(&self) -> Result<View<'_>> {
         match self {
+            Self::Packed(view) if view.is_incomplete => refuse_incomplete(),
             Self::Packed(view) => Ok(*view),
             Self::Hashes(..) => refuse_hashes(),
         }

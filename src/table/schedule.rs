@@ -1,4 +1,5 @@
-//! The packed tables that have entries with a TTL, in one queue ordered by their earliest deadline.
+//! The tables that need a visit, in one queue by time: those with entries that have a TTL, at the
+//! earliest deadline, and those with a job, at once.
 //!
 //! The server does not tell a value where it has moved, so a table's location is only a hint. A
 //! table that is not found there counts as lost, and leaves the queue until someone says where it is.

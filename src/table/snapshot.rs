@@ -1,34 +1,44 @@
-//! Snapshots of packed tables, for workers to read, and the memory that they keep alive.
+//! Snapshots of packed tables, for workers and cursors to read, and the memory that they keep alive.
 //!
 //! A snapshot shares all its blocks with the table, and so costs nothing when it is taken. A later
 //! write copies the blocks that it changes, and the snapshot then *pins* the old ones. If the table
 //! is deleted, its snapshots pin all of it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ngram_store::PackedTable;
+use ngram_store::job::Job;
 
 use super::{Scope, TableId, View};
 
 /// One state of a table, which any thread may read and drop.
 pub struct Snapshot {
     entries: PackedTable,
+    job: Option<Box<Job>>,
     scope: Scope,
+    is_incomplete: bool,
     now: u64,
     /// After `entries`, so that their memory counts until it is really freed.
     pin: Pin,
 }
 
+/// Who has a snapshot. Each has a limit of its own on what it may pin.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    Worker,
+    Cursor,
+}
+
 struct Pin {
-    id: TableId,
+    id: (TableId, Holder),
     /// [`Shared::copied`], and the table's size, when the snapshot was taken.
     copied: u64,
     bytes: u64,
 }
 
-/// A table that has snapshots.
+/// A table that has snapshots of one holder.
 #[derive(Default)]
 struct Shared {
     /// How many snapshots were taken at each value of `copied`.
@@ -54,19 +64,27 @@ pub struct Pinned {
 /// How many tables have snapshots. While none has, a write takes no lock.
 static SHARED_TABLES: AtomicUsize = AtomicUsize::new(0);
 
-fn shared() -> MutexGuard<'static, BTreeMap<TableId, Shared>> {
-    static SHARED: Mutex<BTreeMap<TableId, Shared>> = Mutex::new(BTreeMap::new());
+/// What writes have left to snapshots since [`has_newly_pinned`] last said so.
+static NEWLY_PINNED: AtomicU64 = AtomicU64::new(0);
+
+fn shared() -> MutexGuard<'static, BTreeMap<(TableId, Holder), Shared>> {
+    static SHARED: Mutex<BTreeMap<(TableId, Holder), Shared>> = Mutex::new(BTreeMap::new());
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Snapshot {
+    /// A snapshot for a worker.
     pub fn of(view: View) -> Self {
+        Self::held_by(Holder::Worker, view)
+    }
+
+    pub(super) fn held_by(holder: Holder, view: View) -> Self {
         let (entries, mut shared) = (view.entries.clone(), shared());
-        let table = shared.entry(view.id).or_default();
+        let table = shared.entry((view.id, holder)).or_default();
         let pin = Pin {
-            id: view.id,
+            id: (view.id, holder),
             copied: table.copied,
-            bytes: entries.bytes(),
+            bytes: entries.bytes() + view.job.map_or(0, |job| job.bytes(&entries)),
         };
         *table.taken_at.entry(pin.copied).or_default() += 1;
         table.bytes = pin.bytes;
@@ -74,7 +92,9 @@ impl Snapshot {
         SHARED_TABLES.store(shared.len(), Relaxed);
         Self {
             entries,
+            job: view.job.cloned().map(Box::new),
             scope: view.scope,
+            is_incomplete: view.is_incomplete,
             now: view.now,
             pin,
         }
@@ -82,10 +102,23 @@ impl Snapshot {
 
     pub fn view(&self) -> View<'_> {
         View {
-            id: self.pin.id,
+            id: self.pin.id.0,
             scope: self.scope,
             entries: &self.entries,
+            job: self.job.as_deref(),
+            is_incomplete: self.is_incomplete,
             now: self.now,
+        }
+    }
+
+    /// An upper bound on the memory that this snapshot keeps alive, and its table does not.
+    pub(super) fn pinned_bytes(&self) -> u64 {
+        let of_job = self.pin.bytes - self.entries.bytes();
+        match shared().get(&self.pin.id) {
+            Some(table) if !table.is_gone => {
+                (table.copied - self.pin.copied).min(self.entries.bytes()) + of_job
+            }
+            _ => self.pin.bytes,
         }
     }
 }
@@ -109,26 +142,43 @@ impl Drop for Pin {
 }
 
 #[inline]
+fn for_each_holder(id: TableId, each: impl FnMut(&mut Shared)) {
+    if SHARED_TABLES.load(Relaxed) > 0 {
+        let holders = (id, Holder::Worker)..=(id, Holder::Cursor);
+        shared()
+            .range_mut(holders)
+            .map(|(_, table)| table)
+            .for_each(each);
+    }
+}
+
+#[inline]
 pub(super) fn note_write(id: TableId, copied: u64, bytes: u64) {
-    if SHARED_TABLES.load(Relaxed) > 0
-        && let Some(table) = shared().get_mut(&id)
-    {
+    for_each_holder(id, |table| {
         table.copied += copied;
         table.bytes = bytes;
-    }
+        NEWLY_PINNED.fetch_add(copied, Relaxed);
+    });
 }
 
 pub(super) fn note_gone(id: TableId) {
-    if SHARED_TABLES.load(Relaxed) > 0
-        && let Some(table) = shared().get_mut(&id)
-    {
-        table.is_gone = true;
-    }
+    for_each_holder(id, |table| table.is_gone = true);
 }
 
+/// Whether writes have pinned more than `bytes` since this was last true.
+#[inline]
+pub(super) fn has_newly_pinned(bytes: u64) -> bool {
+    NEWLY_PINNED.load(Relaxed) > bytes && NEWLY_PINNED.swap(0, Relaxed) > 0
+}
+
+/// What workers pin.
 pub fn pinned() -> Pinned {
+    pinned_by(Holder::Worker)
+}
+
+pub fn pinned_by(holder: Holder) -> Pinned {
     let mut pinned = Pinned::default();
-    for table in shared().values() {
+    for (_, table) in shared().iter().filter(|(id, _)| id.1 == holder) {
         let oldest = table.taken_at.keys().next().unwrap_or(&table.copied);
         let by_writes = table
             .copied

@@ -23,6 +23,11 @@ impl AsRef<[u8]> for BucketId {
     }
 }
 
+/// A short hash of some bytes, which is the same in every release.
+pub fn fingerprint(bytes: &[u8]) -> [u8; 8] {
+    crate::bytes::array_at(&Md5::digest(bytes), 0)
+}
+
 impl Bits {
     /// The mean bucket size that `CAPACITY` aims under, well inside the listpack limit of 512.
     const ENTRIES_PER_BUCKET: u128 = 64;

@@ -30,7 +30,7 @@ pub const MAX_GENERATION_BYTES: usize = 32;
 
 /// What a table's shards are named after: `origin:index:generation{tag}`, or with no generation
 /// `origin:index{tag}`. The tags put them in slots spaced evenly from that of `origin`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Naming {
     origin: Vec<u8>,
     generation: Vec<u8>,
@@ -83,7 +83,13 @@ impl Naming {
         let tag = tag(((usize::from(slot(&self.origin)) + step) % SLOTS) as u16);
         let colon = if self.generation.is_empty() { "" } else { ":" };
         let (index, tag) = (format!(":{index}{colon}"), format!("{{{tag}}}"));
-        [&self.origin, index.as_bytes(), &self.generation, tag.as_bytes()].concat()
+        [
+            &self.origin,
+            index.as_bytes(),
+            &self.generation,
+            tag.as_bytes(),
+        ]
+        .concat()
     }
 
     /// The keys of all the shards.

@@ -65,6 +65,11 @@ impl ValueKind {
         self.check(value).map(|()| value)
     }
 
+    /// The same, for a kind of number.
+    pub fn parse_number(self, text: &[u8]) -> Result<Value<'static>> {
+        self.parse(text)?.as_number().ok_or(Error::NotNumeric)
+    }
+
     /// Refuses a value that a table of this kind cannot hold.
     #[inline]
     pub fn check(self, value: Value) -> Result<()> {
@@ -96,6 +101,16 @@ impl Value<'_> {
             Self::Int(_) => ValueKind::Int,
             Self::Float(_) => ValueKind::Float,
             Self::Bytes(_) => ValueKind::Bytes,
+        }
+    }
+
+    /// The value, unless it is bytes. A number borrows nothing.
+    #[inline]
+    pub fn as_number(self) -> Option<Value<'static>> {
+        match self {
+            Self::Int(number) => Some(Value::Int(number)),
+            Self::Float(number) => Some(Value::Float(number)),
+            Self::Bytes(_) => None,
         }
     }
 

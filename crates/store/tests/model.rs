@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use ngram_store::chunk::Chunk;
-use ngram_store::language::{Markers, TextRules, Texts, total};
 use ngram_store::job::{Formula, Job};
+use ngram_store::language::{Markers, TextRules, Texts, total};
 use ngram_store::statistics::{Continuations, Statistics};
 use ngram_store::{Entry, Error, Merge, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value};
 

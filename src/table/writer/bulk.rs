@@ -1,15 +1,16 @@
-//! The writes that name no grams: loading a chunk, counting texts, pruning and scaling.
+//! The writes that name no grams: loading a chunk, counting texts and pruning.
 
 use ngram_store::chunk::Chunk;
 use ngram_store::language::{TextGrams, TextRules};
-use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Value};
+use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Value, ValueKind};
 
 use super::{Target, Writer, add_to_hashes, into_chunks};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::table::extras::{Copying, refuse_incomplete};
 use crate::table::journal::Replay;
-use crate::table::refuse_hashes;
+use crate::table::{notes, refuse_hashes};
 
-/// What one call of `PRUNE` or `SCALE` did.
+/// What one call of `PRUNE` did.
 #[derive(Default)]
 pub struct Slice {
     pub removed: usize,
@@ -21,7 +22,13 @@ impl Writer<'_> {
     /// Returns how many entries were new. The chunk's expired entries are absent like any others:
     /// they add nothing, and overwrite with nothing.
     pub fn load(&mut self, mut chunk: Chunk, merge: Merge) -> Result<usize> {
+        if self.is_staged() && self.scope.schema.values == ValueKind::Float {
+            chunk.widen();
+        }
         self.scope.admit_chunk(&chunk)?;
+        if self.scope.schema.model.is_some() {
+            return self.load_model(&chunk, merge);
+        }
         let now = self.clock();
         let is_due = |entry: &Entry| {
             now != NO_CLOCK && entry.deadline.is_some_and(|deadline| deadline <= now)
@@ -55,7 +62,7 @@ impl Writer<'_> {
             self.journal.replay = Replay::Creation;
             return Ok(0);
         }
-        self.remove_expired(chunk.entries().map(|entry| entry.gram));
+        self.catch_up(chunk.entries().map(|entry| entry.gram));
         let entries = || chunk.entries().collect::<Vec<_>>();
         let (new, replay) = match (&mut self.target, merge) {
             (Target::Packed(table), merge) => (table.load(chunk, merge)?, Replay::Verbatim),
@@ -68,6 +75,70 @@ impl Writer<'_> {
         };
         self.journal.replay = replay;
         Ok(new)
+    }
+
+    /// Keeps track of whether a model that is being filled has all its chunks.
+    fn load_model(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        // A primary follows the chunk with a note of how far the model is from whole.
+        let copying = match self.ctx.is_replaying() {
+            true => None,
+            false => self.copying_after(chunk, merge)?,
+        };
+        let new = self.packed()?.load(chunk, merge)?;
+        self.journal.replay = match copying {
+            _ if chunk.is_empty() => Replay::Creation,
+            None => Replay::Verbatim,
+            Some(copying) => {
+                self.extras.get_or_insert_default().copying = copying.unless_whole();
+                Replay::VerbatimWithNote(notes::copying(copying))
+            }
+        };
+        Ok(new)
+    }
+
+    /// How far from whole a chunk leaves the model, or `None` if it makes no difference to that.
+    /// Refuses a chunk after which the model could never be whole.
+    fn copying_after(&mut self, chunk: &Chunk, merge: Merge) -> Result<Option<Copying>> {
+        let extras = self.extras.as_deref();
+        if let Some(running) = extras.and_then(|extras| extras.job.as_ref()) {
+            return Err(running.in_the_way());
+        }
+        let (before, is_staged) = (extras.and_then(|extras| extras.copying), self.is_staged());
+        let model = self.packed()?;
+        let is_whole = before.is_none() && !model.is_empty();
+        // Added counts leave a model's probabilities sound, so one that is in use goes on serving.
+        if is_whole && merge == Merge::Add && !is_staged {
+            return Ok(None);
+        }
+        let Some(share) = model.imbalance_from(chunk, merge)? else {
+            return Ok(None);
+        };
+        if before.map_or(is_whole && merge == Merge::Overwrite, |before| {
+            before.merge != merge
+        }) {
+            return Err(Error::new(
+                "this chunk's statistics hold only for its own model; load all of that into a new \
+                 key, and then use NGRAM.APPLY key ADD to merge it, or NGRAM.REPLACE",
+            ));
+        }
+        let imbalance = share.wrapping_add(before.map_or(0, |before| before.imbalance));
+        Ok((before.is_some() || imbalance != 0).then_some(Copying { imbalance, merge }))
+    }
+
+    /// Has the table learn something, and also the copy of a model that a job is merging into.
+    fn teach<T>(
+        &mut self,
+        learn: impl Fn(&mut PackedTable) -> ngram_store::Result<T>,
+    ) -> Result<T> {
+        if let Some(extras) = self.extras {
+            if extras.copying.is_some() && !self.ctx.is_replaying() {
+                return refuse_incomplete();
+            }
+            // The copy's numbers are the larger, so if it takes the lesson the model does too.
+            let copy = (extras.job.as_mut()).and_then(|running| running.job.copy_of_model());
+            copy.map(&learn).transpose()?;
+        }
+        Ok(learn(self.packed()?)?)
     }
 
     /// Refuses a table that is not packed.
@@ -92,11 +163,11 @@ impl Writer<'_> {
             rules => rules,
         };
         let grams = TextGrams::new(rules, order, texts)?;
-        if self.clock_if_due().is_some() {
+        if self.is_watched() || self.clock_if_due().is_some() {
             let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
-            self.remove_expired(stored.iter().map(|gram| &**gram));
+            self.catch_up(stored.iter().map(|gram| &**gram));
         }
-        self.packed()?.count(&grams)?;
+        self.teach(|table| table.count(&grams))?;
         let counted = grams.len();
         self.journal.replay = match grams.into_prepared() {
             _ if counted == 0 => Replay::Nothing,
@@ -117,21 +188,6 @@ impl Writer<'_> {
         Ok(Slice {
             removed: self.journal.removed.len(),
             next,
-        })
-    }
-
-    /// Multiplies one slice's values, and removes the products below `floor`. That passes over
-    /// expired entries, which a replica cannot tell, so replicas get the outcome.
-    pub fn scale(&mut self, from: &[u8], factor: f64, floor: Option<Value>) -> Result<Slice> {
-        let now = self.clock();
-        let scaled = self.packed()?.scale(from, factor, floor, now)?;
-        if !scaled.changed.is_empty() {
-            self.journal.replay = Replay::Chunks(scaled.changed, Merge::Overwrite);
-        }
-        self.journal.removed = scaled.removed;
-        Ok(Slice {
-            removed: self.journal.removed.len(),
-            next: scaled.resume,
         })
     }
 }

@@ -12,6 +12,7 @@ use ngram_store::chunk::ChunkWriter;
 use ngram_store::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value};
 
 use super::Scope;
+use super::extras::{Extras, Role};
 use super::journal::{Journal, Replay};
 use crate::error::Result;
 use crate::hashes::Hashes;
@@ -24,6 +25,7 @@ pub struct Writer<'a> {
     pub scope: Scope,
     pub(super) ctx: &'a Context,
     pub(super) target: Target<'a>,
+    pub(super) extras: &'a mut Option<Box<Extras>>,
     pub(super) journal: &'a mut Journal,
 }
 
@@ -33,9 +35,10 @@ pub(super) enum Target<'a> {
 }
 
 impl Writer<'_> {
-    /// The time by which entries expire. None does while a primary's commands are replayed.
+    /// The time by which entries expire. None does in a staged table, or while a primary's commands
+    /// are replayed.
     fn clock(&self) -> u64 {
-        if self.ctx.is_replaying() {
+        if self.is_staged() || self.ctx.is_replaying() {
             NO_CLOCK
         } else {
             host::now()
@@ -52,8 +55,31 @@ impl Writer<'_> {
         (earliest <= host::now()).then(|| self.clock())
     }
 
+    fn is_staged(&self) -> bool {
+        (self.extras.as_ref()).is_some_and(|extras| extras.role == Role::Staged)
+    }
+
+    /// Whether a job, or a request for one, must hear of the grams that are written.
     #[inline]
-    fn remove_expired<'g>(&mut self, grams: impl IntoIterator<Item = &'g [u8]>) {
+    fn is_watched(&self) -> bool {
+        (self.extras.as_ref()).is_some_and(|extras| extras.needs_grams())
+    }
+
+    /// Has a running job's results for these grams written down, so that this write comes after it.
+    #[inline]
+    fn settle<'g>(&mut self, grams: impl IntoIterator<Item = &'g [u8]>) {
+        if self.is_watched()
+            && let (Some(extras), Target::Packed(table)) = (&mut self.extras, &mut self.target)
+        {
+            extras.before_write(table, &Vec::from_iter(grams));
+        }
+    }
+
+    /// Brings some entries up to date before they are written: settles them, and removes those that
+    /// have expired.
+    #[inline]
+    fn catch_up<'g>(&mut self, grams: impl IntoIterator<Item = &'g [u8]> + Clone) {
+        self.settle(grams.clone());
         if let (Some(now), Target::Packed(table)) = (self.clock_if_due(), &mut self.target) {
             let mut expired = table.expired_among(grams, now);
             expired.sort_unstable();
@@ -75,7 +101,7 @@ impl Writer<'_> {
 
     /// An entry's deadline, if there is such an entry.
     pub fn deadline(&mut self, gram: &[u8]) -> Result<Option<Option<u64>>> {
-        self.remove_expired([gram]);
+        self.catch_up([gram]);
         match &self.target {
             Target::Packed(table) => Ok(table.get(gram, NO_CLOCK).map(|entry| entry.deadline)),
             Target::Hashes(hashes) => hashes.deadline(gram),
@@ -88,6 +114,7 @@ impl Writer<'_> {
         if self.has_passed(entry.deadline)? {
             return self.remove_as_outcome(&[entry.gram]).map(drop);
         }
+        self.settle([entry.gram]);
         // An expired entry is replaced like any other, so it need not be removed first.
         self.journal.replay = match &mut self.target {
             Target::Packed(table) => table.set(entry).map(|_| Replay::Verbatim)?,
@@ -102,7 +129,7 @@ impl Writer<'_> {
     /// Returns how many entries were new.
     #[inline]
     pub fn set_many(&mut self, pairs: &[(&[u8], Value)]) -> Result<usize> {
-        self.remove_expired(pairs.iter().map(|pair| pair.0));
+        self.catch_up(pairs.iter().map(|pair| pair.0));
         let new = match &mut self.target {
             Target::Packed(table) => table.set_many(pairs)?,
             Target::Hashes(hashes) => hashes.store(&lasting(pairs))?,
@@ -121,7 +148,7 @@ impl Writer<'_> {
         floor: Option<Value>,
         deadline: Option<u64>,
     ) -> Result<Option<Value<'static>>> {
-        self.remove_expired([gram]);
+        self.catch_up([gram]);
         let schema = self.scope.schema;
         let (value, replay) = match &mut self.target {
             Target::Packed(table) => {
@@ -153,7 +180,7 @@ impl Writer<'_> {
     /// Returns how many entries were new.
     #[inline]
     pub fn increment_many(&mut self, pairs: &[(&[u8], Value)]) -> Result<usize> {
-        self.remove_expired(pairs.iter().map(|pair| pair.0));
+        self.catch_up(pairs.iter().map(|pair| pair.0));
         let (new, replay) = match &mut self.target {
             Target::Packed(table) => (table.increment_many(pairs)?, Replay::Verbatim),
             Target::Hashes(hashes) => add_to_hashes(hashes, self.scope.schema, &lasting(pairs))?,
@@ -215,7 +242,7 @@ impl Writer<'_> {
     }
 
     fn remove(&mut self, grams: &[&[u8]]) -> Result<usize> {
-        self.remove_expired(grams.iter().copied());
+        self.catch_up(grams.iter().copied());
         match &mut self.target {
             Target::Packed(table) => Ok(table.remove_many(grams)),
             Target::Hashes(hashes) => hashes.remove(grams),
@@ -257,7 +284,7 @@ fn outcome<'a>(schema: Schema, entries: impl IntoIterator<Item = Entry<'a>>) -> 
 }
 
 /// Entries in ascending order, as one chunk or more.
-fn into_chunks<'a>(
+pub(super) fn into_chunks<'a>(
     schema: Schema,
     entries: impl IntoIterator<Item = Entry<'a>>,
 ) -> Result<Vec<Vec<u8>>> {

@@ -49,7 +49,9 @@ impl Formula {
         }
         if let Some(order) = self.order {
             crate::limits::check_order(order as i64)?;
-            schema.ids.map_or(Ok(()), |_| Err(Error::NeedsExactGrams("ORDER")))?;
+            schema
+                .ids
+                .map_or(Ok(()), |_| Err(Error::NeedsExactGrams("ORDER")))?;
             schema.tokens.ok_or(Error::NeedsTokens)?;
         }
         (self.floor).map_or(Ok(()), |floor| schema.values.check(floor))

@@ -86,7 +86,12 @@ pub struct Results {
 
 impl Job {
     /// A job on `table`. Refuses a formula or a staged table that does not go with its settings.
-    pub fn new(table: &PackedTable, formula: Formula, staged: PackedTable, at: u64) -> Result<Self> {
+    pub fn new(
+        table: &PackedTable,
+        formula: Formula,
+        staged: PackedTable,
+        at: u64,
+    ) -> Result<Self> {
         let schema = table.schema();
         formula.check(schema)?;
         let values = staged.schema().values;
@@ -125,9 +130,12 @@ impl Job {
     /// The memory that the job has beside `table`. For a model's copy, that is an estimate.
     pub fn bytes(&self, table: &PackedTable) -> u64 {
         let aside = match self.schema.model {
-            Some(_) => (self.aside.copied_bytes().saturating_sub(table.copied_bytes()))
-                .min(table.bytes())
-                .saturating_add(self.aside.bytes().saturating_sub(table.bytes())),
+            Some(_) => (self
+                .aside
+                .copied_bytes()
+                .saturating_sub(table.copied_bytes()))
+            .min(table.bytes())
+            .saturating_add(self.aside.bytes().saturating_sub(table.bytes())),
             None => self.aside.bytes(),
         };
         self.staged.bytes() + aside
@@ -181,9 +189,12 @@ impl Job {
         grams: &[&[u8]],
     ) -> std::result::Result<(), Overflow> {
         let terms = table.terms(grams).into_iter().zip(self.staged.terms(grams));
-        grams.iter().zip(terms).try_for_each(|(gram, (old, added))| {
-            (self.try_revise(gram, old, added).map(drop)).map_err(|_| Overflow(gram.to_vec()))
-        })
+        grams
+            .iter()
+            .zip(terms)
+            .try_for_each(|(gram, (old, added))| {
+                (self.try_revise(gram, old, added).map(drop)).map_err(|_| Overflow(gram.to_vec()))
+            })
     }
 
     /// Refuses to merge two models whose counts would not fit one.
@@ -270,7 +281,11 @@ impl Job {
 
     /// For each gram: `None` if the job will leave it alone, and otherwise what is added to it.
     fn pending_among(&self, grams: &[&[u8]]) -> Vec<Option<Option<Term>>> {
-        let terms = self.staged.terms(grams).into_iter().zip(self.aside.terms(grams));
+        let terms = self
+            .staged
+            .terms(grams)
+            .into_iter()
+            .zip(self.aside.terms(grams));
         let pending = grams.iter().zip(terms).map(|(&gram, (added, aside))| {
             let matters = added.is_some() || self.formula.sweeps();
             (matters && aside.is_none() && gram >= &self.cursor[..]).then_some(added)

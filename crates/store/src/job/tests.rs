@@ -15,7 +15,9 @@ type Map = BTreeMap<Vec<u8>, (i64, Option<u64>)>;
 const AT: u64 = 1000;
 
 fn gram(rng: &mut Rng) -> Vec<u8> {
-    let words: Vec<_> = (0..rng.usize(1..4)).map(|_| format!("w{}", rng.u8(..40))).collect();
+    let words: Vec<_> = (0..rng.usize(1..4))
+        .map(|_| format!("w{}", rng.u8(..40)))
+        .collect();
     words.join(" ").into()
 }
 
@@ -34,7 +36,13 @@ fn table_of(map: &Map) -> PackedTable {
     });
     for (gram, &(count, deadline)) in map {
         let value = Value::Int(count);
-        table.set(Entry { gram, value, deadline }).unwrap();
+        table
+            .set(Entry {
+                gram,
+                value,
+                deadline,
+            })
+            .unwrap();
     }
     table
 }
@@ -55,7 +63,9 @@ fn applied(formula: Formula, old: &Map, added: &Map) -> Map {
             (first, second) => first.or(second)?.1,
         };
         let order = gram.split(|&byte| byte == b' ').count();
-        let is_dropped = formula.floor.is_some_and(|floor| Value::Int(sum).is_below(floor))
+        let is_dropped = formula
+            .floor
+            .is_some_and(|floor| Value::Int(sum).is_below(floor))
             && formula.order.is_none_or(|only| only == order);
         (!is_dropped).then(|| (gram.clone(), (sum, deadline)))
     });
@@ -108,7 +118,10 @@ fn a_job_is_applied_once_and_before_every_write() {
     let mut rng = Rng::with_seed(17);
     let sizes = [(20_000, 20_000), (20_000, 1500), (50, 9000), (9000, 0)];
     for (old_len, added_len) in sizes.repeat(4) {
-        let (old, added) = (random_map(&mut rng, old_len), random_map(&mut rng, added_len));
+        let (old, added) = (
+            random_map(&mut rng, old_len),
+            random_map(&mut rng, added_len),
+        );
         let formula = Formula {
             scale: [1.0, 1.0, 0.5, -3.0][rng.usize(..4)],
             weight: [1.0, -1.0, 0.25][rng.usize(..3)],
@@ -117,7 +130,11 @@ fn a_job_is_applied_once_and_before_every_write() {
             takes_latest: rng.bool(),
         };
         let mut expected = applied(formula, &old, &added);
-        let new = expected.len() - live(&old, AT).keys().filter(|g| expected.contains_key(*g)).count();
+        let new = expected.len()
+            - live(&old, AT)
+                .keys()
+                .filter(|g| expected.contains_key(*g))
+                .count();
         let removed = live(&old, AT).len() + new - expected.len();
         let table = table_of(&old);
         let job = Job::new(&table, formula, table_of(&added), AT).unwrap();
@@ -151,7 +168,10 @@ fn a_job_is_applied_once_and_before_every_write() {
         }
         for (table, job) in &sides {
             check_reads(&mut rng, Outlook::new(table, None), &expected);
-            assert_eq!((job.progress.new, job.progress.removed), (new as u64, removed as u64));
+            assert_eq!(
+                (job.progress.new, job.progress.removed),
+                (new as u64, removed as u64)
+            );
         }
     }
 }
@@ -195,17 +215,33 @@ fn results_are_rounded_once_and_lose_no_digit() {
         (0.5, Int(7), 1.0, Float(0.5), Ok(Int(4))),
         (0.5, Float(7.0), 2.0, Int(1), Ok(Float(5.5))),
         (1.0, Int(i64::MAX - 1), 1.0, Int(1), Ok(Int(i64::MAX))),
-        (1.0, Int(i64::MAX - 2), 1.0, Float(1.0), Ok(Int(i64::MAX - 1))),
+        (
+            1.0,
+            Int(i64::MAX - 2),
+            1.0,
+            Float(1.0),
+            Ok(Int(i64::MAX - 1)),
+        ),
         (2.0, Int(i64::MAX), -1.0, Int(i64::MAX), Ok(Int(i64::MAX))),
         (0.5, Int(i64::MAX), 1.0, Int(1), Ok(Int(1 << 62))),
         (1.0, Int(i64::MAX), 1.0, Int(1), Err(Int(i64::MAX))),
         (-1.0, Int(i64::MIN), 1.0, Int(0), Err(Int(i64::MAX))),
         (1.0, Int(-2), -1.0, Int(i64::MAX), Err(Int(i64::MIN))),
         (1.0, Int(0), 1.0, Float(-1e300), Err(Int(i64::MIN))),
-        (1e300, Float(1e300), -1e300, Float(2e300), Err(Float(f64::MIN))),
+        (
+            1e300,
+            Float(1e300),
+            -1e300,
+            Float(2e300),
+            Err(Float(f64::MIN)),
+        ),
     ];
     for (scale, old, weight, added, expected) in cases {
-        assert_eq!(result(scale, old, weight, added), expected, "{old:?} {added:?}");
+        assert_eq!(
+            result(scale, old, weight, added),
+            expected,
+            "{old:?} {added:?}"
+        );
     }
 }
 

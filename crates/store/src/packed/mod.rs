@@ -25,9 +25,9 @@ mod write;
 use std::ops::ControlFlow;
 
 pub use image::Restorer;
+pub use prune::Pruned;
 pub use query::{Effort, NextQuery, Pattern, Ranking, Select, TopQuery};
 pub use record::NO_CLOCK;
-pub use prune::Pruned;
 pub(crate) use revise::Revision;
 pub use revise::Term;
 pub use tally::OrderTally;

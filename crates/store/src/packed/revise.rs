@@ -80,12 +80,13 @@ impl PackedTable {
             return;
         }
         let codec = self.tree.codec();
-        let change = |index, old: Option<Record>, buffer: &mut Vec<u8>| {
-            match decide(index, old.and_then(|old| term(codec, old))) {
-                Revision::Keep => Change::Keep,
-                Revision::Put(new) => put(new.value, new.deadline, buffer),
-                Revision::Remove => Change::Remove,
-            }
+        let change = |index, old: Option<Record>, buffer: &mut Vec<u8>| match decide(
+            index,
+            old.and_then(|old| term(codec, old)),
+        ) {
+            Revision::Keep => Change::Keep,
+            Revision::Put(new) => put(new.value, new.deadline, buffer),
+            Revision::Remove => Change::Remove,
         };
         (self.tree).edit(|editor| editor.merge_sorted(len, gram_at, change));
     }

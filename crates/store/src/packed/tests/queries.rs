@@ -7,8 +7,8 @@ use fastrand::Rng;
 
 use crate::job::{Formula, Job};
 use crate::{
-    Effort, Entry, NextQuery, PackedTable, Pattern, Ranking, Schema, Select, Tokens,
-    TopQuery, Value, ValueKind,
+    Effort, Entry, NextQuery, PackedTable, Pattern, Ranking, Schema, Select, Tokens, TopQuery,
+    Value, ValueKind,
 };
 
 /// A table, and its entries by their tokens. Floats are quarters, so that they scale exactly.
@@ -161,7 +161,7 @@ impl Mirror {
         self.table.scan(b"", b"", usize::MAX, self.now, |entry| {
             found.push((
                 entry.gram.to_vec(),
-                entry.value.times(1.0).unwrap(),
+                entry.value.as_number().unwrap(),
                 entry.deadline,
             ));
             ControlFlow::Continue(())
