@@ -191,6 +191,8 @@ fn answer_from_settings(
         id: Default::default(),
         scope: Scope::whole(schema),
         entries: &PackedTable::new(schema),
+        job: None,
+        is_incomplete: false,
         now: NO_CLOCK,
     };
     answer(call, view, texts, read)
