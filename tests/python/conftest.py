@@ -50,14 +50,17 @@ def style(request):
 
 @pytest.fixture
 def connect(style):
-    """`connect(server or cluster, **options)` makes a client, and returns a function that opens its tables."""
+    """`connect(server, cluster or Sentinel, **options)` makes a client, and returns what opens its tables."""
     with contextlib.ExitStack() as cleanup:
         loop = cleanup.enter_context(contextlib.closing(asyncio.new_event_loop()))
 
         def connect(place, **options):
             library = redis if style == "sync" else redis.asyncio
             kind = library.RedisCluster if isinstance(place, Cluster) else library.Redis
-            client = kind(host="127.0.0.1", port=urlsplit(place.url).port, **options)
+            if isinstance(place, library.Sentinel):
+                client = place.master_for("main")
+            else:
+                client = kind(host="127.0.0.1", port=urlsplit(place.url).port, **options)
             if style == "sync":
                 cleanup.callback(client.close)
                 return lambda name: Table(client, name)

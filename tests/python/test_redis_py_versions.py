@@ -10,6 +10,8 @@ import pytest
 from harness import ROOT, flavour
 
 OLDEST = re.search(r'"redis>=([\d.]+)"', (ROOT / "python/pyproject.toml").read_text())[1]
+# The last one whose asyncio cluster client closes every connection when it learns the slots anew.
+BEFORE_7 = "6.4.0"
 # The last one whose asyncio cluster pipeline repeats commands, and whose cache must be told a command's keys.
 BEFORE_8_2 = "8.1.0"
 
@@ -40,6 +42,8 @@ def python_with(tmp_path_factory):
         (OLDEST, "table"),
         (OLDEST, "missing_shards"),
         (OLDEST, "at_most_once"),
+        (OLDEST, "redirects"),
+        (BEFORE_7, "redirects"),
         (BEFORE_8_2, "at_most_once"),
     ],
 )

@@ -34,6 +34,17 @@ def test_counter_syntax(server, settings):
     assert server("DBSIZE") == 0
 
 
+@pytest.mark.parametrize("shards", [None, 3])
+def test_assignment_keeps_a_ttl(server, shards):
+    table = Table(server.redis, "t")
+    table.create(shards=shards)
+    table.set("a", 1, ttl=3600)
+    table["a"] += 1
+    assert (table["a"], 3000 < table.ttl("a") <= 3600) == (2, True)
+    table.set("a", 5)
+    assert table.ttl("a") is None
+
+
 def test_numbers_of_other_types_are_converted(server):
     table = Table(server.redis, "t")
     table.create(values="float")

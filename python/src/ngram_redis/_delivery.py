@@ -1,7 +1,7 @@
-"""The bookkeeping for commands that must run at most once. `_once.py` does the I/O.
+"""Decides where each command of a round goes, and whether it goes again. `_connections.py` does the I/O.
 
-redis-py sends a command again when its reply does not come, which would apply an increment twice. So these commands go
-out on a borrowed connection instead, and are sent again only when it is certain that they did not run.
+redis-py sends a command again when its reply does not come, which would apply an increment twice. So commands go out on
+borrowed connections instead, and an increment is sent again only when it is certain that it did not run.
 """
 
 import time
@@ -10,17 +10,17 @@ from typing import Any
 
 from redis import exceptions
 
-from ._errors import UnknownOutcomeError
+from ._errors import MissingShardError, UnknownOutcomeError, code_of
 from ._types import Command
 
 # The commands that change a value again each time that they run.
 CUMULATIVE = frozenset({"NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.COUNT", "NGRAM.SCALE"})
 # How long to keep offering a command while a server loads its data, or a cluster changes its shape.
 PATIENCE_SECONDS = 5.0
+# How long to wait for a connection while other calls have all those of the pool.
+POOL_SECONDS = 30.0
 PAUSE_SECONDS = 0.2
 
-LOST = (exceptions.ConnectionError, exceptions.TimeoutError)
-OUTAGE = (*LOST, exceptions.ClusterError, exceptions.RedisClusterException)
 # The replies with which a server says that it has not run a command, but that it or another may yet.
 NOT_NOW = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError, exceptions.BusyLoadingError)
 
@@ -30,44 +30,60 @@ def transaction(key: bytes, *steps: Command) -> Command:
     return ("MULTI", key, *steps)
 
 
-def is_unrepeatable(command: Command) -> bool:
-    return (
-        command[0] in CUMULATIVE or command[0] == "MULTI" or (command[0] == "NGRAM.LOADCHUNK" and "ADD" in command[3:])
-    )
-
-
-@dataclass
+@dataclass(slots=True)
 class Request:
     """A command and its latest reply, which may be an error."""
 
     command: Command
     reply: Any = None
     is_settled: bool = False
+    # Set once a server has put the command off. From then on it is offered until patience runs out.
+    is_deferred: bool = False
 
     def node_in(self, cluster: Any) -> Any:
-        if isinstance(self.reply, exceptions.AskError):
-            host, port = cluster.nodes_manager.remap_host_port(self.reply.host, self.reply.port)
-            if host and (node := cluster.get_node(host, port)):
-                return node
-        return cluster.get_node_from_key(self.command[1])
+        if self.command[0] == "ON":
+            return cluster.get_node(node_name=self.command[1].name) or self.command[1]
+        return self.redirect_in(cluster) or cluster.get_node_from_key(self.command[1])
 
-    @property
-    def is_asking(self) -> bool:
-        """Whether the key is in a slot that is half moved. (redis-py's MovedError is an AskError too.)"""
-        return type(self.reply) is exceptions.AskError
+    def redirect_in(self, cluster: Any) -> Any:
+        """The node that an ASK or a MOVED names, if the client knows it. (A MovedError is an AskError too.)"""
+        if not isinstance(self.reply, exceptions.AskError):
+            return None
+        host, port = cluster.nodes_manager.remap_host_port(self.reply.host, self.reply.port)
+        return cluster.get_node(host, port) if host else None
 
     def on_the_wire(self) -> list[Command]:
-        commands = [("MULTI",), *self.command[2:], ("EXEC",)] if self.command[0] == "MULTI" else [self.command]
-        return [("ASKING",), *commands] if self.is_asking else commands
+        command = self.command[2:] if self.command[0] == "ON" else self.command
+        commands = [("MULTI",), *command[2:], ("EXEC",)] if command[0] == "MULTI" else [command]
+        return [("ASKING",), *commands] if type(self.reply) is exceptions.AskError else commands
+
+    def defer(self, reply: Any) -> None:
+        self.reply, self.is_settled, self.is_deferred = reply, False, True
+
+    def take(self, reply: Any, is_repeatable: bool) -> None:
+        code = code_of(reply)
+        if isinstance(reply, NOT_NOW) or (code == "UNBLOCKED" and is_repeatable):
+            self.defer(reply)
+        else:
+            self.reply = MissingShardError(str(reply).partition(" ")[2]) if code == "MISSINGSHARD" else reply
+            self.is_settled = True
 
 
-@dataclass
+@dataclass(slots=True)
 class Parcel:
     """The requests that go to one node together, and the replies that have come from it so far."""
 
     node: Any
-    requests: list[Request] = field(default_factory=list)
+    is_repeatable: bool
+    requests: list[Request]
     replies: list[Any] = field(default_factory=list)
+    # What kept the rest of the replies from coming.
+    failure: Exception | None = None
+
+    @property
+    def is_retried_by_the_client(self) -> bool:
+        """Whether the connection's own `retry` applies. A cluster's commands may need another node instead."""
+        return self.is_repeatable and self.node is None
 
     def on_the_wire(self) -> list[Command]:
         return [command for request in self.requests for command in request.on_the_wire()]
@@ -76,25 +92,53 @@ class Parcel:
         for request in self.requests:
             request.reply = error
             # On a lone server, redis-py has already tried to connect as often as the client's `retry` allows.
-            request.is_settled = self.node is None or isinstance(error, exceptions.AuthenticationError)
+            may_pass = self.node is not None or request.is_deferred or _is_pool_full(error)
+            request.is_settled = not may_pass or isinstance(error, exceptions.AuthenticationError)
 
-    def was_sent(self, failure: Exception | None = None) -> None:
-        """Hands out the replies. `failure` is what kept the rest of them from coming."""
-        if isinstance(failure, exceptions.BusyLoadingError):
-            self.replies.append(failure)
-        start = 0
+    def was_sent(self) -> None:
+        """Hands out the replies."""
+        if isinstance(self.failure, exceptions.BusyLoadingError):
+            self.replies.append(self.failure)
+        # Sentinel's connections turn READONLY into a lost connection. A replica refuses the writes behind it too.
+        was_refused = self.failure is not None and isinstance(self.failure.__context__, exceptions.ReadOnlyError)
+        end, is_behind_deferred = 0, False
         for request in self.requests:
-            end = start + len(request.on_the_wire())
+            start, end = end, end + len(request.on_the_wire())
             if end <= len(self.replies):
                 own = self.replies[start:end]
-                request.reply = next((reply for reply in own if isinstance(reply, Exception)), own[-1])
-            else:
-                request.reply = UnknownOutcomeError(
-                    f"the outcome is unknown: the write may or may not have applied, and was not sent again ({failure})"
+                request.take(
+                    next((reply for reply in own if isinstance(reply, Exception)), own[-1]), self.is_repeatable
                 )
-                request.reply.__cause__ = failure
-            request.is_settled = not isinstance(request.reply, NOT_NOW)
-            start = end
+                # An INFO vouches for the commands before it, so it must follow their last attempt.
+                if is_behind_deferred and request.command[0] == "NGRAM.INFO":
+                    request.defer(request.reply)
+            elif was_refused or (self.is_repeatable and self._will_be_back(request, is_behind_deferred)):
+                request.defer(self.failure)
+            elif self.is_repeatable:
+                request.reply, request.is_settled = self.failure, True
+            else:
+                request.take(_unknown(self.failure), is_repeatable=False)
+            is_behind_deferred |= not request.is_settled
+
+    def _will_be_back(self, request: Request, is_behind_deferred: bool) -> bool:
+        """Whether a reply was lost in a change of primary, after which a new connection should succeed."""
+        was_unblocked = code_of(self.failure and self.failure.__context__) == "UNBLOCKED"
+        return self.node is not None or request.is_deferred or is_behind_deferred or was_unblocked
+
+
+def _is_pool_full(reply: object) -> bool:
+    # The older pools have no class for it.
+    return isinstance(reply, exceptions.MaxConnectionsError) or (
+        type(reply) is exceptions.ConnectionError and str(reply) == "Too many connections"
+    )
+
+
+def _unknown(failure: Exception | None) -> UnknownOutcomeError:
+    error = UnknownOutcomeError(
+        f"the outcome is unknown: the write may or may not have applied, and was not sent again ({failure})"
+    )
+    error.__cause__ = failure
+    return error
 
 
 class Delivery:
@@ -102,37 +146,58 @@ class Delivery:
 
     def __init__(self, commands: list[Command], cluster: Any) -> None:
         self._requests = self._waiting = [Request(command) for command in commands]
+        self._is_repeatable = not any(
+            command[0] in CUMULATIVE
+            or command[0] == "MULTI"
+            or (command[0] == "NGRAM.LOADCHUNK" and "ADD" in command[3:])
+            for command in commands
+        )
         self._cluster = cluster
         self._attempts = 0
-        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._first_ended = 0.0
 
     def parcels(self) -> list[Parcel]:
         """What to send in the next attempt."""
         self._attempts += 1
         if self._cluster is None:
-            return [Parcel(None, self._waiting)]
+            return [Parcel(None, self._is_repeatable, self._waiting)]
         parcels: dict[str, Parcel] = {}
         for request in self._waiting:
-            node = request.node_in(self._cluster)
-            parcels.setdefault(node.name, Parcel(node)).requests.append(request)
+            try:
+                node = request.node_in(self._cluster)
+            except exceptions.SlotNotCoveredError as error:
+                request.defer(error)
+            else:
+                parcels.setdefault(node.name, Parcel(node, self._is_repeatable, [])).requests.append(request)
         return list(parcels.values())
 
     def is_over(self) -> bool:
         self._waiting = [request for request in self._waiting if not request.is_settled]
-        return not self._waiting or (self._attempts > 1 and time.monotonic() > self._deadline)
+        if self._attempts == 1:
+            self._first_ended = time.monotonic()
+            return not self._waiting
+        patience = POOL_SECONDS if any(_is_pool_full(request.reply) for request in self._waiting) else PATIENCE_SECONDS
+        return not self._waiting or time.monotonic() > self._first_ended + patience
 
     @property
     def pause(self) -> float:
         """The seconds to wait before the next attempt. The first redirect is followed at once."""
         return PAUSE_SECONDS if self._attempts > 1 else 0
 
-    @property
-    def needs_fresh_slots(self) -> bool:
-        return self._cluster is not None and not all(request.is_asking for request in self._waiting)
+    def follow_redirects(self) -> bool:
+        """Notes the slots that have moved between known primaries. False if the client must ask for the map anew.
 
-    def give_up(self, error: Exception) -> None:
+        Asking is the last resort, since before version 7 the asyncio client then closes all its connections.
+        """
+        if self._cluster is None:
+            return True
         for request in self._waiting:
-            request.reply = error
+            node = request.redirect_in(self._cluster)
+            if node is None or node.server_type != "primary":
+                return False
+            if isinstance(request.reply, exceptions.MovedError):
+                self._cluster.nodes_manager.slots_cache[request.reply.slot_id] = [node]
+        return True
 
     def replies(self) -> list[Any]:
         return [request.reply for request in self._requests]

@@ -14,8 +14,9 @@ from operator import itemgetter
 
 from redis.exceptions import ResponseError
 
-from ._keyspace import Entries, look_up, read_all
+from ._keyspace import Entries, look_up
 from ._layout import Layout
+from ._snapshot import read_all
 from ._sorting import Record, Sorter, sorting
 from ._tokens import joiner, split_gram
 from ._types import Discovery, Plan, Progress, batched, to_bytes, to_str

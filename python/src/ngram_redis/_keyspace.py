@@ -149,24 +149,6 @@ def read_page(layout: Layout, cursor: Cursor, prefix: bytes = b"") -> Plan[tuple
     return entries, following if following.shard < len(layout.keys) else None
 
 
-def read_all(
-    layout: Layout, each: Callable[[Entries], object], begin: Callable[[dict[str, Any]], object] | None = None
-) -> Plan[int]:
-    """Gives `each` every page of the table, and returns how many entries there were.
-
-    Before the first page, `begin` is given the tallies of the state that is read, as `Layout.tallies` names them.
-    """
-    if begin:
-        begin((yield from layout.tallies()))
-    entries = 0
-    cursor: Cursor | None = Cursor()
-    while cursor:
-        page, cursor = yield from read_page(layout, cursor)
-        each(page)
-        entries += len(page)
-    return entries
-
-
 def _group(layout: Layout, grams: list[bytes]) -> list[tuple[bytes, list[int]]]:
     """For each command to send, its key and the positions of its grams."""
     positions: dict[bytes, list[int]] = defaultdict(list)

@@ -12,8 +12,9 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from ._chunks import entries_in_model_chunk
-from ._keyspace import ROUND_COMMANDS, Entries, read_all
+from ._keyspace import ROUND_COMMANDS, Entries
 from ._layout import Layout, parse_info
+from ._snapshot import read_all
 from ._sorting import Sorter, sorting
 from ._staging import Staging, shard_keys
 from ._types import Plan, Progress, batched, to_str

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, ca
 from redis.exceptions import ResponseError
 
 from . import _discover, _language, _merge, _ranking
-from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Cursor, Keyspace, look_up, read_all, read_page
+from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Cursor, Keyspace, look_up, read_page
 from ._layout import Layout
+from ._snapshot import read_all
 from ._types import (
     Discovery,
     Duration,

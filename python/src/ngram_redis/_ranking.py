@@ -6,8 +6,9 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError
 
-from ._keyspace import ROUND_COMMANDS, Entries, read_all
+from ._keyspace import ROUND_COMMANDS, Entries
 from ._layout import Layout
+from ._snapshot import read_all
 from ._tokens import first_token
 from ._types import Plan, batched, options, to_str
 

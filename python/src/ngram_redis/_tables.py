@@ -111,7 +111,8 @@ class Table(Mapping[str, V]):
         return self._run(self._operations.count_of(gram))
 
     def __setitem__(self, gram: Text, value: V) -> None:
-        self._run(self._operations.set(gram, value))
+        # `table[gram] += 1` ends here, and an increment keeps the entry's TTL.
+        self._run(self._operations.set(gram, value, keep_ttl=True))
 
     def __delitem__(self, gram: Text) -> None:
         self._run(self._operations.delete(gram))

@@ -1,63 +1,58 @@
-"""Sends one round of commands through a redis-py client, blocking or asyncio. Errors come back among the replies."""
+"""Carries out one round of a plan through a redis-py client, blocking or asyncio. Errors come among the replies."""
 
 import asyncio
+import threading
+import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
-from redis.client import NEVER_DECODE
-from redis.exceptions import RedisClusterException, RedisError
-
-from ._delivery import is_unrepeatable
-from ._once import send_once, send_once_async
+from ._connections import deliver, deliver_async, refresh, refresh_async
+from ._errors import FAILURES
 from ._types import Command, T
 
-# Grams are arbitrary bytes, so replies bypass the client's `decode_responses`.
-RAW: dict[str, Any] = {NEVER_DECODE: True}
 # A pool that has been given fewer connections than redis-py's default is taken to have none to spare.
 AMPLE_CONNECTIONS = 100
+# Calls that run side by side keep the server busy anyway, and must not drain the pool. So one at a time has two lanes.
+_second_lane = threading.Lock()
 
 
 def send(client: Any, commands: list[Command]) -> list[Any]:
     try:
-        if not commands:
-            return []
-        if is_unrepeatable(commands[0]):
-            return send_once(client, commands)
-        if len(commands) == 1:
-            return [client.execute_command(*commands[0], **_options(commands[0]))]
-        if commands[0][0] == "NGRAM.SCORE":
-            return _send_in_lanes(client, commands)
-        return list(_pipeline(client, commands).execute(raise_on_error=False))
-    except (RedisError, RedisClusterException) as error:
+        match commands:
+            case []:
+                return []
+            case [("PAUSE", seconds)]:
+                time.sleep(seconds)
+            case [("REFRESH",)]:
+                refresh(client)
+            case _:
+                return (_send_in_lanes if _are_scores(commands) else deliver)(client, commands)
+        return [None]
+    except FAILURES as error:
         return [error] * len(commands)
 
 
 async def send_async(client: Any, commands: list[Command]) -> list[Any]:
     try:
-        if not commands:
-            return await asyncio.sleep(0, [])
-        if is_unrepeatable(commands[0]):
-            return await send_once_async(client, commands)
-        if len(commands) == 1:
-            return [await client.execute_command(*commands[0], **_options(commands[0]))]
-        if commands[0][0] == "NGRAM.SCORE":
-            return await _send_in_lanes_async(client, commands)
-        return list(await _pipeline(client, commands).execute(raise_on_error=False))
-    except (RedisError, RedisClusterException) as error:
+        match commands:
+            case []:
+                return await asyncio.sleep(0, [])
+            case [("PAUSE", seconds)]:
+                await asyncio.sleep(seconds)
+            case [("REFRESH",)]:
+                await refresh_async(client)
+            case _:
+                return await (_send_in_lanes_async if _are_scores(commands) else deliver_async)(client, commands)
+        return [None]
+    except FAILURES as error:
         return [error] * len(commands)
 
 
-def _options(command: Command) -> dict[str, Any]:
-    # Client-side caching keeps the replies of EXISTS, and before redis-py 8.2 fails unless it is told their keys.
-    return RAW | {"keys": [command[1]]} if command[0] == "EXISTS" else RAW
-
-
-def _pipeline(client: Any, commands: list[Command]) -> Any:
-    pipeline = client.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command, **RAW)
-    return pipeline
+def _are_scores(commands: list[Command]) -> bool:
+    return len(commands) > 1 and all(command[0] == "NGRAM.SCORE" for command in commands)
 
 
 def _send_in_lanes(client: Any, commands: list[Command]) -> list[Any]:
@@ -72,12 +67,14 @@ def _send_in_lanes(client: Any, commands: list[Command]) -> list[Any]:
         try:
             while taken := _take(waiting):
                 index, command = taken
-                replies[index] = client.execute_command(*command, **RAW)
+                (replies[index],) = deliver(client, [command])
+                if isinstance(replies[index], Exception):
+                    return
         finally:
             waiting.clear()
 
-    with ThreadPoolExecutor(1) as helper:
-        second = helper.submit(lane) if _has_a_spare_connection(client) else None
+    with _lanes(client) as lanes, ThreadPoolExecutor(1) as helper:
+        second = helper.submit(lane) if lanes > 1 else None
         lane()
         if second:
             second.result()
@@ -91,11 +88,14 @@ async def _send_in_lanes_async(client: Any, commands: list[Command]) -> list[Any
         try:
             while waiting:
                 index, command = waiting.popleft()
-                replies[index] = await client.execute_command(*command, **RAW)
+                (replies[index],) = await deliver_async(client, [command])
+                if isinstance(replies[index], Exception):
+                    return
         finally:
             waiting.clear()
 
-    await asyncio.gather(*(lane() for _ in range(1 + _has_a_spare_connection(client))))
+    with _lanes(client) as lanes:
+        await asyncio.gather(*(lane() for _ in range(lanes)))
     return replies
 
 
@@ -107,7 +107,14 @@ def _take(waiting: deque[T]) -> T | None:
         return None
 
 
-def _has_a_spare_connection(client: Any) -> bool:
-    """Never for a cluster's client, whose limits on connections lie out of sight."""
+@contextmanager
+def _lanes(client: Any) -> Iterator[int]:
+    """How many connections to use. One for a cluster's client, whose limits on connections lie out of sight."""
     pool = getattr(client, "connection_pool", None)
-    return pool is not None and client.connection is None and pool.max_connections >= AMPLE_CONNECTIONS
+    is_ample = pool is not None and client.connection is None and pool.max_connections >= AMPLE_CONNECTIONS
+    has_second = is_ample and _second_lane.acquire(blocking=False)
+    try:
+        yield 1 + has_second
+    finally:
+        if has_second:
+            _second_lane.release()

@@ -20,8 +20,16 @@ Moment = float | datetime
 Command = tuple[Any, ...]
 
 # An operation with no I/O in it. It yields the commands of one round trip, and is sent their replies or thrown the
-# gravest error. A round of no commands lets other asyncio tasks run. Both kinds of table run the same plans.
+# gravest error. Both kinds of table run the same plans. A command goes to the node of its first argument, except:
+#   ("ON", node, *command)   goes to that node of a cluster, or with None to a lone server
+#   ("PAUSE", seconds)       waits, as a round of its own. A round of no commands only lets other asyncio tasks run
+#   ("REFRESH",)             has a cluster's client learn its nodes anew, as a round of its own
 Plan = Generator[list[Command], list[Any], T]
+
+
+class Unchecked(list[Command]):
+    """A round whose errors are sent to the plan among its replies."""
+
 
 # Told the name of a stage, how many entries it has done, and how many it has in all if that is known.
 Progress = Callable[[str, int, int | None], object]
