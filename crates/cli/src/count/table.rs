@@ -7,6 +7,8 @@ use crate::input::number::is_number;
 
 /// A header's name is no longer than this, in bytes.
 const MAX_NAME_BYTES: usize = 40;
+/// How many lines of one cell, such as comments, may stand above a header.
+const MAX_TITLES: usize = 8;
 
 /// How a table is written, and which of its columns holds the text.
 pub struct Table {
@@ -14,16 +16,16 @@ pub struct Table {
     quoting: Quoting,
     width: usize,
     column: usize,
-    /// Files that were joined repeat it, so it is passed over wherever it stands.
-    header: Option<Vec<u8>>,
+    /// The header and any titles. Joined files repeat them, so they are passed over anywhere.
+    heading: Vec<Vec<u8>>,
 }
 
 /// A file's first rows under one separator.
 struct Sample {
     separator: u8,
     quoting: Quoting,
-    /// The first row as it is written.
-    first: Vec<u8>,
+    /// Any titles and then the first row, as they are written.
+    opening: Vec<Vec<u8>>,
     /// A row with a broken quote has no cells.
     rows: Vec<Vec<Vec<u8>>>,
     has_quotes: bool,
@@ -33,9 +35,11 @@ impl Table {
     /// Finds the column that `--field` gives by name or by number.
     pub fn with_column(start: &[u8], field: &str) -> Result<Self, String> {
         let samples = Sample::each(start);
-        let is_field = |name: &Vec<u8>| name.trim_ascii() == field.as_bytes();
         let by_name = samples.iter().filter_map(|sample| {
-            Some(sample.table(sample.names().iter().position(is_field)?, true))
+            let mut names = sample.names().iter().map(|name| name.trim_ascii());
+            let exact = names.clone().position(|name| name == field.as_bytes());
+            let any_case = names.position(|name| name.eq_ignore_ascii_case(field.as_bytes()));
+            Some(sample.table(exact.or(any_case)?, true))
         });
         let likeliest = (samples.iter().find(|sample| sample.is_even())).unwrap_or_else(|| {
             let widest = samples.iter().rev().max_by_key(|rows| rows.names().len());
@@ -44,7 +48,7 @@ impl Table {
         let by_number = (field.parse::<usize>().ok())
             .filter(|number| (1..=likeliest.names().len()).contains(number))
             .map(|number| {
-                let has_header = likeliest.has_numbers() && likeliest.has_names();
+                let has_header = likeliest.has_numbers() && are_names(likeliest.names());
                 likeliest.table(number - 1, has_header)
             });
         // Of separators that do equally well, as all do for one column, the comma wins.
@@ -61,10 +65,10 @@ impl Table {
     pub fn advice(start: &[u8]) -> Option<String> {
         let sample = Sample::each(start).into_iter().find(|sample| {
             let has_tabs = sample.separator == b'\t' && sample.rows.len() > 2;
-            sample.is_even() && (has_tabs || sample.has_names() || sample.has_numbers())
+            sample.is_even() && (has_tabs || are_names(sample.names()) || sample.has_numbers())
         })?;
         let (name, names) = (sample.table(0, false).name(), sample.names());
-        let choices = match sample.has_names() {
+        let choices = match are_names(sample.names()) {
             true => format!("one of {}", quote_first(names)),
             false => format!("by its number from 1 to {}", names.len()),
         };
@@ -97,7 +101,7 @@ impl Table {
     /// A row's text, or `None` for the header.
     pub fn text(&self, row: &str) -> Result<Option<String>, String> {
         let row = row.as_bytes();
-        if self.header.as_deref() == Some(row) {
+        if self.heading.iter().any(|line| line == row) {
             return Ok(None);
         }
         let cells = self.split(row).map_err(|fault| fault.to_string())?;
@@ -145,7 +149,7 @@ impl Sample {
         let mut sample = Self {
             separator,
             quoting,
-            first: Vec::new(),
+            opening: Vec::new(),
             rows: Vec::new(),
             has_quotes: false,
         };
@@ -159,13 +163,21 @@ impl Sample {
                 break;
             } else if is_open || row.trim_ascii().is_empty() {
                 continue;
-            } else if sample.rows.is_empty() {
-                sample.first = row.to_vec();
+            } else if sample.rows.len() <= MAX_TITLES {
+                sample.opening.push(row.to_vec());
             }
             let cells = table.split(row).unwrap_or_default();
             sample.has_quotes |= cells.iter().any(|cell| cell.quoted);
             (sample.rows).push(cells.iter().map(|cell| unquoted(cell, row)).collect());
         }
+        let is_title = |row: &&Vec<Vec<u8>>| row.iter().skip(1).all(Vec::is_empty);
+        let titles = (sample.rows.iter().take(MAX_TITLES))
+            .take_while(is_title)
+            .count();
+        let header = sample.rows.get(titles).filter(|row| row.len() > 1);
+        let titles = header.filter(|row| are_names(row)).map_or(0, |_| titles);
+        sample.rows.drain(..titles);
+        sample.opening.truncate(titles + 1);
         sample
     }
 
@@ -175,7 +187,8 @@ impl Sample {
             quoting: self.quoting,
             width: self.names().len(),
             column,
-            header: has_header.then(|| self.first.clone()),
+            heading: self.opening[..self.opening.len().saturating_sub(usize::from(!has_header))]
+                .into(),
         }
     }
 
@@ -213,17 +226,17 @@ impl Sample {
         // Looking no further keeps the time in step with the rows' length.
         (0..self.names().len().min(64)).any(is_numeric)
     }
+}
 
-    /// Whether the first row reads as a header. Only the first column, an index, may lack a name.
-    fn has_names(&self) -> bool {
-        let is_name = |cell: &Vec<u8>| {
-            let name = String::from_utf8_lossy(cell);
-            let is_part = |char: char| char.is_alphanumeric() || " _-.:/()".contains(char);
-            name.len() <= MAX_NAME_BYTES
-                && name.starts_with(|first: char| first.is_alphabetic() || first == '_')
-                && name.chars().all(is_part)
-        };
-        let mut names = self.names().iter().enumerate();
-        names.all(|(column, name)| is_name(name) || column == 0 && name.is_empty())
-    }
+/// Whether a row reads as a header. Only the first column, an index, may lack a name.
+fn are_names(row: &[Vec<u8>]) -> bool {
+    let is_name = |cell: &Vec<u8>| {
+        let name = String::from_utf8_lossy(cell);
+        let is_part = |char: char| char.is_alphanumeric() || " _-.:/()".contains(char);
+        name.len() <= MAX_NAME_BYTES
+            && name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+            && name.chars().all(is_part)
+    };
+    let mut names = row.iter().enumerate();
+    names.all(|(column, name)| is_name(name) || column == 0 && name.is_empty())
 }

@@ -20,6 +20,7 @@ use crate::error::quote;
 use crate::sort::Sorter;
 use crate::{Error, Result, Watch};
 
+const NOT_FINITE: &str = "NaN and Infinity are no counts, nor JSON";
 const RECORDS: &str = "to load records, pipe them in as columns with jq -r '[.word, .count] | @csv' \
     (starting with '.[] |' if they are in an array)";
 
@@ -67,7 +68,7 @@ pub fn read(
                 _ if error.is_io() => {
                     format!("an entry is too long: the limit is {MAX_LINE_BYTES} bytes")
                 }
-                "expected value" if place.last.get() == b'N' => "NaN is not a count".to_owned(),
+                "expected value" if b"NI".contains(&place.last.get()) => NOT_FINITE.to_owned(),
                 fault => format!("this JSON is damaged at column {}: {fault}", error.column()),
             };
             Err(ledger.refuse(line, cause))

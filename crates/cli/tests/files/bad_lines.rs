@@ -25,6 +25,11 @@ fn a_bad_line_is_named() {
             "",
             "line 2|Google Books",
         ),
+        (
+            "a\t1990\tn/a\t1\na\t1991\t5\t1\nb\t1990\t5\t1\n",
+            "",
+            "line 1|\"n/a\" is not",
+        ),
         ("a 1\nb \x1b[2J\nc 3\n", "", "line 2|\\u{1b}[2J"),
         ("The otter swims.\nIt dives.\n", "", "line 1|ngram count"),
         ("word,count\n", "", "no rows"),

@@ -39,7 +39,8 @@ fn a_table_is_refused_until_its_column_is_named() {
         "label,review\n1,汤很好喝\n0,\"送得慢,汤凉了\"\n",
         "\u{feff}\"review\",\"label\"\r\n\"汤很好喝\",good\r\n\r\n\"送得慢,汤凉了\",bad",
         ",review\n0,汤很好喝\n1,\"送得慢,汤凉了\"\n",
-        "label;review\n1;汤很好喝\n0;送得慢,汤凉了\n",
+        "# Exported today\nReviews,\n,\nlabel,review\n1,汤很好喝\n0,\"送得慢,汤凉了\"\n",
+        "sep=;\nlabel;review\n1;汤很好喝\n0;送得慢,汤凉了\n",
         "label\treview\n1\t汤很好喝\n0\t送得慢,汤凉了\n",
         "label\treview\n1\t\"汤很好喝\n\n送得慢,汤凉了\"\n",
         "label,review\n1,汤很好喝\nlabel,review\n0,\"送得慢,汤凉了\"\n",
@@ -48,7 +49,7 @@ fn a_table_is_refused_until_its_column_is_named() {
         assert_eq!(words(file, "--field review"), reviews, "{file}");
         assert_fault(file, "--field text", "\"text\"|\"review\"");
     }
-    let column = "review\n汤很好喝\n\"送得慢,汤凉了\"\n";
+    let column = "REVIEW\n汤很好喝\n\"送得慢,汤凉了\"\n";
     assert_eq!(words(column, "--field review"), reviews);
     assert_eq!(words("id,t\n1,a\n", "--plain"), "1,a=1|id,t=1");
 }

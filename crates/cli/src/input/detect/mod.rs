@@ -17,6 +17,7 @@ use self::sample::{Candidate, Fit, Sample, most};
 use super::args::ReadArgs;
 use super::dialect::{Dialect, Refusal};
 use super::fields::{Quoting, cells};
+use super::number::is_number;
 use super::shape::{Columns, Shape};
 use crate::error::quote;
 use crate::export::marks;
@@ -121,7 +122,8 @@ fn is_books(sample: &Sample, shape: &Shape, rows: usize) -> bool {
     let fits = sample.fits(shape);
     let denies = |line: &&[u8]| {
         let names: Vec<_> = cells(line.trim_ascii_end()).collect();
-        line.contains(&b'\t') && names.len() > 3 && !header::is(header::YEARS, names[1])
+        let is_year = |name| header::is(header::YEARS, name) || is_number(name);
+        line.contains(&b'\t') && names.len() > 3 && !is_year(names[1])
     };
     2 * fits.len() > rows && !sample.lines[..fits[0].line].iter().any(denies)
 }
