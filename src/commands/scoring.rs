@@ -110,15 +110,16 @@ impl Scoring {
                  which needs none"
             )));
         }
-        let option = match self.markers {
-            _ if self.perplexity && !is_model => "PERPLEXITY needs",
-            Markers { start: false, .. } if !rules.has_markers() => "NOSTART needs MARKERS or",
-            Markers { end: false, .. } if !rules.has_markers() => "NOEND needs MARKERS or",
+        let problem = match self.markers {
+            _ if self.perplexity && !is_model => "PERPLEXITY needs a model",
+            _ if rules.has_markers() => return Ok(()),
+            Markers { start: false, .. } => "NOSTART needs a model, or a table with MARKERS",
+            Markers { end: false, .. } => "NOEND needs a model, or a table with MARKERS",
             _ => return Ok(()),
         };
         Err(Error::new(format_args!(
-            "{option} a model; create one with NGRAM.CREATE key TOKENS CHARS|WORDS MODEL order, or \
-             ngram count --model"
+            "{problem}; create one with NGRAM.CREATE key TOKENS CHARS|WORDS MODEL order, or ngram \
+             count --model"
         )))
     }
 

@@ -143,3 +143,36 @@ def test_the_advice_on_counting_flags_works(server, flags, advice, mended):
     assert advice in refusal(server, "count", "t", "-", *flags.split(), stdin="水獭" * 200)
     server.tool("count", "t", "-", *mended.split(), stdin="水獭" * 200)
     assert server("NGRAM.GET", "t", "水獭") == 200
+
+
+@pytest.mark.once
+def test_the_advice_on_blank_lines_works(server):
+    count = ["count", "t", "-", "--tokens", "words", "--order", 2, "--model", "--replace"]
+    assert "remove them first" in server.tool(*count, stdin="a\n\nb\n").stderr
+    assert server("NGRAM.GET", "t", "<s> </s>") == 1
+    assert "blank" not in server.tool(*count, stdin="a\nb\n").stderr
+    assert server("NGRAM.GET", "t", "<s> </s>") is None
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("command", "advice", "mended", "reply"),
+    [
+        ("CREATE|n|LOWERCASE", "need TOKENS CHARS or", "CREATE|n|LOWERCASE|TOKENS|WORDS", b"OK"),
+        ("CREATE|n|TOKENS|WORDS|MODEL|2|MARKERS", "leave out MARKERS", "CREATE|n|TOKENS|WORDS|MODEL|2", b"OK"),
+        ("COUNT|t|2|a <s>", "remove them", "COUNT|t|2|a", 5),
+        ("COUNT|t|2|<unk>", "spell it another way", "COUNT|t|2|UNK", 5),
+        ("COUNT|plain|1|a", "counted at order 2", "COUNT|plain|2|a", 1),
+        ("TOP|plain|1|LIKE|ca*", "use PREFIX", "TOP|plain|1|PREFIX|ca", [[b"ca*", 1]]),
+        ("TOP|plain|1|LIKE|ca*", r"write \\\* for a star", r"TOP|plain|1|LIKE|ca\*", [[b"ca*", 1]]),
+        (r"TOP|plain|1|LIKE|a\b", r"write \\\\ for one", r"TOP|plain|1|LIKE|a\\b", [[rb"a\b", 1]]),
+        ("SCORE|plain|ALPHA|0|TEXTS|a", "such as 0.4", "SCORE|plain|ALPHA|0.4|TOTAL|1|TEXTS|ca*", [b"0"]),
+        ("SCORE|plain|NOEND|TEXTS|", "needs a model", "SCORE|t|NOEND|TEXTS|", [b"0"]),
+    ],
+)
+def test_the_servers_advice_works(server, model, command, advice, mended, reply):
+    server("NGRAM.CREATE", "plain", "TOKENS", "WORDS", "ORDER", 2)
+    server("NGRAM.COUNT", "plain", 2, r"ca* a\b")
+    with refused(advice):
+        server(*f"NGRAM.{command}".split("|"))
+    assert server(*f"NGRAM.{mended}".split("|")) == reply

@@ -22,7 +22,8 @@ def test_reads_give_the_plain_counts_with_the_markers(server, tokens):
     ranked = sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
     assert server("NGRAM.TOP", "m", 20) == [list(entry) for entry in ranked[:20]]
     first = [[gram[1].encode(), n] for gram, n in reference.counts.items() if gram[:-1] == (reference.start,)]
-    assert server("NGRAM.NEXT", "m", reference.start) == sorted(first, key=lambda pair: (-pair[1], pair[0]))[:10]
+    first.sort(key=lambda pair: (-pair[1], pair[0]))
+    assert server("NGRAM.NEXT", "m", reference.start, "MARKERS") == first[:10]
     described = info(server, "m")
     assert (described["model"], described["layout"], described["entries"]) == (3, b"packed", len(counts))
     assert int(described["total"]) == sum(counts.values())

@@ -94,7 +94,7 @@ def test_language(create):
     assert table.next(" cat ", partial="s") == [("sat", 1)]
     assert table.next(top=4) == [("cat", 2), ("sat", 2), ("the", 2), ("a", 1)]
     assert len(table.next(top=None)) == 6
-    expected = [math.log10(2 / 9), math.log10(2 / 2), math.log10(0.4 * 1 / 9), math.log10(1 / 9) - 1]
+    expected = [math.log10(2 / 9), math.log10(2 / 2), math.log10(0.4 * 1 / 9), math.log10(0.4 * 0.1 / 9)]
     tokens = table.score_tokens("the cat dog emu")
     assert [(token.token, token.order) for token in tokens] == [("the", 1), ("cat", 2), ("dog", 1), ("emu", 0)]
     assert [token.log10 for token in tokens] == pytest.approx(expected)
@@ -149,7 +149,7 @@ def test_a_model(open_table):
     model = open_table("model")
     model.create(tokens="words", model=3)
     model.count(["the cat sat", "the cat ran", "a dog sat"])
-    assert (model.info()["model"], model["<s> the"], model.next("cat sat")) == (3, 2, [("</s>", 1)])
+    assert (model.info()["model"], model["<s> the"], model.next("cat sat")) == (3, 2, [])
     tokens = model.score_tokens("the cat sat")
     assert [token.token for token in tokens] == ["the", "cat", "sat", "</s>"]
     whole = model.score("the cat sat")

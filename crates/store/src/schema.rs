@@ -109,7 +109,8 @@ impl Schema {
         if self.model.is_some() && self != chunk {
             chunk.model.ok_or(Error::ModelIsNotEditable)?;
             return Err(Error::Model(
-                "the chunk is from a model with another order, other TOKENS or another preparation",
+                "the chunk is from a model with another order or other TOKENS, or one that \
+                 prepares texts in another way",
             ));
         }
         if self.values != chunk.values {

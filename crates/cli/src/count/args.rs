@@ -98,7 +98,8 @@ impl CountArgs {
         }
         let order = self.order_in(table)?;
         if let Some(stored) = stored_order(table).filter(|&stored| stored != order) {
-            bail!("the table is counted at order {stored}, and --order is {order}; {ADVICE}");
+            let kind = table.model.map_or("table", |_| "model");
+            bail!("--order differs from the {kind}'s, which is {stored}; {ADVICE}");
         }
         for (step, flag, given) in self.text.flags() {
             let has = table.preparation.has(step);
