@@ -8,7 +8,7 @@ use crate::hashes::roster;
 use crate::host::{Context, Defrag, Digest, InfoSection, Io, Listeners, Str, TypeCallbacks};
 use crate::table::snapshot::{self, Holder};
 use crate::table::{self, Table, cursors, persistence, schedule};
-use crate::{stats, workers};
+use crate::{copies, stats, workers};
 
 struct Callbacks;
 
@@ -60,7 +60,7 @@ impl TypeCallbacks for Callbacks {
     }
 
     fn copy(to: &Str, table: &Table) -> Option<Table> {
-        table.copy_to(to.bytes())
+        table.copy_to(to.bytes()).filter(|_| copies::may_keep(to))
     }
 
     fn defragment(defrag: &Defrag, table: &mut Table) -> bool {

@@ -7,6 +7,7 @@
 //! workers      the threads that answer long reads
 //! table        the value of a key: opening it, changing it, replicating and saving it
 //! hashes       the layout in ordinary hashes, and who holds which buckets
+//! copies       whether a COPY of a table fits in memory
 //! settings, stats, cursor, discard
 //! host         the only code that touches the server's C API
 //! error
@@ -15,6 +16,7 @@
 mod background;
 mod callbacks;
 mod commands;
+mod copies;
 mod cursor;
 mod discard;
 mod error;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use ngram_store::Effort;
 
 use crate::error::Result;
-use crate::host::{self, BlockedClient, Call, Reply};
+use crate::host::{self, BlockedClient, Call, Reply, memory};
 use crate::settings::{MAX_PINNED_BYTES, MAX_QUEUED_READS, THREADS};
 use crate::stats;
 use crate::table::View;
@@ -101,9 +101,9 @@ pub fn answer(
     if read(view, inputs, Allowance::Short, call.reply)? == Attempt::Replied {
         return Ok(());
     }
-    if !worker_can_take(call) {
+    let Some(reply_limit) = limit_on_worker(call) else {
         return read(view, inputs, Allowance::Unlimited, call.reply).map(drop);
-    }
+    };
     // A copy, since the server may move the bytes of an argument that a module keeps.
     let (bytes, lengths): (_, Vec<_>) = (
         inputs.concat(),
@@ -118,7 +118,7 @@ pub fn answer(
         read(view, &inputs, Allowance::Unlimited, reply).map(drop)
     });
     let snapshot = Snapshot::of(view);
-    let client = call.ctx.block_client();
+    let client = call.ctx.block_client().with_reply_limit(reply_limit);
     pool().queue.push_back(Job {
         client,
         snapshot,
@@ -129,23 +129,30 @@ pub fn answer(
     Ok(())
 }
 
-/// A read that no worker can take runs in place. That never fails a command, and it holds back the
-/// clients that are adding to the load.
-fn worker_can_take(call: &Call) -> bool {
+/// How many bytes a worker may reply, or `None` if no worker can take the read. It then runs in
+/// place, which never fails a command, and holds back the clients that are adding to the load.
+fn limit_on_worker(call: &Call) -> Option<usize> {
+    let ctx = call.ctx;
     // A client that caches would hear of a later write before it got our reply, and so would keep
     // the stale reply for ever.
-    if THREADS.get() == 0 || !call.ctx.can_block_client() || call.ctx.client_caches_replies() {
-        return false;
+    if THREADS.get() == 0 || !ctx.can_block_client() || ctx.client_caches_replies() {
+        return None;
     }
-    if load().queued >= MAX_QUEUED_READS.get()
+    // A limit that cannot be read is still applied to the whole reply. That is too late only where
+    // the reply could meanwhile take the server past `maxmemory`.
+    let unknown_limit = || memory::headroom(ctx).is_none().then_some(usize::MAX);
+    let limit = call.reply_limit().ok().or_else(unknown_limit);
+    if limit.is_none()
+        || load().queued >= MAX_QUEUED_READS.get()
         || snapshot::pinned().by_writes > MAX_PINNED_BYTES.get() as u64
         || call.blocking_could_hang_pipeline()
+        || ctx.reads_while_cluster_is_down()
         || !has_worker()
     {
         stats::OVERFLOWED_READS.add(1);
-        return false;
+        return None;
     }
-    true
+    limit
 }
 
 /// Starts one more worker if all are busy and the setting allows it. False if there is none.

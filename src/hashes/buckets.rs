@@ -89,6 +89,18 @@ impl Buckets {
         Ok(())
     }
 
+    /// Refuses a client's `RESTORE` where ACLs cannot be checked, since its payload can name anyone's
+    /// buckets. The server does not say who sent a payload, so this goes by whether a client could have.
+    pub fn check_loadable(ctx: &Context) -> Result<()> {
+        if !host::can_check_acls() && !ctx.is_replaying() && !ctx.is_read_only() {
+            return Err(Error::new(
+                "RESTORE of a HASHES table needs Redis 7.0 or later, where a module can check ACLs; \
+                 copy its entries with `ngram export` and `ngram load`",
+            ));
+        }
+        Ok(())
+    }
+
     pub(super) fn name(&self, id: &[u8]) -> Vec<u8> {
         [&self.prefix, id].concat()
     }

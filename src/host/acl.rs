@@ -38,15 +38,14 @@ impl Context {
         if !can_check_acls() || self.is_replaying() {
             return None;
         }
-        // SAFETY: the context is alive, and the names are ours. Asking for the current user crashes
-        // Redis 7.0 if the client has none, so that is kept for scripts, which run as their caller.
+        // SAFETY: the context is alive, and the name is ours. A script runs as its caller, but on
+        // Valkey 9.1 its client can have another connection's id. Outside scripts the id must serve,
+        // since asking for the current user crashes Redis 7.0 if the client has none.
         let name = unsafe {
-            let id = api!(RedisModule_GetClientId(self.0));
-            let mut name = api!(RedisModule_GetClientUserNameById(self.0, id));
-            if name.is_null() && self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA) {
-                name = api!(RedisModule_GetCurrentUserName(self.0));
-            }
-            OwnedStr::from_raw(name)
+            OwnedStr::from_raw(match self.has_flag(raw::REDISMODULE_CTX_FLAGS_LUA) {
+                true => api!(RedisModule_GetCurrentUserName(self.0)),
+                false => api!(RedisModule_GetClientUserNameById(self.0, self.client_id())),
+            })
         };
         name.map(|name| name.bytes().to_vec())
     }

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -25,6 +26,25 @@ fn server_aligns_to_16() -> bool {
     })
 }
 
+/// One part of the count of the module's memory, in a cache line of its own.
+#[repr(align(128))]
+struct Tally(AtomicI64);
+
+static HELD: [Tally; 16] = [const { Tally(AtomicI64::new(0)) }; 16];
+
+/// The bytes that the module has allocated and not freed. A block that tables share counts once.
+pub fn held_by_module() -> i64 {
+    HELD.iter().map(|tally| tally.0.load(Relaxed)).sum()
+}
+
+/// Threads that counted in one place would slow each other down. Their stacks lie 2 MB or more
+/// apart, so the address of a local variable gives each a place that it seldom shares.
+#[inline]
+fn count(bytes: i64) {
+    let place = ((&raw const bytes).addr() >> 21) % HELD.len();
+    HELD[place].0.fetch_add(bytes, Relaxed);
+}
+
 struct ServerAllocator;
 
 #[global_allocator]
@@ -35,6 +55,7 @@ static ALLOCATOR: ServerAllocator = ServerAllocator;
 unsafe impl GlobalAlloc for ServerAllocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as i64);
         let align = layout.align();
         // SAFETY: the outer block is aligned for a pointer, so the offset leaves room for one, and
         // it is at most `align`, so the inner block fits.
@@ -51,6 +72,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
 
     #[inline]
     unsafe fn dealloc(&self, mut block: *mut u8, layout: Layout) {
+        count(-(layout.size() as i64));
         // SAFETY: `alloc` made the block with this same layout.
         unsafe {
             if !is_natural(layout.align()) {
@@ -66,6 +88,7 @@ unsafe impl GlobalAlloc for ServerAllocator {
         unsafe {
             let resized = Layout::from_size_align_unchecked(size, layout.align());
             if is_natural(layout.align()) {
+                count(size as i64 - layout.size() as i64);
                 let size = resized.pad_to_align().size();
                 return api!(RedisModule_Realloc(block.cast(), size)).cast();
             }

@@ -27,7 +27,13 @@ impl Context {
 
     /// The same, for arguments that are already the server's strings.
     pub fn call_strings(&self, command: &CStr, args: &[OwnedStr]) -> Result<CallReply> {
+        assert_nothing_is_lent();
         self.call_with(command, c"v", args)
+    }
+
+    /// Runs a command that opens no key, as is safe even while a value is lent.
+    pub(super) fn ask<const N: usize>(&self, command: &CStr, args: [&str; N]) -> Result<CallReply> {
+        self.call_with(command, c"v", &OwnedStr::vector(args))
     }
 
     /// Runs a command, and sends it to replicas and the AOF.
@@ -36,6 +42,7 @@ impl Context {
         command: &CStr,
         args: impl IntoIterator<Item: AsRef<[u8]>>,
     ) -> Result<CallReply> {
+        assert_nothing_is_lent();
         self.call_with(command, c"!v", &OwnedStr::vector(args))
     }
 
@@ -48,7 +55,6 @@ impl Context {
     }
 
     fn call_with(&self, command: &CStr, format: &CStr, args: &[OwnedStr]) -> Result<CallReply> {
-        assert_nothing_is_lent();
         let failed = |cause: &dyn fmt::Display| {
             Error::new(format_args!("the server's {command:?} failed: {cause}"))
         };
@@ -92,6 +98,11 @@ impl CallReply {
     pub fn integers(&self) -> impl Iterator<Item = i64> {
         // SAFETY: each part belongs to this reply, which is alive.
         (self.elements(self.0)).map(|part| unsafe { api!(RedisModule_CallReplyInteger(part)) })
+    }
+
+    /// The strings of an array.
+    pub fn strings(&self) -> impl Iterator<Item = &[u8]> {
+        self.elements(self.0).map(|part| self.bytes_of(part))
     }
 
     /// The cursor and the strings of a `SCAN` or `HSCAN` reply.

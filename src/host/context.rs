@@ -1,11 +1,13 @@
 //! The context of a command or callback: the server's state, replication and notification.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use redis_module::raw;
 
+use super::call::CallReply;
 use super::key::assert_nothing_is_lent;
 use super::{OK, OwnedStr, Str, valkey_function};
 use crate::error::Result;
@@ -45,8 +47,29 @@ impl Context {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_SLAVE)
     }
 
+    /// Whether this is a replica that only its primary can write to.
+    pub fn is_read_only(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_READONLY)
+    }
+
     pub fn is_cluster(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+    }
+
+    /// Whether clients are served that key here. They are not while its slot is being imported.
+    pub fn serves_slot_of(&self, key: &Str) -> bool {
+        !self.is_cluster() || self.call(c"TYPE", [key.bytes()]).is_ok()
+    }
+
+    /// Whether a read is being served although the cluster is down. The server then sends away every
+    /// client that waits, with `CLUSTERDOWN`.
+    pub fn reads_while_cluster_is_down(&self) -> bool {
+        // The setting is much the quicker to ask for.
+        let is_off = |setting: String| setting == "no";
+        let is_down = |info: CallReply| info.bytes().starts_with(b"cluster_state:fail");
+        self.is_cluster()
+            && !(self.server_setting("cluster-allow-reads-when-down")).is_ok_and(is_off)
+            && self.ask(c"CLUSTER", ["INFO"]).is_ok_and(is_down)
     }
 
     /// Whether `CLIENT PAUSE` or a failover is on, during which replicating would crash the server.
@@ -55,17 +78,10 @@ impl Context {
         unsafe { api!(RedisModule_AvoidReplicaTraffic()) != 0 }
     }
 
-    /// Whether the calling client has `CLIENT TRACKING` on.
-    pub fn client_caches_replies(&self) -> bool {
-        // SAFETY: the context is alive, and the server fills in the version of the struct asked for.
-        let flags = unsafe {
-            let mut info: raw::RedisModuleClientInfoV1 = std::mem::zeroed();
-            info.version = 1;
-            let id = api!(RedisModule_GetClientId(self.0));
-            api!(RedisModule_GetClientInfoById((&raw mut info).cast(), id));
-            info.flags
-        };
-        flags & u64::from(raw::REDISMODULE_CLIENTINFO_FLAG_TRACKING) != 0
+    /// One of the server's own settings; empty if it has none of that name.
+    pub(super) fn server_setting(&self, name: &str) -> Result<String> {
+        let reply = self.ask(c"CONFIG", ["GET", name])?;
+        Ok(String::from_utf8_lossy(reply.strings().nth(1).unwrap_or_default()).into())
     }
 
     pub fn db(&self) -> i32 {
@@ -143,6 +159,23 @@ impl Context {
             ))
         };
     }
+}
+
+thread_local! {
+    static OWN_CONTEXT: OnceCell<Context> = const { OnceCell::new() };
+}
+
+/// Makes the context that [`with_own_context`] lends. It is never freed, as the module never unloads.
+pub(super) fn make_own_context(loading: &Context) {
+    // SAFETY: the context of the module's loading is alive, and the new one does not depend on it.
+    let make = || Context(unsafe { api!(RedisModule_GetDetachedThreadSafeContext(loading.0)) });
+    OWN_CONTEXT.with(|own| _ = own.get_or_init(make));
+}
+
+/// Lends a context to a callback on the main thread that the server gives none. It knows nothing of
+/// the calling client, and has database 0 selected.
+pub fn with_own_context<T>(body: impl FnOnce(&Context) -> T) -> T {
+    OWN_CONTEXT.with(|own| body(own.get().expect("this is the main thread")))
 }
 
 /// What the running command or timer has read from the clock, or 0.

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use redis_module::raw;
 
+use super::context::make_own_context;
 use super::log::log_warning;
 use super::panics::catch;
 use super::{Context, ERR, OK, Str};
@@ -50,6 +51,7 @@ pub unsafe fn load_module(
         std::panic::set_hook(Box::new(|panic| log_warning(panic)));
         check_server()
             .and_then(|()| load(&ctx, args))
+            .map(|()| make_own_context(&ctx))
             .inspect_err(|error| log_warning(error))
     });
     match loaded {

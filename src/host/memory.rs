@@ -6,6 +6,7 @@ use std::ptr;
 use redis_module::raw;
 
 use super::Context;
+pub use super::alloc::held_by_module;
 
 /// The bytes that are left below `maxmemory`: negative if the server is over it, and `None` if it has
 /// no limit. As in the server's own test, what waits for replicas and the AOF does not count.
@@ -27,6 +28,12 @@ pub fn headroom(ctx: &Context) -> Option<i64> {
 /// Whether the server makes room below `maxmemory` by evicting keys.
 pub fn evicts(ctx: &Context) -> bool {
     ctx.has_flag(raw::REDISMODULE_CTX_FLAGS_EVICT)
+}
+
+/// `maxmemory`, if there is one.
+pub(super) fn limit(ctx: &Context) -> Option<i64> {
+    let [limit] = figures(ctx, [c"maxmemory"]);
+    (limit > 0).then_some(limit)
 }
 
 /// Some fields of `INFO memory`.

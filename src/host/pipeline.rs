@@ -1,4 +1,4 @@
-//! A way round a fault of Valkey 9.0 and 9.1, which would hang a pipeline behind a blocked command.
+//! A way round a fault of Valkey 9.0.0 to 9.1.1, which would hang a pipeline behind a blocked command.
 //!
 //! Those servers parse ahead. If a command blocks while only part of a later one has arrived, and the
 //! rest arrives during the block, they never look at it again, and the client waits for ever. A
@@ -14,7 +14,8 @@ use redis_module::raw;
 use super::context::is_valkey;
 use super::{Call, Str};
 
-const FAULTY_VERSIONS: Range<c_int> = 0x09_00_00..0x09_02_00;
+/// 9.1.2 has the fix, from Valkey's pull request 4531. No 9.0 release is known to have it.
+const FAULTY_VERSIONS: Range<c_int> = 0x09_00_00..0x09_01_02;
 
 /// The first fields of the server's `ValkeyModuleCtx`.
 #[repr(C)]
@@ -51,11 +52,8 @@ impl Call<'_> {
         // SAFETY: in these releases a context starts with these fields, and a command's has a client.
         // That is far larger than `ClientStart`, which any bits are valid for, and no other thread
         // uses it while its command runs.
-        let (client, id) = unsafe {
-            let client = (*self.ctx.0.cast::<ContextStart>()).client.read();
-            (client, api!(RedisModule_GetClientId(self.ctx.0)))
-        };
-        let is_laid_out_as_expected = client.id == id
+        let client = unsafe { (*self.ctx.0.cast::<ContextStart>()).client.read() };
+        let is_laid_out_as_expected = client.id == self.ctx.client_id()
             && client.argv.wrapping_add(1) == self.args.as_ptr()
             && client.argc as usize == 1 + self.args.len();
         !is_laid_out_as_expected || client.request_type != 0 || client.arguments_to_come != 0

@@ -16,8 +16,23 @@ pub struct Reply {
     /// How many more values make the reply whole. A client that got fewer would wait for the rest,
     /// or take the next command's reply for it.
     owed: Cell<usize>,
+    /// What each value passes through first, while the reply to a waiting client is written.
+    screen: Option<RefCell<Screen>>,
+}
+
+struct Screen {
+    /// How many more bytes the reply may have. `None` once it has more, after which values are dropped.
+    room: Option<usize>,
     /// If there is one, values go here and not to the server.
-    draft: Option<RefCell<Draft>>,
+    draft: Option<Draft>,
+}
+
+/// What became of a reply that [`Reply::screened`] wrote.
+pub(super) enum Screened {
+    Sent,
+    Drafted(Draft),
+    /// It passed its limit, and its first part may have been sent.
+    TooLong,
 }
 
 /// A whole reply that has not been sent.
@@ -42,7 +57,28 @@ impl Reply {
         Self {
             ctx,
             owed: Cell::new(1),
-            draft: None,
+            screen: None,
+        }
+    }
+
+    /// Has `write` fill in the reply, of which at most about `limit` bytes are kept.
+    pub(super) fn screened(
+        &mut self,
+        limit: usize,
+        is_drafted: bool,
+        write: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Screened> {
+        self.screen = Some(RefCell::new(Screen {
+            room: Some(limit),
+            draft: is_drafted.then(Draft::default),
+        }));
+        let written = write(self);
+        match self.screen.take().map(RefCell::into_inner) {
+            Some(Screen { room: None, .. }) => Ok(Screened::TooLong),
+            Some(Screen {
+                draft: Some(draft), ..
+            }) => written.map(|()| Screened::Drafted(draft)),
+            _ => written.map(|()| Screened::Sent),
         }
     }
 
@@ -99,8 +135,10 @@ impl Reply {
 
     #[inline(always)]
     fn send(&self, part: Part) {
-        if let Some(draft) = &self.draft {
-            return draft.borrow_mut().push(part);
+        if let Some(screen) = &self.screen
+            && !screen.borrow_mut().lets_through(&part)
+        {
+            return;
         }
         let ctx = self.ctx;
         // SAFETY: the context is alive, and the server copies the text and the bytes.
@@ -138,22 +176,39 @@ impl Reply {
     }
 }
 
-impl Draft {
-    /// Keeps what `write` replies.
-    pub fn of(write: impl FnOnce(&Reply) -> Result<()>) -> Result<Self> {
-        let reply = Reply {
-            ctx: std::ptr::null_mut(),
-            owed: Cell::new(0),
-            draft: Some(RefCell::default()),
-        };
-        write(&reply)?;
-        Ok(reply.draft.unwrap_or_default().into_inner())
+impl Part<'_> {
+    /// The fewest bytes that it takes in either protocol.
+    fn least_len(&self) -> usize {
+        let digits = |number: u64| number.checked_ilog10().unwrap_or(0) as usize + 1;
+        // A mark of its type stands before each value, and a line end after it.
+        3 + match *self {
+            Part::Null => 0,
+            Part::Ok | Part::Double(_) => 1,
+            Part::Integer(number) => digits(number.unsigned_abs()),
+            Part::Bytes(ref bytes) => digits(bytes.len() as u64) + 2 + bytes.len(),
+            Part::Array(len) | Part::Map(len) => digits(len as u64),
+        }
     }
+}
 
+impl Screen {
     #[inline(never)]
-    fn push(&mut self, part: Part) {
-        self.0.push(match part {
-            Part::Bytes(bytes) => Part::Bytes(bytes.into_owned().into()),
+    fn lets_through(&mut self, part: &Part) -> bool {
+        self.room = (self.room).and_then(|room| room.checked_sub(part.least_len()));
+        if self.room.is_none() {
+            self.draft = None;
+        }
+        if let Some(draft) = &mut self.draft {
+            draft.push(part);
+        }
+        self.room.is_some() && self.draft.is_none()
+    }
+}
+
+impl Draft {
+    fn push(&mut self, part: &Part) {
+        self.0.push(match *part {
+            Part::Bytes(ref bytes) => Part::Bytes(bytes.to_vec().into()),
             Part::Ok => Part::Ok,
             Part::Null => Part::Null,
             Part::Integer(number) => Part::Integer(number),

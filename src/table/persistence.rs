@@ -166,6 +166,7 @@ fn load_packed(io: &Io, schema: Schema) -> Result<Table> {
 fn load_hashes(io: &Io, schema: Schema) -> Result<Table> {
     let (bits, owned) = (Bits::new(io.load_number()?)?, io.load_number()? != 0);
     let buckets = io.load_bytes(|prefix| Buckets::with_prefix(schema, bits, prefix, owned))?;
+    io.with_context(Buckets::check_loadable)?;
     Ok(io.with_context(|ctx| Table::hashes(ctx, buckets, Origin::Loaded)))
 }
 

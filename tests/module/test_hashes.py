@@ -264,6 +264,20 @@ def test_buckets_are_checked_against_the_callers_acl(start_server):
     assert server.digest() == before
 
 
+@needs_prefix
+def test_a_script_is_checked_as_its_caller_whoever_has_waited_before(start_server):
+    """Valkey 9.1 runs a script's commands on pooled clients, which keep the id of a connection that waited."""
+    server = start_server()
+    create(server, "app:secrets", "PREFIX", "secret:", "BITS", 7)
+    server("NGRAM.SET", "app:secrets", "a", 1)
+    server("NGRAM.SET", "packed", "a", 1)
+    app = user(server, "app", "+@all", "~app:*")
+    for _ in range(3):
+        server("NGRAM.MGET", "packed", *["a"] * 5000)
+        with refused("no permissions"):
+            app("EVAL", "return redis.call('NGRAM.GET', KEYS[1], 'a')", 1, "app:secrets")
+
+
 def test_a_pattern_that_covers_a_table_covers_the_buckets_it_owns(start_server):
     server = start_server()
     app = user(server, "app", "+@all", "~app:*")
@@ -273,13 +287,18 @@ def test_a_pattern_that_covers_a_table_covers_the_buckets_it_owns(start_server):
     assert server("DBSIZE") == 0
 
 
-def test_the_layout_is_refused_in_cluster_mode(server, start_server):
-    create(server, "t")
-    node = start_server(cluster_enabled="yes", module_args=["default-layout", "hashes"])
-    node("CLUSTER", "ADDSLOTS", *range(16384))
+def test_the_layout_is_refused_in_cluster_mode(start_server):
+    node = start_server(module_args=["default-layout", "hashes"])
+    create(node, "t")
+    node("SAVE")
+    node.restart(cluster_enabled="yes")
+    # A node takes the slots of the keys that it has loaded.
+    taken = node("CLUSTER", "KEYSLOT", "t")
+    node("CLUSTER", "ADDSLOTS", *(slot for slot in range(16384) if slot != taken))
     wait_until(lambda: b"cluster_state:ok" in node("CLUSTER", "INFO"))
-    node("RESTORE", "t", 0, server("DUMP", "t"))
     for command in ["NGRAM.CREATE new", "NGRAM.SET new a 1", "NGRAM.GET t a", "NGRAM.SET t a 1"]:
         with refused("cluster mode"):
             node(*command.split())
     assert node("KEYS", "*") == [b"t"]
+    node("NGRAM.CREATE", "new", "LAYOUT", "PACKED")
+    assert node("NGRAM.INCRBY", "new", "a", 1) == 1

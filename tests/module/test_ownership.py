@@ -22,6 +22,7 @@ from module.helpers import (
 )
 
 needs_prefix = pytest.mark.skipif(not since(7, 0), reason="Redis 6.2 refuses PREFIX")
+needs_restore = pytest.mark.skipif(not since(7, 0), reason="Redis 6.2 refuses RESTORE of a HASHES table")
 ENTRIES = counts(300)
 # Milliseconds. The server takes a TTL that is over by the time it is set for a DEL, and not for a lapse.
 SOON = 100
@@ -55,6 +56,35 @@ def keys_examined(server):
     return "cmdstat_scan" in server.redis.info("commandstats")
 
 
+def test_a_limited_user_cannot_reach_buckets_through_a_restored_dump(start_server):
+    server = start_server()
+    create(server, "lm:t")
+    app, restore = user(server, "app", "+@all", "~app:*"), ("RESTORE", "app:copy", 0, server("DUMP", "lm:t"))
+    if since(7, 0):
+        app(*restore)
+        for name, *args in map(str.split, ["GET a", "SET a 1", "SCAN 0"]):
+            with refused("no permissions"):
+                app(f"NGRAM.{name}", "app:copy", *args)
+    else:
+        with refused("Bad data format"):
+            app(*restore)
+        assert "copy its entries with `ngram export` and `ngram load`" in server.log
+        server.tool("load", "app:copy", "-", "--layout", "hashes", stdin=server.tool("export", "lm:t").stdout)
+        assert scan(server, "app:copy") == ENTRIES
+    assert scan(server, "lm:t") == ENTRIES
+
+
+@pytest.mark.skipif(since(7, 0), reason="this server can check ACLs")
+def test_a_writable_replica_is_no_way_round_the_refusal_of_restore(start_server, start_replica):
+    server = start_server()
+    create(server, "t")
+    replica = start_replica(server, replica_read_only="no")
+    with refused("Bad data format"):
+        replica("RESTORE", "twin", 0, replica("DUMP", "t"))
+    assert scan(replica, "t") == ENTRIES
+
+
+@needs_restore
 def test_a_limited_user_cannot_remove_buckets_through_a_restored_dump(start_server):
     server = start_server()
     create(server, "lm:t")
@@ -65,6 +95,7 @@ def test_a_limited_user_cannot_remove_buckets_through_a_restored_dump(start_serv
 
 @each_removal
 @pytest.mark.parametrize("order", [("t", "twin"), ("twin", "t")], ids=str)
+@needs_restore
 def test_buckets_go_with_the_last_of_their_owners(server, remove, order):
     create(server, "t")
     server("RESTORE", "twin", 0, server("DUMP", "t"))
@@ -75,6 +106,7 @@ def test_buckets_go_with_the_last_of_their_owners(server, remove, order):
 
 
 @each_removal
+@needs_restore
 def test_a_twin_with_other_settings_is_no_way_round(server, remove):
     prefix = create(server, "t", "BITS", 17)
     server("RESTORE", "forged", 0, seal_payload(table_value(1, b"\2\0\0", 21, 1, prefix)))
@@ -87,6 +119,7 @@ def test_an_owned_prefix_cannot_be_forged_from_part_of_a_name(server):
         server("RESTORE", "forged", 0, seal_payload(table_value(1, b"\0\0\0", 56, 1, b"t:ngram-:ngram-0123456789")))
 
 
+@needs_restore
 def test_a_twin_that_lapsed_while_the_server_was_down_takes_nothing(start_server):
     server = start_server()
     create(server, "t")
@@ -97,6 +130,7 @@ def test_a_twin_that_lapsed_while_the_server_was_down_takes_nothing(start_server
 
 
 @each_removal
+@needs_restore
 def test_a_twin_in_another_database_has_buckets_of_its_own(server, remove):
     create(server, "t")
     for key in server("KEYS", "*"):
@@ -109,6 +143,7 @@ def test_a_twin_in_another_database_has_buckets_of_its_own(server, remove):
     assert server("DBSIZE") == 0
 
 
+@needs_restore
 def test_a_twin_that_keeps_moving_is_still_found(start_server):
     server = start_server()
     server("DEBUG", "POPULATE", 100_000)
@@ -199,6 +234,7 @@ def test_removal_goes_straight_to_the_buckets(start_server, start_replica, remov
     assert server("KEYS", "*") == [b"bystander"]
 
 
+@needs_restore
 def test_a_restored_table_finds_its_buckets_by_searching(server):
     create(server, "t", "BITS", 30)
     payloads = {key: server("DUMP", key) for key in sorted(server("KEYS", "*"))}
@@ -232,6 +268,7 @@ def test_thousands_of_small_tables_lapse_among_many_keys(start_server, start_rep
     assert_same_data(server, replica)
 
 
+@needs_restore
 def test_a_drop_does_not_wait_behind_lapsed_tables(start_server):
     server = start_server()
     server("DEBUG", "POPULATE", 100_000)

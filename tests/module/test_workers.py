@@ -2,12 +2,13 @@
 
 import contextlib
 import random
+import subprocess
 import threading
 
 import pytest
 import redis
 
-from harness import wait_until
+from harness import ROOT, wait_until
 from module.formats import chunk
 from module.helpers import (
     assert_same_data,
@@ -115,7 +116,7 @@ def test_replies_keep_their_order_and_each_read_sees_the_writes_before_it(start)
 
 @pytest.mark.parametrize("io_threads", [1, 2])
 def test_a_command_that_is_half_sent_when_a_read_starts_is_answered(start, io_threads):
-    """Valkey 9.0 and 9.1 lose sight of such a command if the one before it blocks."""
+    """Valkey 9.0.0 to 9.1.1 lose sight of such a command if the one before it blocks."""
     server = start(io_threads=io_threads)
     connection, read = send(server, "PING"), ("NGRAM.SCORE", "t", "TEXTS", "u1 " * 400)
     connection.read_response()
@@ -229,16 +230,96 @@ def test_clients_that_leave_cost_no_work_and_leak_nothing(start):
     assert server(*EVERYTHING) == ranked(ENTRIES)
 
 
-def test_client_unblock_ends_the_wait_and_the_late_reply_goes_nowhere(start):
-    server = start()
-    with held_read(server) as reader:
-        (waiting,) = (client["id"] for client in server.redis.client_list() if "b" in client["flags"])
-        assert server("CLIENT", "UNBLOCK", waiting) == 1
+def waiting_client(server):
+    (waiting,) = (client["id"] for client in server.redis.client_list() if "b" in client["flags"])
+    return waiting
+
+
+def assert_one_reply(server, reader, unblocked):
+    """Redis 6.2 ends the wait. Later servers refuse to, Valkey with an error."""
+    if since(7, 0):
+        assert not unblocked or isinstance(unblocked, redis.ResponseError)
+        assert reader.read_response() == ranked(ENTRIES)
+    else:
+        assert unblocked == 1
         with refused("UNBLOCKED"):
             reader.read_response()
     wait_for_idle_workers(server)
     reader.send_command("ECHO", "next")
     assert reader.read_response() == b"next"
+
+
+@pytest.mark.parametrize("reason", ["TIMEOUT", "ERROR"])
+def test_client_unblock_during_a_read_leaves_one_reply(start, reason):
+    server = start()
+    with held_read(server) as reader:
+        (unblocked,) = run_together(server, ("CLIENT", "UNBLOCK", waiting_client(server), reason))
+    assert_one_reply(server, reader, unblocked)
+
+
+def test_client_unblock_just_as_a_worker_ends_leaves_one_reply(start):
+    """A script keeps the main thread from taking the worker's reply until `CLIENT UNBLOCK` has run."""
+    wait_for_worker = """
+        redis.log(redis.LOG_WARNING, 'the script has begun')
+        repeat until string.find(redis.call('INFO', 'ngram'), 'running_reads:0')
+    """
+    server = start(lua_time_limit=60_000)
+    with held_read(server) as reader:
+        other = send(server, "PING")
+        other.read_response()
+        commands = [("EVAL", wait_for_worker, 0), ("CLIENT", "UNBLOCK", waiting_client(server))]
+        other.send_packed_command(other.pack_commands([("MULTI",), *commands, ("EXEC",)]))
+        wait_until(lambda: "the script has begun" in server.log)
+    *_, (_, unblocked) = (other.read_response() for _ in range(4))
+    assert_one_reply(server, reader, unblocked)
+
+
+@pytest.mark.skipif(not since(7, 2), reason="before Redis 7.2 a module's call cannot wait")
+@pytest.mark.parametrize("flags", ["", "K", "KC"])
+def test_another_module_calls_a_long_read_and_a_drop(start, tmp_path, flags):
+    """Its client has no connection, for which Valkey 9 can crash. No output limit applies to it either, even once a
+    read of ours has left our id on the clients that the server lends to modules."""
+    caller = tmp_path / "caller.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", caller, ROOT / "tests/harness/caller.c"], check=True)
+    server = start()
+    server("MODULE", "LOAD", str(caller))
+    other = server.client().execute_command
+    for _ in range(3):
+        server("CONFIG", "SET", "client-output-buffer-limit", "normal 0 0 0")
+        assert other(*EVERYTHING) == server("CALLER.CALL", flags, *EVERYTHING) == ranked(ENTRIES)
+        server("CONFIG", "SET", "client-output-buffer-limit", "normal 100000 0 0")
+        assert server("CALLER.COUNT", flags, *EVERYTHING) == len(ENTRIES)
+    assert stats(server)["ngram_threaded_reads"] == (9 if "K" in flags else 3)
+    server("NGRAM.CREATE", "hashes", "LAYOUT", "HASHES")
+    fill(server, "hashes", counts(3000))
+    assert server("CALLER.CALL", flags, "NGRAM.DROP", "hashes") == server("DBSIZE") == 1
+
+
+def test_a_subscriber_reads_and_drops_in_place(start):
+    """RESP3 lets it run any command, and Valkey refuses to make it wait."""
+    server = start()
+    server("NGRAM.CREATE", "hashes", "LAYOUT", "HASHES")
+    fill(server, "hashes", counts(3000))
+    subscriber = send(server, "SUBSCRIBE", "news", protocol=3)
+    subscriber.read_response(push_request=True)
+    for command, expected in [(EVERYTHING, ranked(ENTRIES)), (("NGRAM.DROP", "hashes"), 1)]:
+        subscriber.send_command(*command)
+        assert subscriber.read_response() == expected
+
+
+def test_a_long_read_is_answered_while_the_cluster_is_down(start_server, shimmed):
+    """The server would send a client that waits away, so the held workers must not get the read."""
+    node = start_server(loadmodule=shimmed(), cluster_enabled="yes", cluster_allow_reads_when_down="yes")
+    node("CLUSTER", "ADDSLOTS", *range(16384))
+    wait_until(lambda: b"cluster_state:ok" in node("CLUSTER", "INFO"))
+    load(node, "t", ENTRIES, tokens="words")
+    assert node(*EVERYTHING) == ranked(ENTRIES)
+    assert stats(node)["ngram_threaded_reads"] == 1
+    wait_for_idle_workers(node)
+    node("CLUSTER", "DELSLOTS", 0)
+    wait_until(lambda: b"cluster_state:fail" in node("CLUSTER", "INFO"))
+    (node.directory / "hold").touch()
+    assert node(*EVERYTHING) == ranked(ENTRIES)
 
 
 def test_a_failover_during_reads_on_both_nodes(start, start_replica, shimmed):
