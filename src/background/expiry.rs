@@ -5,6 +5,8 @@
 //! After `RENAME`, an event gives the new name or, on Valkey, the table counts as lost and the
 //! keyspace is searched for it.
 //!
+//! While a slot is being imported, its tables are left alone: they are still the source's to work on.
+//!
 //! Two things keep expiry in step with any rate of writes. A turn that finds the last one's work
 //! unfinished is lengthened in proportion to the TTLs that were set in between, so writers pay for
 //! what they leave behind. And a sweep of a table keeps the time at which it began as its horizon,
@@ -80,7 +82,7 @@ fn visit(ctx: &Context, visit: &Visit, now: u64) -> u64 {
 
 /// Removes some expired entries, if the key holds the table that is to be visited.
 fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> {
-    let is_served = is_served(ctx, name);
+    let is_served = ctx.serves_slot_of(name);
     let mut key = ctx.open_quietly(name);
     let mut table = key.lend(&TYPE).ok()??;
     // A job may yet give an entry a later deadline, and a staged table must keep all that it got.
@@ -120,7 +122,7 @@ fn advance_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64>
     let mut key = ctx.open_quietly(name);
     (key.lend(&TYPE).ok()??.running()).filter(|running| running.ticket == visit.id)?;
     drop(key);
-    let status = is_served(ctx, name).then(|| jobs::advance(ctx, name));
+    let status = ctx.serves_slot_of(name).then(|| jobs::advance(ctx, name));
     let pause = match status {
         Some(Ok(None)) => None,
         Some(Ok(Some(status))) if status.error.is_none() => {
@@ -133,11 +135,6 @@ fn advance_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64>
     }
     // A slice is as long as a whole turn, so the turn must not be lengthened after it.
     Some(u64::MAX)
-}
-
-/// While a slot is being imported, its tables are still the source's to work on.
-fn is_served(ctx: &Context, name: &Str) -> bool {
-    !ctx.is_cluster() || ctx.call(c"TYPE", [name.bytes()]).is_ok()
 }
 
 /// Looks at a few more keys for lost tables; false if there is no call for that now.
