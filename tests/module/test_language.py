@@ -7,7 +7,7 @@ from math import log10
 
 import pytest
 
-from module.helpers import after_expiry, assert_same_data, fill, info, pages, refused, scan
+from module.helpers import after_expiry, as_dict, assert_same_data, fill, info, pages, refused, scan
 
 
 @pytest.fixture
@@ -109,3 +109,17 @@ def test_limits_and_bad_options_change_nothing(words, command, message):
     with refused(message):
         words(f"NGRAM.{command[0]}", "t", *command[1:])
     assert words.digest() == before
+
+
+def test_score_sees_all_of_a_job_that_is_not_yet_written_down(server):
+    for key in "t", "staged":
+        server("NGRAM.CREATE", key, "TOKENS", "WORDS")
+    fill(server, "t", {"z": 1, "z z": 1})
+    fill(server, "staged", {f"w{n}": 1 for n in range(50_000)} | {"z": 9, "z z": 4})
+    with server.redis.pipeline() as transaction:
+        transaction.execute_command("NGRAM.APPLY", "t", "ADD", "staged", "JOB", "j")
+        transaction.execute_command("NGRAM.SCORE", "t", "TOTAL", 100, "TEXTS", "z z")
+        transaction.execute_command("NGRAM.JOB", "t", "STATUS", "j")
+        _, (score,), status = transaction.execute()
+    assert as_dict(status)[b"state"] == b"running"
+    assert float(score) == pytest.approx(log10(10 / 100 * 5 / 10))

@@ -9,6 +9,7 @@ mod rules;
 mod scores;
 mod texts;
 
+pub(crate) use backoff::count_of;
 pub use backoff::{Backoff, ScoreOptions};
 pub use error::TextError;
 pub use grams::TextGrams;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::PackedTable;
 use super::tree::Walk;
 
-use crate::language::{Backoff, Scores, TextGrams, Texts};
+use crate::language::{Backoff, Scores, TextGrams, Texts, count_of};
 use crate::{Error, Result, Tokens, Value, ValueKind};
 
 const ONE: Value = Value::Int(1);
@@ -45,15 +45,8 @@ impl PackedTable {
             self.tree.codec(),
         );
         if schema.ids.is_some() {
-            return backoff.score(texts, |grams| {
-                let ids: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
-                let ids: Vec<&[u8]> = ids.iter().map(|id| &**id).collect();
-                let mut counts = Vec::with_capacity(ids.len());
-                self.get_many(&ids, now, |entry| {
-                    counts.push(count_of(entry.map(|entry| entry.value)))
-                });
-                Ok(counts)
-            });
+            return backoff
+                .score_entries(schema, texts, |grams, each| self.get_many(grams, now, each));
         }
         let mut walk = Walk::new(&self.tree, texts, tokens, backoff.order(), now);
         backoff.score_by_position(texts, |lasts, order| {
@@ -63,13 +56,5 @@ impl PackedTable {
                 .map(|value| count_of(value.map(|value| codec.value(value))))
                 .collect())
         })
-    }
-}
-
-#[inline(always)]
-fn count_of(value: Option<Value>) -> i64 {
-    match value {
-        Some(Value::Int(count)) => count,
-        _ => 0,
     }
 }
