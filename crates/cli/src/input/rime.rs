@@ -21,7 +21,7 @@ impl Rime {
         let opens = first.trim() == "---" || first.starts_with("name:");
         // A table of custom phrases has this first line, and no YAML.
         let is_table = lines[0].trim() == "# Rime table";
-        let end = yaml.iter().position(|line| opens && line.trim() == "...");
+        let end = lines.iter().position(|line| opens && line.trim() == "...");
         yaml.truncate(end.map(|end| end + 1).or(is_table.then_some(0))?);
         let list = yaml.iter().skip_while(|line| !line.starts_with("columns:"));
         let words = list.flat_map(|line| line.split([' ', '\t', '-', ',', '[', ']', '"', '\'']));

@@ -85,6 +85,16 @@ fn ranks_are_not_counts() {
 }
 
 #[test]
+fn fractions_beside_counts_that_fall_are_scores() {
+    let discovered = "水獭\t366\t5.123456\t4.100000\n河流\t12\t7.000000\t3.000000\n";
+    assert_loads(&[(discovered, "", "水獭=366|河流=12")]);
+    assert_refused(&[
+        (discovered, "--values float", "--columns"),
+        ("otter\t1\t0.62\nmink\t2\t0.38\n", "", "--columns"),
+    ]);
+}
+
+#[test]
 fn a_header_decides() {
     assert_loads(&[
         (

@@ -52,6 +52,11 @@ fn the_yaml_names_the_columns() {
 }
 
 #[test]
+fn rows_whose_grams_look_like_yaml_are_rows() {
+    assert_loads(&[("--- #\t1\n... #\t2\n", "", "--- #=1|... #=2")]);
+}
+
+#[test]
 fn a_dictionary_may_be_longer_than_a_block() {
     let file = format!("{YAML}{}", "獭\tta\t1\n# 狸\tli\t9\n".repeat(60_000));
     assert_loads(&[(&file, "", "獭=60000")]);

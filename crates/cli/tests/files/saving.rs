@@ -179,6 +179,7 @@ fn bytes_that_do_not_decode_name_the_line_and_the_flag() {
         );
     }
     assert!(show(load(b"PAR1\x15\x04\x15\xff", "")).contains("Parquet file; pipe it in"));
+    assert!(show(load("mmap lm http://", "")).contains("a KenLM model"));
     assert!(show(load(b"PK\x03\x04", "")).contains("save the sheet as CSV"));
 }
 

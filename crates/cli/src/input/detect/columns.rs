@@ -190,6 +190,12 @@ fn narrow(columns: &mut Vec<&Column>, tests: &[&dyn Fn(&Column) -> bool]) {
 fn value_columns<'a>(all: &'a [Column], kind: ValueKind) -> Vec<&'a Column<'a>> {
     let mut columns = Vec::from_iter(all);
     columns.retain(|column| kind == ValueKind::Bytes || column.is_numeric());
+    // Beside counts that fall down the file, as `ngram discover` writes them, fractions are scores.
+    let falls = |column: &Column| {
+        let counts = Vec::from_iter(column.cells.iter().rev().map(|cell| parse_integer(cell)));
+        counts.is_sorted() && counts.first().is_some_and(Option::is_some)
+    };
+    let has_counts = kind == ValueKind::Int && columns.iter().any(|it| it.number > 0 && falls(it));
     narrow(
         &mut columns,
         &[
@@ -197,6 +203,7 @@ fn value_columns<'a>(all: &'a [Column], kind: ValueKind) -> Vec<&'a Column<'a>> 
             &|column| column.is(WEIGHTS),
             &|column| all.len() == 2 && column.number == 1,
             &|column| !column.is_index() && !column.is(GRAMS),
+            &|column| !has_counts || !column.cells.iter().all(|cell| cell.contains(&b'.')),
         ],
     );
     // Numbers that rise down the file are likelier to be ids than counts, so they are offered last.
