@@ -1,7 +1,8 @@
 """Finds words and phrases: grams whose parts stick together (PMI) and whose neighbours vary (entropy).
 
-A scan comes in byte order, so the grams that extend a candidate to the right follow it at once. Those that extend it to
-the left lie anywhere, and a sort brings them to it. Only the candidates that pass both have their parts looked up.
+In byte order a gram comes after its leading parts, and just before the grams that add a token on its right. One pass
+over the table therefore gives half of what the tests need. With every gram's tokens reversed and sorted again, the same
+pass gives the other half: the trailing parts, and the neighbours on the left.
 """
 
 import math
@@ -9,12 +10,11 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
-from operator import itemgetter
+from typing import Any
 
 from redis.exceptions import ResponseError
 
-from ._keyspace import Entries, look_up
+from ._keyspace import Entries
 from ._layout import Layout
 from ._snapshot import read_all
 from ._sorting import Record, Sorter, sorting
@@ -23,10 +23,11 @@ from ._types import Discovery, Plan, Progress, batched, to_bytes, to_str
 
 # The measures are rounded before they are compared, so that the order of a sum never decides a case on the threshold.
 DECIMALS = 6
-ROUND_GRAMS = 8192
-
-# A gram's records sort in this order.
-CANDIDATE, LEFT_NEIGHBOUR = 0, 1
+# How many records are judged before other asyncio tasks get a turn.
+ROUND_RECORDS = 8192
+# The module's limit on an order. Longer grams are only entries to it.
+MAX_ORDER = 16
+SENTENCE_MARKERS = {"chars": (b"\x02", b"\x03"), "words": (b"<s>", b"</s>")}
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,7 @@ class Criteria:
     min_entropy: float
     exclude: frozenset[bytes]
     punctuation: bool
-
-
-@dataclass(slots=True)
-class _Neighbours:
-    """The counts of the tokens on one side of a gram, as the two sums that their entropy needs."""
-
-    total: int = 0
-    weighted: float = 0.0
-
-    def add(self, count: int) -> None:
-        self.total += count
-        self.weighted += count * math.log2(count)
-
-    def entropy(self) -> float:
-        return max(0.0, round(math.log2(self.total) - self.weighted / self.total, DECIMALS)) if self.total else 0.0
+    numbers: bool = False
 
 
 def discover(layout: Layout, criteria: Criteria, progress: Progress) -> Plan[list[Discovery]]:
@@ -59,111 +46,179 @@ def discover(layout: Layout, criteria: Criteria, progress: Progress) -> Plan[lis
         raise ResponseError("discover needs exact grams, and this table keeps only their ids")
     if math.isnan(criteria.min_pmi) or math.isnan(criteria.min_entropy):
         raise ValueError("min_pmi and min_entropy must be numbers, not NaN")
-    tallies = yield from layout.tallies()
-    totals = {order: total for order, _, total in tallies["orders"] if order > 0}
-    if len(totals) < 3 or len(totals) != max(totals) or totals[1] <= 0:
-        raise ResponseError("discover needs counts of every order from 1 up to at least 3, one more than it finds")
 
     with sorting() as sorter:
-        scan = _Scan(layout.tokens, max(totals), criteria, sorter)
+        search = _Search(str(layout.tokens), criteria, sorter)
 
         def take(page: Entries) -> None:
-            scan.take(page)
-            progress("reading", scan.entries, tallies["entries"])
+            search.take(page)
+            progress("reading", search.entries_read, search.entries)
 
-        yield from read_all(layout, take)
-        scan.finish()
+        yield from read_all(layout, take, search.begin)
+        search.end_reading()
 
-        found: list[Discovery] = []
         done = 0
-        for batch in batched(_join(sorter, criteria), ROUND_GRAMS):
-            free = [candidate for _, candidate in batch if candidate]
-            found += yield from _with_pmi(layout, free, totals[1], criteria)
-            done += sum(records for records, _ in batch)
+        for records in batched(sorter.sorted(), ROUND_RECORDS):
+            search.judge(records)
+            done += len(records)
             progress("judging", done, sorter.records)
-    return sorted(found, key=lambda discovery: (-discovery.count, to_bytes(discovery.gram)))
+            yield []
+    return search.words()
 
 
-class _Scan:
-    """Takes entries in byte order. It gives the sorter each left neighbour, and the candidates free on the right."""
+@dataclass(slots=True)
+class _Open:
+    """A gram that later ones may still begin with."""
 
-    def __init__(self, tokens: str | None, highest_order: int, criteria: Criteria, sorter: Sorter) -> None:
-        self.entries = 0
-        self._tokens, self._highest_order, self._criteria, self._sorter = tokens, highest_order, criteria, sorter
-        # The candidates that the latest gram starts with, shortest first. More right neighbours may yet come for them.
-        self._open: dict[bytes, tuple[int, _Neighbours]] = {}
+    gram: bytes
+    tokens: list[bytes]
+    count: int
+    # The counts of its first token, of its first two, and so on up to all but the last.
+    leading_counts: list[int]
+    # In the second pass, a candidate's right entropy and leading counts from the first.
+    first_half: Record
+    # Over the counts `c` of its neighbours so far, the sums of `c` and of `c log2 c`.
+    sum: int = 0
+    weighted_sum: float = 0.0
+
+    def entropy(self) -> float:
+        """An occurrence with no recorded neighbour ended a line, or met a rare token that has been pruned.
+
+        Nothing ties a gram to either, so each counts as a neighbour of its own. That adds nothing to the weighted sum.
+        """
+        occurrences = max(self.sum, self.count)
+        return max(0.0, round(math.log2(occurrences) - self.weighted_sum / occurrences, DECIMALS))
+
+
+class _Lineage:
+    """What a pass over grams in byte order learns of each: its leading parts, and the tokens that follow it."""
+
+    def __init__(self) -> None:
+        # The bytes of each are a prefix of the next one's. Its tokens need not be, as `the` does not lead `theme park`.
+        self._open: list[_Open] = []
+
+    def advance(self, gram: bytes) -> Iterator[_Open]:
+        """Finishes the open grams that this one does not begin with. The empty gram finishes them all."""
+        while self._open and not gram.startswith(self._open[-1].gram):
+            yield self._open.pop()
+
+    def add_neighbour(self, tokens: list[bytes], count: int) -> None:
+        head = tokens[:-1]
+        for parent in reversed(self._open):
+            if parent.tokens == head:
+                parent.sum += count
+                parent.weighted_sum += count * math.log2(count)
+                return
+
+    def open(self, gram: bytes, tokens: list[bytes], count: int, first_half: Record = ()) -> None:
+        # A part occurs at least as often as the whole, even if its entry is missing or says otherwise.
+        leading_counts = [count] * (len(tokens) - 1)
+        for part in self._open:
+            order = len(part.tokens)
+            if order < len(tokens) and part.tokens == tokens[:order]:
+                leading_counts[order - 1] = max(part.count, count)
+        self._open.append(_Open(gram, tokens, count, leading_counts, first_half))
+
+
+class _Search:
+    """Both passes. Between them the sorter has a record of each reversed gram: its count, and then any first half."""
+
+    def __init__(self, tokens: str, criteria: Criteria, sorter: Sorter) -> None:
+        self.entries = self.entries_read = 0
+        self._tokens, self._criteria, self._sorter = tokens, criteria, sorter
+        self._join = joiner(tokens).join
+        self._highest_order = self._total = 0
+        self._lineage = _Lineage()
+        self._found: list[Discovery] = []
+
+    def begin(self, tallies: dict[str, Any]) -> None:
+        totals = {order: total for order, _, total in tallies["orders"] if order > 0 and total > 0}
+        if len(totals) < 3 or len(totals) != max(order for order, _, _ in tallies["orders"]):
+            raise ResponseError("discover needs counts of every order from 1 up to at least 3, one more than it finds")
+        self.entries, self._highest_order, self._total = tallies["entries"], min(max(totals), MAX_ORDER), totals[1]
 
     def take(self, page: Entries) -> None:
-        self.entries += len(page)
+        self.entries_read += len(page)
         self._sorter.extend(self._records(page))
 
-    def finish(self) -> None:
-        self._sorter.extend(self._close(b""))
+    def end_reading(self) -> None:
+        self._sorter.extend(map(self._first_half, self._lineage.advance(b"")))
+
+    def judge(self, records: list[Record]) -> None:
+        for gram, count, *first_half in records:
+            self._judge_finished(gram)
+            tokens = split_gram(self._tokens, gram)
+            self._lineage.add_neighbour(tokens, count)
+            if self._is_frequent(tokens, count):
+                self._lineage.open(gram, tokens, count, tuple(first_half))
+
+    def words(self) -> list[Discovery]:
+        self._judge_finished(b"")
+        return sorted(self._found, key=lambda word: (-word.count, to_bytes(word.gram)))
 
     def _records(self, page: Entries) -> Iterator[Record]:
-        gap = len(joiner(self._tokens))
+        start, end = SENTENCE_MARKERS[self._tokens]
         for gram, count in page:
-            if count <= 0:
-                continue
-            if self._open and not gram.startswith(next(reversed(self._open))):
-                yield from self._close(gram)
             tokens = split_gram(self._tokens, gram)
-            if len(tokens) > 2:
-                yield gram[len(tokens[0]) + gap :], LEFT_NEIGHBOUR, count
-                if parent := self._open.get(gram[: len(gram) - len(tokens[-1]) - gap]):
-                    parent[1].add(count)
-            if count >= self._criteria.min_count and self._is_candidate(gram, tokens):
-                self._open[gram] = count, _Neighbours()
+            # A marker is no neighbour, so that a table gives the same words with markers as without.
+            if tokens and (tokens[0] == start or tokens[-1] == end):
+                self._total -= count if len(tokens) == 1 else 0
+            elif count > 0 and (self._tokens == "words" or _is_utf8(gram)):
+                yield from map(self._first_half, self._lineage.advance(gram))
+                self._lineage.add_neighbour(tokens, count)
+                if self._is_frequent(tokens, count):
+                    self._lineage.open(gram, tokens, count)
+                # No unigram is a candidate, so a bigram is nobody's neighbour.
+                elif len(tokens) > 2:
+                    yield self._join(reversed(tokens)), count
 
-    def _is_candidate(self, gram: bytes, tokens: list[bytes]) -> bool:
-        if not 2 <= len(tokens) < self._highest_order or gram in self._criteria.exclude:
-            return False
-        return self._criteria.punctuation or all(map(_is_wordlike, tokens))
+    def _is_frequent(self, tokens: list[bytes], count: int) -> bool:
+        """Whether a gram can be a word or a part of one. A part is at least as frequent as the whole."""
+        return count >= self._criteria.min_count and 1 <= len(tokens) < self._highest_order
 
-    def _close(self, following: bytes) -> Iterator[Record]:
-        while self._open and not following.startswith(next(reversed(self._open))):
-            gram, (count, right) = self._open.popitem()
-            if (entropy := right.entropy()) >= self._criteria.min_entropy:
-                yield gram, CANDIDATE, count, entropy
+    def _first_half(self, finished: _Open) -> Record:
+        criteria, tokens = self._criteria, finished.tokens
+        record = self._join(reversed(tokens)), finished.count
+        is_candidate = (
+            len(tokens) > 1
+            and finished.entropy() >= criteria.min_entropy
+            and finished.gram not in criteria.exclude
+            and (criteria.punctuation or all(map(_is_wordlike, tokens)))
+            and (criteria.numbers or not any(map(_is_number, tokens)))
+        )
+        return (*record, finished.entropy(), *finished.leading_counts) if is_candidate else record
+
+    def _judge_finished(self, following: bytes) -> None:
+        for backwards in self._lineage.advance(following):
+            if not backwards.first_half or self._total <= 0:
+                continue
+            right, *heads = backwards.first_half
+            # The leading parts of the reversed gram are the trailing parts of the gram.
+            weakest = max(head * tail for head, tail in zip(heads, reversed(backwards.leading_counts), strict=True))
+            pmi = round(math.log2(backwards.count * self._total / weakest), DECIMALS) + 0.0
+            if pmi >= self._criteria.min_pmi and (left := backwards.entropy()) >= self._criteria.min_entropy:
+                gram = to_str(self._join(reversed(backwards.tokens)))
+                self._found.append(Discovery(gram, backwards.count, pmi, left, right))
+
+
+def _is_utf8(text: bytes) -> bool:
+    """Characters that are not would not split into the same tokens once they are reversed."""
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=1 << 16)
 def _is_wordlike(token: bytes) -> bool:
     """Whether it starts and ends with a letter, a digit or a mark: `don't` does, and `York,` does not."""
-    try:
-        text = token.decode()
-    except UnicodeDecodeError:
-        return False
+    text = token.decode() if _is_utf8(token) else ""
     return bool(text) and all(unicodedata.category(character)[0] in "LNM" for character in (text[0], text[-1]))
 
 
-def _join(sorter: Sorter, criteria: Criteria) -> Iterator[tuple[int, Record | None]]:
-    """For each gram, how many records it had; and its count and entropies, if it is a candidate free on both sides."""
-    for gram, records in groupby(sorter.sorted(), itemgetter(0)):
-        candidate, left, seen = None, _Neighbours(), 0
-        for record in records:
-            seen += 1
-            if record[1] == CANDIDATE:
-                candidate = record
-            elif candidate:
-                left.add(record[2])
-        if candidate and (entropy := left.entropy()) >= criteria.min_entropy:
-            yield seen, (gram, candidate[2], entropy, candidate[3])
-        else:
-            yield seen, None
-
-
-def _with_pmi(layout: Layout, candidates: list[Record], total: int, criteria: Criteria) -> Plan[list[Discovery]]:
-    join = joiner(layout.tokens).join
-    splits = [split_gram(layout.tokens, candidate[0]) for candidate in candidates]
-    cuts = [[(join(tokens[:at]), join(tokens[at:])) for at in range(1, len(tokens))] for tokens in splits]
-    parts = list({part for halves in cuts for pair in halves for part in pair})
-    counts = dict(zip(parts, (yield from look_up(layout, parts)), strict=True))
-    found = []
-    for (gram, count, left, right), halves in zip(candidates, cuts, strict=True):
-        # A part occurs at least as often as the whole, even if its entry has been pruned.
-        weakest = max(max(counts[head] or 0, count) * max(counts[tail] or 0, count) for head, tail in halves)
-        pmi = round(math.log2(count * total / weakest), DECIMALS) + 0.0
-        if pmi >= criteria.min_pmi:
-            found.append(Discovery(to_str(gram), count, pmi, left, right))
-    return found
+@lru_cache(maxsize=1 << 16)
+def _is_number(token: bytes) -> bool:
+    """Whether it has a digit or another numeral, and no letter: `1998` and `3.5` do, and `3D` does not."""
+    groups = {unicodedata.category(character)[0] for character in to_str(token)}
+    return "N" in groups and "L" not in groups

@@ -6,8 +6,12 @@
 //! 北京    60   open: its leading part is 北
 //! 北京人  20   a neighbour of 北京
 //! 北京市  20   another
-//! 北方    30   北京 is finished, with an entropy of 1 bit
+//! 北方    30   北京 is finished
 //! ```
+//!
+//! That leaves 20 occurrences of 北京 with no recorded neighbour: they ended a line, or what followed
+//! was rare and has been pruned. Nothing ties a gram to either, so each counts as a neighbour of its
+//! own. The entropy is then that of 20, 20 and twenty 1s, which is 3.03 bits.
 
 use ngram_store::Tokens;
 use ngram_store::limits::MAX_ORDER;
@@ -112,9 +116,8 @@ impl<Note> Open<Note> {
     }
 
     fn entropy(&self) -> f64 {
-        if self.sum == 0.0 {
-            return 0.0;
-        }
-        rounded(self.sum.log2() - self.weighted_sum / self.sum)
+        // A neighbour that occurs once adds nothing to the weighted sum.
+        let occurrences = self.sum.max(self.count as f64);
+        rounded(occurrences.log2() - self.weighted_sum / occurrences)
     }
 }

@@ -35,6 +35,9 @@ pub struct Criteria {
     /// Also report grams with punctuation or symbols
     #[arg(long)]
     pub punctuation: bool,
+    /// Also report grams with numbers
+    #[arg(long)]
+    pub numbers: bool,
 }
 
 /// Reads a flag's value as a number that is neither infinite nor NaN.
@@ -49,7 +52,7 @@ pub struct Background {
     pub tokens: Tokens,
     /// Grams of this order only serve as the neighbours of shorter ones.
     pub highest_order: usize,
-    /// The sum of the unigrams' counts.
+    /// The sum of the unigrams' counts. The first pass takes out those of sentence markers.
     pub total: f64,
 }
 

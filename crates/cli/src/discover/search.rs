@@ -52,6 +52,13 @@ impl Search {
     pub fn push(&mut self, gram: &[u8], count: i64) -> Result<()> {
         let tokens = self.candidates.background.tokens;
         let order = tokens.order(gram);
+        // A marker is no neighbour, so that a table gives the same words with markers as without.
+        if spelling::has_marker(tokens, gram) {
+            if order == 1 {
+                self.candidates.background.total -= count as f64;
+            }
+            return Ok(());
+        }
         let is_frequent = self.candidates.is_frequent(order, count);
         // No unigram is a candidate, so a bigram is nobody's neighbour.
         let is_needed = count > 0 && (is_frequent || order > 2);
@@ -82,6 +89,7 @@ impl Candidates {
         if finished.leading_counts.is_empty()
             || finished.entropy < self.criteria.min_entropy
             || (!self.criteria.punctuation && spelling::has_punctuation(tokens, gram))
+            || (!self.criteria.numbers && spelling::has_number(tokens, gram))
         {
             return Ok(());
         }

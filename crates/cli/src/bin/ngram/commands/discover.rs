@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::output::{Output, Text, note};
 use crate::progress::Progress;
 use crate::server::Server;
-use crate::table::{Table, TableStats};
+use crate::table::{Snapshot, TableStats};
 
 #[derive(clap::Args)]
 pub struct Discover {
@@ -33,18 +33,19 @@ pub struct Discover {
 impl Discover {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let word_lists = Inputs::open(&self.exclude)?;
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
+        let snapshot = Snapshot::take_tallied(server, self.table.as_encoded_bytes())?;
+        let table = snapshot.table.clone();
         let tokens = table.tokens_of_counts("discover")?;
         if table.schema.ids.is_some() {
             bail!(Error::NeedsExactGrams("discover"));
         }
-        let stats = table.stats(server)?.unwrap_or_default();
+        let stats = snapshot.stats.clone().unwrap_or_default();
         let background =
             background(tokens, &stats).with_context(|| format!("cannot search {table}"))?;
 
         let mut search = Search::new(background, self.criteria, &self.sort);
         let progress = Progress::entries("reading", Some(stats.entries));
-        table.dump(server, |chunk, _| {
+        snapshot.for_each_chunk(server, &self.sort, |chunk, _| {
             for entry in chunk.entries() {
                 if let Value::Int(count) = entry.value {
                     search.push(entry.gram, count)?;
