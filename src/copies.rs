@@ -28,6 +28,10 @@ pub fn may_keep(name: &Str) -> bool {
 
 /// How far past `maxmemory` the server would be if every table had its own blocks.
 fn excess_if_unshared(ctx: &Context) -> Option<i64> {
-    let room_for_tables = memory::headroom(ctx)? + memory::held_by_module();
+    // A server that evicts is always about full, and makes room as it needs it.
+    let room_for_tables = match memory::evicts(ctx) {
+        true => memory::limit(ctx)?,
+        false => memory::headroom(ctx)? + memory::held_by_module(),
+    };
     Some(stats::BYTES.get() as i64 - room_for_tables).filter(|&excess| excess > 0)
 }

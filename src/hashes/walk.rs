@@ -181,9 +181,7 @@ impl Hashes<'_> {
                 walk.least_field = page.fields[fitting].0.clone();
                 fields.extend(page.fields.drain(..fitting));
             } else if fields.is_empty() {
-                return Err(Error::new(
-                    "one page of a bucket is too large for a chunk; use NGRAM.SCAN",
-                ));
+                return Err(Error::new("one page of a bucket is too large for a chunk"));
             }
             break;
         }

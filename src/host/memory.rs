@@ -31,7 +31,7 @@ pub fn evicts(ctx: &Context) -> bool {
 }
 
 /// `maxmemory`, if there is one.
-pub(super) fn limit(ctx: &Context) -> Option<i64> {
+pub fn limit(ctx: &Context) -> Option<i64> {
     let [limit] = figures(ctx, [c"maxmemory"]);
     (limit > 0).then_some(limit)
 }

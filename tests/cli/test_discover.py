@@ -175,6 +175,8 @@ def test_exclude_keeps_a_phrase_whole_and_warns_if_nothing_matches(server):
     assert (outcome.stderr, outcome.stdout.count("\n")) == ("", len(everything) - 1)
     assert "\nnew york\t" not in "\n" + outcome.stdout
     assert "lists no frequent gram" in server.tool("discover", "t", "--exclude", "-", stdin="new york,7\n").stderr
+    alone = server.tool("discover", "t", *EVERYTHING, "--exclude", "-", stdin="new york\n")
+    assert (alone.stderr, alone.stdout) == ("", outcome.stdout)
 
 
 @pytest.mark.once

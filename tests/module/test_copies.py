@@ -72,6 +72,14 @@ def test_a_copy_whose_original_has_gone_counts_once(start_server):
         server("DEL", key)
 
 
+def test_a_server_that_evicts_refuses_only_tables_that_could_never_fit(start_server):
+    server = start_server(maxmemory_policy="volatile-lru")
+    run_together(server, *(("SET", f"cached {n}", b"v" * 4000, "EX", 1000) for n in range(1000)))
+    load_table(server)
+    limit = leave_room(server, 0)
+    assert 1 + copy_until_refused(server) == pytest.approx(limit / info(server, "t")["bytes"], abs=1)
+
+
 def test_a_replica_and_the_aof_follow_whatever_their_limit(start_server, start_replica):
     server = start_server(appendonly="yes")
     replica = start_replica(server)

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import wait_until
+from harness import flavour, wait_until
 from module.formats import chunk
 from module.helpers import (
     assert_same_data,
@@ -73,6 +73,19 @@ def test_prefix_is_refused_where_acls_cannot_be_checked(server):
     else:
         with refused("PREFIX needs Redis 7.0"):
             create(server, "t", "PREFIX", "p")
+        create(server, "t")
+        assert info(server, "t")["owns-buckets"] == 1
+
+
+def test_a_ttl_is_refused_where_fields_have_none_and_a_packed_table_takes_it(server):
+    create(server, "t")
+    if not flavour().has_field_ttl:
+        with refused("a PACKED table has TTLs on every server"):
+            server("NGRAM.SET", "t", "a", 1, "EX", 1000)
+        server("NGRAM.DROP", "t")
+        server("NGRAM.CREATE", "t", "LAYOUT", "PACKED")
+    server("NGRAM.SET", "t", "a", 1, "EX", 1000)
+    assert server("NGRAM.TTL", "t", "a") > 0
 
 
 def test_tables_that_own_buckets_never_meet(server):
@@ -143,9 +156,26 @@ def test_others_are_served_during_a_drop_and_the_key_goes_last(large_table):
     connection = start_drop(server, "t")
     exists, write = run_together(server, ("EXISTS", "t"), ("NGRAM.SET", "t", "late", 1))
     assert exists == 1
-    assert "being dropped" in str(write)
+    assert "being dropped; write again once that is done" in str(write)
     assert connection.read_response() == 1
     assert server("DBSIZE") == 0
+    server("NGRAM.SET", "t", "late", 1)
+    assert scan(server, "t") == {b"late": 1}
+
+
+def test_a_drop_that_a_failover_cuts_off_is_repeated_on_the_new_primary(large_table, start_replica):
+    server, replica = large_table, start_replica(large_table)
+    # The server itself starts the failover a moment after the drop, however slowly this test runs.
+    server("CLIENT", "PAUSE", 60_000, "WRITE")
+    connection = send(server, "NGRAM.DROP", "t")
+    wait_until(lambda: server.redis.info("clients")["blocked_clients"])
+    run_together(server, ("CLIENT", "UNPAUSE"), ("WAIT", 2, 1), ("FAILOVER",))
+    with refused("UNBLOCKED"):
+        connection.read_response()
+    wait_until(lambda: server.redis.info("replication")["master_failover_state"] == "no-failover")
+    assert replica("NGRAM.DROP", "t") == 1
+    assert replica("DBSIZE") == 0
+    assert_same_data(replica, server)
 
 
 def test_a_drop_waits_out_a_pause_and_outlives_its_client(large_table):

@@ -176,9 +176,18 @@ def test_purge_is_refused_while_another_table_holds_the_buckets(server, options)
         server("NGRAM.DROP", "borrower", "PURGE")
     assert server.digest() == before
     assert server("NGRAM.SET", "borrower", "a", 1) == b"OK"
-    server("DEL", "t")
+    drop(server, "t")
     assert server("NGRAM.DROP", "borrower", "PURGE") == 1
     assert server("DBSIZE") == 0
+
+
+@needs_prefix
+def test_a_borrower_that_goes_without_purge_leaves_the_other_table_whole(server):
+    create(server, "borrower", "PREFIX", create(server, "t"), "BITS", 17, entries=None)
+    with refused("drop that one first, or leave out PURGE"):
+        server("NGRAM.DROP", "borrower", "PURGE")
+    drop(server, "borrower")
+    assert scan(server, "t") == ENTRIES
 
 
 @needs_prefix

@@ -120,7 +120,9 @@ def test_a_change_is_told_in_every_way_and_a_non_change_in_none(start_server, la
     for command in NON_CHANGES:
         assert observer.effects_of(attempt(server, *command)) == told(), command
     for command in CHANGES + PACKED_CHANGES * (layout == "packed"):
-        assert observer.effects_of(attempt(server, *command)) == told(f"ngram.{command[0]}".lower().encode()), command
+        # SCALE starts a job, whose one slice here is told too.
+        events = [f"ngram.{command[0]}".lower().encode(), *[b"ngram.job"] * (command[0] == "SCALE")]
+        assert observer.effects_of(attempt(server, *command)) == told(*events), command
     assert observer.effects_of(attempt(server, "DROP")) == told(b"del")
 
 
