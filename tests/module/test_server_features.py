@@ -262,6 +262,7 @@ def test_the_info_section_follows_tables_and_lookups(start_server):
         "NGRAM.EXPIRE a gram 0",
     ]:
         server(*command.split())
+        wait_until(lambda: figures("running_jobs") == [0])
         tables = [info(server, key) for key in "acd"]
         assert figures("entries", "bytes") == [sum(table[name] for table in tables) for name in ["entries", "bytes"]]
     server("FLUSHALL", "ASYNC")
