@@ -60,7 +60,7 @@ def connect(style):
             if isinstance(place, library.Sentinel):
                 client = place.master_for("main")
             else:
-                client = kind(host="127.0.0.1", port=urlsplit(place.url).port, **options)
+                client = kind(**{"host": "127.0.0.1", "port": urlsplit(place.url).port} | options)
             if style == "sync":
                 cleanup.callback(client.close)
                 return lambda name: Table(client, name)

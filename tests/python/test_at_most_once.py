@@ -14,16 +14,10 @@ from redis.backoff import NoBackoff
 from redis.crc import key_slot
 
 from harness import wait_until
-from ngram_redis import Table, UnknownOutcomeError, _delivery, _keyspace
+from ngram_redis import Table, UnknownOutcomeError, _delivery
 
 GRAMS = [f"g{n}" for n in range(60)]
 OUTAGE = (redis.ConnectionError, redis.exceptions.ClusterError, redis.exceptions.RedisClusterException)
-
-
-@pytest.fixture(autouse=True)
-def no_periodic_look(monkeypatch):
-    """So that it is the write which meets the fault."""
-    monkeypatch.setattr(_keyspace, "LAYOUT_SECONDS", 3600)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import Cluster
-from ngram_redis import MissingShardError, _keyspace
+from ngram_redis import MissingShardError
 from ngram_redis._layout import route
 
 WORDS = [f"w{n}" for n in range(40)]
@@ -36,11 +36,6 @@ CALLS = {
     "discover": lambda table: table.discover(),
     "merge": lambda table: table.merge(["t"], replace=True),
 }
-
-
-@pytest.fixture(autouse=True)
-def no_periodic_look(monkeypatch):
-    monkeypatch.setattr(_keyspace, "LAYOUT_SECONDS", 3600)
 
 
 def on_key(place, command, key, *arguments):
@@ -92,6 +87,15 @@ def test_losing_the_descriptors_node_is_not_taken_for_a_drop(connect, cluster):
         with pytest.raises(MissingShardError, match="descriptor"):
             call()
     assert owner("DBSIZE") == 0
+    assert table.drop()
+    assert (table[LOST], sum(node("DBSIZE") for node in cluster.primaries)) == (0, 0)
+
+
+def test_a_table_with_a_shard_gone_can_be_loaded_again(connect, server):
+    table = connect(server)("t")
+    server("DEL", filled(table)[1])
+    server("NGRAM.SET", "source", LOST, 1)
+    assert (table.merge(["source"], replace=True), table[LOST], server("DBSIZE")) == (1, 1, 6)
 
 
 def test_a_write_follows_a_table_that_was_made_again(connect, place):

@@ -9,7 +9,6 @@ import pytest
 import redis.asyncio
 from redis import ResponseError
 
-from harness import wait_until
 from ngram_redis import AsyncTable, Table
 
 
@@ -146,12 +145,12 @@ def test_a_failed_create_changes_nothing(server):
     with pytest.raises(ResponseError):
         table.create(shards=4)
     assert table == {"kept": 1}
-    in_the_way = table.info()["shard-keys"][2]
+    assert server("DBSIZE") == 5
     table.drop()
-    server("SET", in_the_way, "somebody's")
+    server("SET", "t", "somebody's")
     with pytest.raises(ResponseError):
         table.create(shards=4)
-    assert server("KEYS", "*") == [in_the_way]
+    assert server("KEYS", "*") == [b"t"]
 
 
 def test_an_open_table_follows_changes_of_layout(server):
@@ -168,7 +167,21 @@ def test_an_open_table_follows_changes_of_layout(server):
 
     other.drop()
     other["a"] = 9
-    wait_until(lambda: table["a"] == 9, "the table to be seen as plain again")
+    assert table["a"] == 9
+
+    other.drop()
+    other.create(values="bytes")
+    other["a"] = b"0.5"
+    assert table["a"] == b"0.5"
+
+    other.drop()
+    other.create(values="float")
+    assert (table.increment("a", 0.5), table["a"]) == (0.5, 0.5)
+
+    for order in (2, 3):
+        other.drop()
+        other.create(tokens="words", order=order)
+        assert table.count(["a b c"]) == {2: 5, 3: 6}[order]
 
 
 def test_the_tool_and_the_client_read_each_others_shards(server):

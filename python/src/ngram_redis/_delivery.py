@@ -14,7 +14,7 @@ from ._errors import MissingShardError, UnknownOutcomeError, code_of
 from ._types import Command
 
 # The commands that change a value again each time that they run.
-CUMULATIVE = frozenset({"NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.COUNT", "NGRAM.SCALE"})
+CUMULATIVE = frozenset({"NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.COUNT"})
 # How long to keep offering a command while a server loads its data, or a cluster changes its shape.
 PATIENCE_SECONDS = 5.0
 # How long to wait for a connection while other calls have all those of the pool.
@@ -22,12 +22,10 @@ POOL_SECONDS = 30.0
 PAUSE_SECONDS = 0.2
 
 # The replies with which a server says that it has not run a command, but that it or another may yet.
-NOT_NOW = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError, exceptions.BusyLoadingError)
-
-
-def transaction(key: bytes, *steps: Command) -> Command:
-    """One command that stands for MULTI, steps in the slot of `key`, and EXEC. Its reply is that of EXEC."""
-    return ("MULTI", key, *steps)
+NOT_NOW = (exceptions.AskError, exceptions.ClusterDownError, exceptions.BusyLoadingError)
+# These meet TRYAGAIN while one of their two keys has migrated. Any other command meets it on a shard that is about to
+# be replaced, so its plan must look at the table again first.
+ON_TWO_KEYS = frozenset({"NGRAM.APPLY", "NGRAM.REPLACE"})
 
 
 @dataclass(slots=True)
@@ -54,15 +52,15 @@ class Request:
 
     def on_the_wire(self) -> list[Command]:
         command = self.command[2:] if self.command[0] == "ON" else self.command
-        commands = [("MULTI",), *command[2:], ("EXEC",)] if command[0] == "MULTI" else [command]
-        return [("ASKING",), *commands] if type(self.reply) is exceptions.AskError else commands
+        return [("ASKING",), command] if type(self.reply) is exceptions.AskError else [command]
 
     def defer(self, reply: Any) -> None:
         self.reply, self.is_settled, self.is_deferred = reply, False, True
 
     def take(self, reply: Any, is_repeatable: bool) -> None:
         code = code_of(reply)
-        if isinstance(reply, NOT_NOW) or (code == "UNBLOCKED" and is_repeatable):
+        is_half_moved = code == "TRYAGAIN" and self.command[0] in ON_TWO_KEYS
+        if isinstance(reply, NOT_NOW) or is_half_moved or (code == "UNBLOCKED" and is_repeatable):
             self.defer(reply)
         else:
             self.reply = MissingShardError(str(reply).partition(" ")[2]) if code == "MISSINGSHARD" else reply
@@ -103,12 +101,9 @@ class Parcel:
         was_refused = self.failure is not None and isinstance(self.failure.__context__, exceptions.ReadOnlyError)
         end, is_behind_deferred = 0, False
         for request in self.requests:
-            start, end = end, end + len(request.on_the_wire())
+            end += len(request.on_the_wire())
             if end <= len(self.replies):
-                own = self.replies[start:end]
-                request.take(
-                    next((reply for reply in own if isinstance(reply, Exception)), own[-1]), self.is_repeatable
-                )
+                request.take(self.replies[end - 1], self.is_repeatable)
                 # An INFO vouches for the commands before it, so it must follow their last attempt.
                 if is_behind_deferred and request.command[0] == "NGRAM.INFO":
                     request.defer(request.reply)
@@ -146,12 +141,7 @@ class Delivery:
 
     def __init__(self, commands: list[Command], cluster: Any) -> None:
         self._requests = self._waiting = [Request(command) for command in commands]
-        self._is_repeatable = not any(
-            command[0] in CUMULATIVE
-            or command[0] == "MULTI"
-            or (command[0] == "NGRAM.LOADCHUNK" and "ADD" in command[3:])
-            for command in commands
-        )
+        self._is_repeatable = not any(command[0] in CUMULATIVE for command in commands)
         self._cluster = cluster
         self._attempts = 0
         self._first_ended = 0.0

@@ -31,6 +31,12 @@ def code_of(reply: object) -> str | None:
     return str(reply).partition(" ")[0] if isinstance(reply, exceptions.ResponseError) else None
 
 
+def is_refusal(error: object) -> bool:
+    """Whether a primary has judged a command and turned it down. Other errors say nothing of an earlier attempt."""
+    is_answer = isinstance(error, exceptions.ResponseError | MissingShardError) and code_of(error) != "UNBLOCKED"
+    return is_answer and not isinstance(error, (*OUTAGE, exceptions.AskError, exceptions.ReadOnlyError))
+
+
 def raise_gravest(replies: list[object]) -> None:
     """Raises the error that matters most among the replies of one round, if there is any."""
     if errors := [reply for reply in replies if isinstance(reply, Exception)]:

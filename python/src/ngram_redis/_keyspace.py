@@ -3,128 +3,96 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from redis.exceptions import ResponseError
 
-from ._errors import MissingShardError
-from ._layout import Layout, parse_info
-from ._types import Plan, T, batched, options, pairs, to_str
+from ._errors import MissingShardError, code_of, raise_gravest
+from ._layout import Layout
+from ._types import Plan, T, batched, pause, to_str
 
 # A command of this many grams holds the server for about a millisecond.
 COMMAND_GRAMS = 1000
 ROUND_COMMANDS = 32
-# Another client may drop a table and create it with other settings, which only asking again shows.
-LAYOUT_SECONDS = 1.0
+# A shard that is about to be replaced refuses writes, for at most 10 seconds.
+HOLD_SECONDS = 15.0
 
-# A gram, and then any arguments that go with it.
-Item = Sequence[Any]
 # Entries as the server names them: in a table with IDS, by their ids.
 Entries = list[tuple[bytes, Any]]
 
 
-class Cursor(NamedTuple):
-    """Where a scan stands: in which of the table's keys, and where in that key."""
-
-    shard: int = 0
-    position: bytes = b"0"
-
-
 class Keyspace:
-    def __init__(self, name: bytes) -> None:
-        self.name = name
+    def __init__(self, name: bytes, cluster: Any) -> None:
+        self.name, self.cluster = name, cluster
         self._layout: Layout | None = None
-        self._good_until = 0.0
-        self._is_in_doubt = False
+        # The signature of the layout whose shards were last found to be all there.
+        self._whole: str | None = None
 
     def forget(self) -> None:
         self._layout = None
 
-    def describe(self) -> Plan[dict[str, Any]]:
-        """NGRAM.INFO of the table's own key."""
-        (reply,) = yield [("NGRAM.INFO", self.name)]
-        return parse_info(reply)
-
     def layout(self) -> Plan[Layout]:
-        if self._layout and time.monotonic() < self._good_until:
-            return self._layout
-        exists, reply = yield [("EXISTS", self.name), ("NGRAM.INFO", self.name)]
-        layout = Layout.of(self.name, parse_info(reply))
-        if not exists:
-            yield from self.check_was_dropped()
-        if layout != self._layout or self._is_in_doubt:
-            yield from layout.check_shards()
-        self._layout = layout if exists else None
-        self._is_in_doubt = False
-        self._good_until = time.monotonic() + LAYOUT_SECONDS
+        """The layout that was last seen. The server's replies show when it is out of date."""
+        return self._layout or (yield from self.look_up())
+
+    def look_up(self) -> Plan[Layout]:
+        old, layout = self._layout, (yield from Layout.look_up(self.name, self.cluster))
+        # The first shard shares the descriptor's slot, and `drop` removes it last. So this tells a lost node from that.
+        if old and old.is_sharded and not layout.exists:
+            first, *others = yield [("EXISTS", key) for key in old.keys]
+            if any(others) and not first:
+                raise MissingShardError(
+                    f"the descriptor of {to_str(self.name)!r} and some of its shards are missing; drop the table, or "
+                    "load it again"
+                )
+        self._layout = layout
         return layout
 
-    def check_was_dropped(self) -> Plan[None]:
-        """Tells a sharded table that was dropped from one that lost the node with its descriptor and first shard."""
-        if not (self._layout and self._layout.is_sharded):
-            return
-        exists, *shards = yield [("EXISTS", key) for key in (self.name, *self._layout.keys)]
-        if not exists and any(shards) and not all(shards):
-            raise MissingShardError(
-                f"the descriptor of {to_str(self.name)!r} and some of its shards are missing; load the table again"
-            )
-
     def run(self, plan: Callable[[Layout], Plan[T]]) -> Plan[T]:
-        """Runs a plan on the current layout, and once more if the table turns out to have moved to other keys."""
-        layout = yield from self.layout()
-        try:
-            return (yield from plan(layout))
-        except (MissingShardError, ResponseError) as error:
-            if isinstance(error, ResponseError) and not str(error).startswith(("SHARDED ", "WRONGSHARD ")):
-                raise
-            self._good_until, self._is_in_doubt = 0.0, True
-            current = yield from self.layout()
-            # If the keys are the same, some of them may hold their part of a write, and must not get it twice.
-            if current.keys == layout.keys:
-                raise
-        return (yield from plan(current))
+        """Runs a plan on the table, and again if it was refused and the table turns out to be another by now."""
+        layout, give_up = (yield from self.layout()), time.monotonic() + HOLD_SECONDS
+        while True:
+            try:
+                if self._whole != layout.signature:
+                    yield from layout.check_shards()
+                    self._whole = layout.signature
+                return (yield from plan(layout))
+            except (MissingShardError, ResponseError) as error:
+                if isinstance(error, MissingShardError):
+                    self._whole = None
+                if code_of(error) == "TRYAGAIN" and time.monotonic() < give_up:
+                    yield pause(0.02)
+                    continue
+                tried, layout = layout, (yield from self.look_up())
+                if layout.signature == tried.signature and code_of(error) != "REPLACED":
+                    raise
 
-    def on_gram(self, command: str, gram: bytes, *arguments: object, is_value: bool = False) -> Plan[Any]:
+    def on_gram(self, command: str, gram: bytes, *arguments: object) -> Plan[Any]:
         def plan(layout: Layout) -> Plan[Any]:
             reply = yield from layout.ask(command, layout.key_of(gram), gram, *arguments)
-            return layout.value_of(reply) if is_value else reply
+            return layout.value_of(reply) if command == "NGRAM.GET" else reply
 
         return self.run(plan)
 
-    def sweep(self, command: str, *arguments: object) -> Plan[int]:
-        """Drives the cursor of PRUNE or SCALE over every key, and adds up how many entries were removed."""
+    def write(self, command: str, items: Iterable[Sequence[Any]]) -> Plan[int]:
+        """Sends any number of grams, each with its arguments, in bounded memory, and adds up the replies."""
 
-        def plan(layout: Layout) -> Plan[int]:
-            yield from layout.check_shards()
-            removed = 0
-            for key in layout.keys:
-                cursor = None
-                while cursor != b"0":
-                    cursor, some = yield from layout.ask(command, key, cursor or 0, *arguments)
-                    removed += some
-            return removed
+        def scatter(layout: Layout) -> Plan[None]:
+            # Only the refused items stay in the batch, so no later attempt repeats one that has applied.
+            groups = [(key, [batch[at] for at in group]) for key, group in _group(layout, [item[0] for item in batch])]
+            replies = yield from layout.offer([(command, key, *chain.from_iterable(group)) for key, group in groups])
+            batch.clear()
+            for (_, group), reply in zip(groups, replies, strict=True):
+                batch.extend(group) if isinstance(reply, Exception) else counts.append(reply)
+            raise_gravest(replies)
 
-        return self.run(plan)
-
-    def write(self, command: str, items: Iterable[Item]) -> Plan[int]:
-        """Sends any number of items in bounded memory, and adds up the replies."""
         rest, total = iter(items), 0
-        while True:
-            layout = yield from self.layout()
-            size = COMMAND_GRAMS * min(len(layout.keys), ROUND_COMMANDS)
-            batch = list(islice(rest, size))
-            total += yield from self.run(partial(scatter, command=command, items=batch))
-            if len(batch) < size:
-                return total
-
-
-def scatter(layout: Layout, command: str, items: Sequence[Item]) -> Plan[int]:
-    """Sends each item to its key in one round trip, and adds up the replies."""
-    groups = _group(layout, [item[0] for item in items])
-    commands = [(command, key, *chain.from_iterable(items[at] for at in group)) for key, group in groups]
-    return sum((yield from layout.send(commands)))
+        while batch := list(islice(rest, COMMAND_GRAMS * min(len((yield from self.layout()).keys), ROUND_COMMANDS))):
+            counts: list[int] = []
+            yield from self.run(scatter)
+            total += sum(counts)
+        return total
 
 
 def look_up(layout: Layout, grams: list[bytes]) -> Plan[list[Any]]:
@@ -136,17 +104,6 @@ def look_up(layout: Layout, grams: list[bytes]) -> Plan[list[Any]]:
         for at, value in zip(group, reply, strict=True):
             values[at] = layout.value_of(value)
     return values
-
-
-def read_page(layout: Layout, cursor: Cursor, prefix: bytes = b"") -> Plan[tuple[Entries, Cursor | None]]:
-    """One step of a scan, and the cursor of the next."""
-    if cursor.shard >= len(layout.keys):
-        raise RuntimeError("the table was dropped during iteration")
-    settings = options(prefix=prefix or None, count=COMMAND_GRAMS)
-    position, flat = yield from layout.ask("NGRAM.SCAN", layout.keys[cursor.shard], cursor.position, *settings)
-    following = Cursor(cursor.shard + 1) if position == b"0" else Cursor(cursor.shard, position)
-    entries = [(gram, layout.value_of(value)) for gram, value in pairs(flat)]
-    return entries, following if following.shard < len(layout.keys) else None
 
 
 def _group(layout: Layout, grams: list[bytes]) -> list[tuple[bytes, list[int]]]:

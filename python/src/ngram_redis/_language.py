@@ -28,7 +28,7 @@ BAD_TEXT = re.compile(r"(.*) \(text (\d+)\)")
 
 def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None, skip_bad: bool = False) -> Plan[int]:
     """Sends one piece a round trip: the server would run a pipeline of them without turning to other clients."""
-    layout = yield from keyspace.layout()
+    layout = yield from keyspace.look_up() if order is None else keyspace.layout()
     order = layout.model or layout.order if order is None else order
     if order is None:
         raise TypeError("count() needs an order, unless the table is a model or was created with one")

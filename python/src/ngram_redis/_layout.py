@@ -9,12 +9,19 @@ from typing import Any
 
 from redis.exceptions import ResponseError
 
+from ._errors import raise_gravest
 from ._tokens import first_token
-from ._types import Command, Plan, pairs, to_str
+from ._types import Command, Plan, Unchecked, pairs, to_str
 
 SUMMED = ("entries", "bytes", "buckets", "expiring", "total", "collisions")
 # The commands that would create a missing key. They take a SHARD clause, which makes that an error.
 CREATING = frozenset({"NGRAM.SET", "NGRAM.MSET", "NGRAM.INCRBY", "NGRAM.MINCRBY"})
+WRITES = CREATING | {"NGRAM.DEL", "NGRAM.EXPIRE", "NGRAM.PEXPIREAT", "NGRAM.PERSIST"}
+# The reads whose replies only the table's settings make sense of: RESP2 sends a double as it does bytes.
+TYPED = frozenset({"NGRAM.GET", "NGRAM.MGET", "NGRAM.SCAN", "NGRAM.TOP", "NGRAM.NEXT"})
+
+# A map that the server has sent, such as that of NGRAM.INFO.
+Fields = dict[str, Any]
 
 
 def route(gram: bytes, shards: int, tokens: str | None, ids: int | None) -> int:
@@ -26,29 +33,39 @@ def route(gram: bytes, shards: int, tokens: str | None, ids: int | None) -> int:
     return zlib.crc32(gram) % shards
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
-    """A table's fixed settings. `keys` hold its entries: the shards, or else the table's own key.
+    """One generation of a table. `keys` hold its entries: the shards, or else the table's own key.
 
-    `model` is the order of a table that is a language model. `preparation` names the steps that the table applies to a
-    text, such as "lowercase", and `order` is the only order at which it counts, if it has one.
+    `cluster` is the client if it is a cluster's, and `info` is what NGRAM.INFO said when the table was looked up.
     """
 
-    kind: str
-    values: str
-    tokens: str | None
-    ids: int | None
-    keys: tuple[bytes, ...]
-    model: int | None = None
-    preparation: tuple[str, ...] = ()
-    order: int | None = None
-    name: bytes = b""
+    name: bytes
+    cluster: Any
+    info: Fields
+
+    def __post_init__(self) -> None:
+        self.kind: str = self.info["layout"]
+        self.values: str = self.info["values"]
+        self.tokens: str | None = self.info["tokens"]
+        self.ids: int | None = self.info["ids"]
+        self.keys: tuple[bytes, ...] = tuple(self.info.get("shard-keys", [self.name]))
+        # The order of a table that is a language model.
+        self.model: int | None = self.info.get("model")
+        # The steps that the table applies to a text, such as "lowercase", and the only order at which it counts.
+        self.preparation: tuple[str, ...] = tuple(self.info.get("preparation", ()))
+        self.order: int | None = self.info.get("order")
+        # It changes whenever the table is replaced by one that a client must treat differently.
+        self.signature: str = self.info["signature"]
 
     @classmethod
-    def of(cls, name: bytes, info: dict[str, Any]) -> "Layout":
-        keys = tuple(info.get("shard-keys", [name]))
-        language = info.get("model"), tuple(info.get("preparation", ())), info.get("order")
-        return cls(info["layout"], info["values"], info["tokens"], info["ids"], keys, *language, name)
+    def look_up(cls, name: bytes, cluster: Any) -> Plan["Layout"]:
+        (reply,) = yield [("NGRAM.INFO", name)]
+        return cls(name, cluster, parse_fields(reply))
+
+    @property
+    def exists(self) -> bool:
+        return self.signature != "none"
 
     @property
     def is_sharded(self) -> bool:
@@ -65,26 +82,40 @@ class Layout:
     def key_of(self, gram: bytes) -> bytes:
         return self.keys[route(gram, len(self.keys), self.tokens, self.ids) if self.is_sharded else 0]
 
-    def key_of_stored(self, stored: bytes) -> bytes:
-        """`key_of` for a gram as a scan gives it, which in a table with IDS is an id already."""
-        return self.keys[route(stored, len(self.keys), None, None)] if self.ids else self.key_of(stored)
-
     def value_of(self, reply: Any) -> Any:
         # RESP2 has no doubles.
         return float(reply) if self.values == "float" and reply is not None else reply
 
-    def send(self, commands: list[Command]) -> Plan[list[Any]]:
-        """One round of commands on the table's keys. It fails if one of them met a missing shard.
+    def offer(self, commands: list[Command]) -> Plan[list[Any]]:
+        """One round of reads, or of writes, on the table's keys. A command's error comes in place of its reply.
 
-        A missing key reads as an empty table, so each shard is checked right behind the commands that were sent to it.
+        It fails with REPLACED if the table is no longer this one, and then nothing was written. That is checked before
+        a write, since the new table may have been made from this one with the write in it.
         """
-        if not self.is_sharded:
-            return (yield commands)
-        clauses = self._shard_clauses
-        guarded = [(*command, *clauses[command[1]]) if command[0] in CREATING else command for command in commands]
-        unguarded = dict.fromkeys(key for name, key, *_ in commands if name not in CREATING and key != self.name)
-        replies = yield [*guarded, *(("NGRAM.INFO", key, *clauses[key]) for key in unguarded)]
-        return replies[: len(commands)]
+        guard = ("NGRAM.INFO", self.name, "IS", self.signature)
+        verb = commands[0][0] if commands else None
+        is_guarded_behind = verb in TYPED or (self.is_sharded and verb not in WRITES)
+        if self.is_sharded and not is_guarded_behind:
+            yield [guard]
+        # A missing key reads as an empty table, so each shard is checked right behind the commands sent to it.
+        clauses, checked = self._shard_clauses, []
+        if verb in CREATING:
+            commands = [(*command, *clauses.get(command[1], ())) for command in commands]
+        elif clauses:
+            checked = list({command[1] for command in commands if command[1] in clauses})
+        checks = [("NGRAM.INFO", key, *clauses[key]) for key in checked]
+        replies = yield Unchecked([*commands, *checks, *[guard] * is_guarded_behind])
+        if is_guarded_behind:
+            raise_gravest([replies.pop()])
+        verdicts = zip(checked, replies[len(commands) :], strict=True)
+        failed = {key: verdict for key, verdict in verdicts if isinstance(verdict, Exception)}
+        return [failed.get(command[1], reply) for command, reply in zip(commands, replies, strict=False)]
+
+    def send(self, commands: list[Command]) -> Plan[list[Any]]:
+        """`offer`, which fails if any command does."""
+        replies = yield from self.offer(commands)
+        raise_gravest(replies)
+        return replies
 
     def ask(self, *command: Any) -> Plan[Any]:
         """`send` for one command."""
@@ -99,33 +130,39 @@ class Layout:
 
     @cached_property
     def _shard_clauses(self) -> dict[bytes, tuple[str, int, int]]:
-        return {key: ("SHARD", index, len(self.keys)) for index, key in enumerate(self.keys)}
+        return {key: ("SHARD", index, len(self.keys)) for index, key in enumerate(self.keys) if self.is_sharded}
 
-    def tallies(self) -> Plan[dict[str, Any]]:
-        """The parts of NGRAM.INFO that add up, over all the keys."""
-        infos = [parse_info(reply) for reply in (yield from self.on_each_key("NGRAM.INFO"))]
-        sums = {name: sum(info[name] for info in infos) for name in SUMMED if infos[0].get(name) is not None}
-        if infos[0].get("orders") is not None:
-            entries: Counter[int] = Counter()
-            totals: Counter[int] = Counter()
-            for order, count, total in (tally for info in infos for tally in info["orders"]):
-                entries[order] += count
-                totals[order] += total
-            sums["orders"] = [(order, entries[order], totals[order]) for order in sorted(entries)]
-        return sums
+    def tallies(self) -> Plan[Fields]:
+        return add_up([parse_fields(reply) for reply in (yield from self.on_each_key("NGRAM.INFO"))])
 
 
-def parse_info(reply: Any) -> dict[str, Any]:
-    info = {to_str(name): value for name, value in (reply.items() if isinstance(reply, dict) else pairs(reply))}
-    for name, value in info.items():
+def add_up(infos: list[Fields]) -> Fields:
+    """The parts of NGRAM.INFO that add up, over all of a table's keys."""
+    sums = {name: sum(info[name] for info in infos) for name in SUMMED if infos[0].get(name) is not None}
+    if infos[0].get("orders") is not None:
+        entries: Counter[int] = Counter()
+        totals: Counter[int] = Counter()
+        for order, count, total in (tally for info in infos for tally in info["orders"]):
+            entries[order] += count
+            totals[order] += total
+        sums["orders"] = [(order, entries[order], totals[order]) for order in sorted(entries)]
+    return sums
+
+
+def parse_fields(reply: Any) -> Fields:
+    """The map of NGRAM.INFO or of a job's status. Nil gives an empty one."""
+    fields = {to_str(name): value for name, value in (reply.items() if isinstance(reply, dict) else pairs(reply or []))}
+    for name, value in fields.items():
         if value is None:
             continue
-        if name in ("layout", "values", "tokens"):
-            info[name] = to_str(value)
-        elif name == "preparation":
-            info[name] = [to_str(step) for step in value]
+        if name in ("layout", "values", "tokens", "signature", "last-job", "id", "state", "error"):
+            fields[name] = to_str(value)
+        elif name in ("preparation", "settings"):
+            fields[name] = [to_str(word) for word in value]
         elif name == "total":
-            info[name] = int(value)
+            fields[name] = int(value)
         elif name == "orders":
-            info[name] = [(order, entries, int(total)) for order, entries, total in value]
-    return info
+            fields[name] = [(order, entries, int(total)) for order, entries, total in value]
+        elif name == "job":
+            fields[name] = parse_fields(value)
+    return fields

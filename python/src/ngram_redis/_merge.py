@@ -1,31 +1,27 @@
-"""The weighted sum of tables. A sort brings each gram's values together, and the sums fill a staged table.
+"""The weighted sum of tables. Each source is copied aside in chunks, and the server adds the copies up.
 
-Models are the exception: the server adds one model's chunks to another exactly, so those are only passed on.
+A table that is one of its own sources is never read. The sum of the others is added to it where it is, so whatever
+clients write to it meanwhile is kept.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from redis.exceptions import ResponseError
 
-from ._chunks import entries_in_model_chunk
-from ._keyspace import ROUND_COMMANDS, Entries
-from ._layout import Layout, parse_info
-from ._snapshot import read_all
-from ._sorting import Sorter, sorting
-from ._staging import Staging, shard_keys
-from ._types import Plan, Progress, batched, to_str
+from ._jobs import Job
+from ._layout import Layout
+from ._removal import drop_shards
+from ._snapshot import Snapshot, count_entries
+from ._staging import Draft, Staged
+from ._types import Plan, Progress, options, to_str
 
-# How many sums go to each key in one round trip.
-ROUND_GRAMS = 2048
-INT_LIMIT = 2**63
+# Loading a chunk of this many entries holds the server for about a millisecond.
+CHUNK_ENTRIES = 2048
 
 
 def merge(
-    name: bytes, names: list[bytes], weights: list[Any] | None, replace: bool, floor: float | None, progress: Progress
+    job: Job, names: list[bytes], weights: list[Any] | None, replace: bool, add: bool, floor: Any, progress: Progress
 ) -> Plan[int]:
     is_plain_sum = weights is None and floor is None
     weights = [1] * len(names) if weights is None else weights
@@ -33,115 +29,159 @@ def merge(
         raise ValueError(f"merge needs one source or more, and a weight for each: not {len(names)} and {len(weights)}")
     if not all(map(math.isfinite, [*weights, floor or 0])):
         raise ValueError("the weights and the floor must be finite numbers")
-    old = yield from _find(name)
-    if old and not replace:
-        raise ResponseError(f"the table {to_str(name)!r} exists; give replace=True")
-    sources = []
-    for source in names:
-        if not (found := (yield from _find(source))):
-            raise ResponseError(f"there is no table {to_str(source)!r}")
-        yield from found.check_shards()
-        sources.append(found)
-    staging = Staging(name, _layout_of_sum(name, old, sources, is_plain_sum))
-    try:
-        if staging.layout.model:
-            yield from _add_models(sources, staging, progress)
-        else:
-            yield from _add_values(sources, weights, floor, staging, progress)
-        if old and not staging.entries:
-            raise ResponseError(f"the sum has no entries, so {to_str(name)!r} is left as it was")
-        yield from staging.swap_in(replace, has_descriptor=bool(old and old.is_sharded))
-    except Exception:
-        yield from staging.discard()
-        raise
-    return staging.entries
+    if add and (replace or job.name in names):
+        raise ValueError("add=True makes the table a source already; give replace=True instead")
+
+    def plan() -> Plan[int]:
+        old = yield from Layout.look_up(job.name, job.keyspace.cluster)
+        if (yield from job.resume(old)):
+            yield from drop_shards(job.name, None, old.cluster)
+            return (yield from job.keyspace.run(count_entries))
+        if old.exists and not (replace or add):
+            raise ResponseError(f"the table {to_str(job.name)!r} exists; give replace=True or add=True")
+        terms = [(old, 1)] if add and old.exists else []
+        for name, weight in zip(names, weights, strict=True):
+            source = old if name == job.name else (yield from Layout.look_up(name, old.cluster))
+            if not source.exists:
+                raise ResponseError(f"there is no table {to_str(name)!r}")
+            terms.append((source, weight))
+        summing = _Sum(job, _result(old, [source for source, _ in terms], is_plain_sum), floor, progress)
+        if all(source is not old for source, _ in terms):
+            return (yield from summing.replace(old, terms, () if replace else ("NX",)))
+        yield from summing.add_to(old, terms, takes_latest=not add)
+        return (yield from job.keyspace.run(count_entries))
+
+    job.keyspace.forget()
+    return job.run(plan())
 
 
-def _find(name: bytes) -> Plan[Layout | None]:
-    exists, info = yield [("EXISTS", name), ("NGRAM.INFO", name)]
-    return Layout.of(name, parse_info(info)) if exists else None
-
-
-def _layout_of_sum(name: bytes, old: Layout | None, sources: list[Layout], is_plain_sum: bool) -> Layout:
-    if any(source.values == "bytes" for source in sources):
+def _result(old: Layout, sources: list[Layout], is_plain_sum: bool) -> Layout:
+    """What the sum will be like. A table keeps its settings, and a new one takes those of the sources."""
+    first, name, tables = sources[0], to_str(old.name), [*sources, *[old] * old.exists]
+    are_alike = is_plain_sum and all(table.info["settings"] == first.info["settings"] for table in tables)
+    has_floats = any(source.values == "float" for source in sources)
+    prepared = [table for table in tables if table.preparation or table.order or table.model]
+    if any(table.values == "bytes" for table in tables):
         raise ResponseError("only INT and FLOAT tables can be merged")
-    all_tokens = {source.tokens for source in sources if source.tokens}
-    if len(all_tokens) > 1 or len({source.ids for source in sources}) > 1:
-        raise ResponseError("the sources must agree on IDS, and on TOKENS where they have any")
-    values = "float" if any(source.values == "float" for source in sources) else "int"
-    tokens, ids = next(iter(all_tokens), None), sources[0].ids
-    model = sources[0].model if is_plain_sum and len({source.model for source in sources}) == 1 else None
-    if old and old.is_sharded:
-        if model or old.ids != ids or old.values not in (values, "float") or tokens not in (None, old.tokens):
-            raise ResponseError("a sharded table keeps its settings, and the sum has others")
-        return old
-    if sources[0].is_sharded:
-        return Layout("sharded", values, tokens, ids, shard_keys(name, len(sources[0].keys)))
-    return Layout("packed", values, tokens, ids, (name,), model)
+    if len({table.tokens for table in tables} - {None}) > 1 or len({table.ids for table in tables}) > 1:
+        raise ResponseError("the tables must agree on IDS, and on TOKENS where they have any")
+    if len({frozenset(table.preparation) - {"markers"} for table in prepared}) > 1:
+        raise ResponseError("the tables must agree on how their text was prepared")
+    if old.model and not are_alike:
+        raise ResponseError(f"{name!r} is a model, which is only the plain sum of models like it; use another name")
+    if old.exists and old.values == "int" and has_floats:
+        raise ResponseError(f"{name!r} holds whole counts, and a source holds floats; use another name")
+    if "shard" in old.info:
+        raise ResponseError(f"{name!r} is one shard of a table; use that table's name")
+    if old.exists or are_alike:
+        return old if old.exists else first
+    like = next(iter(prepared + [source for source in sources if source.tokens]), first)
+    orders = {source.model or source.order for source in sources}
+    values = "float" if has_floats else "int"
+    # A model's counts have its markers in them.
+    settings = _with(like.info["settings"], values=values, model=None, order=orders.pop() if len(orders) == 1 else None)
+    settings += options(markers=bool(like.model))
+    return Layout(
+        first.name,
+        first.cluster,
+        first.info | {"settings": settings, "values": values, "tokens": like.tokens, "model": None},
+    )
 
 
-def _add_models(sources: list[Layout], staging: Staging, progress: Progress) -> Plan[None]:
-    done, total = 0, (yield from _entries_in(sources))
-    yield from staging.create()
-    for source in sources:
-        before, cursor = (yield from source.tallies()), None
-        while cursor != b"0":
-            cursor, chunk = yield from source.ask("NGRAM.SCANDUMP", source.keys[0], cursor or 0)
-            yield from staging.add_chunk(chunk)
-            done += entries_in_model_chunk(chunk)
-            progress("reading", done, total)
-        # Statistics that are read partly before a write and partly after it are those of no model.
-        if (yield from source.tallies())["total"] != before["total"]:
-            raise ResponseError(f"{to_str(source.keys[0])!r} changed while it was being read; merge a COPY of it")
+def _with(settings: list[Any], **changes: object) -> list[Any]:
+    """Options of NGRAM.CREATE, with other arguments for some of them. Those that this client does not know stay."""
+    places = [settings.index(name.upper()) for name in changes if name.upper() in settings]
+    return [word for at, word in enumerate(settings) if at not in places and at - 1 not in places] + options(**changes)
 
 
-def _add_values(
-    sources: list[Layout], weights: list[Any], floor: float | None, staging: Staging, progress: Progress
-) -> Plan[None]:
-    layout = staging.layout
-    # A double cannot hold every count above 2^53, so the sum is in integers where it can be.
-    is_exact = layout.values == "int" and all(weight == int(weight) for weight in weights)
-    weights = [int(weight) if is_exact else float(weight) for weight in weights]
-    with sorting() as sorter:
-        yield from _read(sources, sorter, progress)
-        yield from staging.create()
-        done = 0
-        for batch in batched(_sums(sorter, weights, layout), ROUND_GRAMS * min(len(layout.keys), ROUND_COMMANDS)):
-            yield from staging.load([(gram, total) for gram, total, _ in batch if floor is None or total >= floor])
-            done += sum(records for _, _, records in batch)
-            progress("writing", done, sorter.records)
+class _Sum:
+    def __init__(self, job: Job, result: Layout, floor: Any, progress: Progress) -> None:
+        self._job, self._result, self._progress = job, result, progress
+        self._floor = options(min=math.ceil(floor) if floor is not None and result.values == "int" else floor)
+        # An entry lives as long as any of its terms does.
+        self._latest = options(latest=not result.model)
+        self._read = 0
+
+    def replace(self, old: Layout, terms: list[tuple[Layout, Any]], conditions: tuple[str, ...]) -> Plan[int]:
+        result, name = self._result, to_str(old.name)
+        if old.kind == "hashes" and not old.info["owns-buckets"]:
+            raise ResponseError(f"{name!r} borrows its buckets, which cannot be swapped; use another name")
+        draft = yield from Draft.begin(
+            self._job, result.info["settings"], len(result.keys) if result.is_sharded else None
+        )
+        values = self._working_values(terms)
+        staged, weight = yield from self._add_up(draft, terms, values, is_final=values == result.values)
+        if values != result.values:
+            unrounded, staged = staged, (yield from draft.stage(self._packed(result.values)))
+            yield from staged.apply(["WEIGHT", weight, *self._floor], unrounded)
+        elif weight != 1 or self._floor:
+            yield from staged.apply(["SCALE", weight, *self._floor])
+        yield from staged.check()
+        entries = sum(staged.entries)
+        if old.exists and not entries:
+            raise ResponseError(f"the sum has no entries, so {name!r} is left as it was")
+        if old.kind == "hashes":
+            buckets = _with(old.info["settings"], layout="hashes", bits=old.info["bits"])
+            packed, staged = staged, (yield from draft.stage(buckets))
+            yield from staged.apply([], packed)
+        self._progress("writing", self._read, self._read)
+        yield from draft.swap_in(staged, *conditions)
+        return entries
+
+    def add_to(self, old: Layout, terms: list[tuple[Layout, Any]], takes_latest: bool) -> Plan[None]:
+        # A model cannot be scaled, so one that is named twice is added to itself.
+        own = [at for at, (source, _) in enumerate(terms) if source is old][: 1 if old.model else None]
+        factor, others = sum(terms[at][1] for at in own), [term for at, term in enumerate(terms) if at not in own]
+        if old.kind == "hashes" and (factor != 1 or self._floor):
+            raise ResponseError(
+                f"{to_str(old.name)!r} is a HASHES table, which cannot be scaled or given a floor where it is without "
+                "losing what others write; use another name"
+            )
+        formula = [*_factors(scale=factor), *self._floor]
+        yield from old.check_shards()
+        if not others:
+            yield from self._job.apply(old, formula)
+            return
+        draft = Draft(self._job, old.keys if old.is_sharded else ())
+        staged, weight = yield from self._add_up(draft, others, self._working_values(others), is_final=False)
+        formula += _factors(weight=weight)
+        formula += self._latest if takes_latest and old.kind != "hashes" else []
+        self._progress("writing", self._read, self._read)
+        yield from draft.add(old, formula, staged)
+
+    def _working_values(self, terms: list[tuple[Layout, Any]]) -> str:
+        """A double cannot hold every count above 2^53, and a count would be rounded after each term."""
+        return self._result.values if all(weight == int(weight) for _, weight in terms) else "float"
+
+    def _packed(self, values: str) -> list[Any]:
+        return _with(self._result.info["settings"], values=values, layout="packed")
+
+    def _add_up(
+        self, draft: Draft, terms: list[tuple[Layout, Any]], values: str, is_final: bool
+    ) -> Plan[tuple[Staged, Any]]:
+        """A staged table, and the weight that makes it the sum."""
+        split = ("SPLIT", len(draft.shards), self._result.tokens or "NONE") if draft.shards else ()
+        snapshots: list[Snapshot] = []
+        try:
+            for source, _ in terms:
+                snapshots.append((yield from Snapshot.take(source, ("NGRAM.SCANDUMP", *split))))
+                self._job.chores.append(snapshots[-1].touch)
+            sizes: list[Any] = [snapshot.tallies.get("entries") for snapshot in snapshots]
+            total, pending = (yield from draft.stage(self._packed(values), is_final)), terms[0][1]
+            for index, (snapshot, (_, weight)) in enumerate(zip(snapshots, terms, strict=True)):
+                term = (yield from draft.stage(self._packed(values), is_final=False)) if index else total
+                while (page := (yield from snapshot.next_page(CHUNK_ENTRIES))) is not None:
+                    self._read += yield from term.load(page if split else [page])
+                    self._progress("reading", self._read, None if None in sizes else sum(sizes))
+                if index:
+                    yield from total.apply([*_factors(scale=pending, weight=weight), *self._latest], term)
+                    pending = 1
+            return total, pending
+        finally:
+            for snapshot in snapshots:
+                yield from snapshot.release()
 
 
-def _entries_in(sources: list[Layout]) -> Plan[int | None]:
-    """None if one of them is a HASHES table, which does not know its size."""
-    if any(source.kind == "hashes" for source in sources):
-        return None
-    entries = 0
-    for source in sources:
-        entries += (yield from source.tallies())["entries"]
-    return entries
-
-
-def _read(sources: list[Layout], sorter: Sorter, progress: Progress) -> Plan[None]:
-    total = yield from _entries_in(sources)
-    for index, source in enumerate(sources):
-
-        def take(page: Entries, index: int = index) -> None:
-            sorter.extend((gram, index, value) for gram, value in page)
-            progress("reading", sorter.records, total)
-
-        yield from read_all(source, take)
-
-
-def _sums(sorter: Sorter, weights: list[Any], layout: Layout) -> Iterator[tuple[bytes, Any, int]]:
-    """Each gram in byte order, with its sum and how many records went into that."""
-    for gram, records in groupby(sorter.sorted(), itemgetter(0)):
-        total, seen, latest = 0, 0, None
-        for _, index, value in records:
-            # The scan of a HASHES table can give an entry twice.
-            if index != latest:
-                total += weights[index] * value
-            seen, latest = seen + 1, index
-        if not (-INT_LIMIT <= total < INT_LIMIT if layout.values == "int" else math.isfinite(total)):
-            raise ResponseError(f"the sum for {to_str(gram)!r} would overflow")
-        yield gram, int(total) if layout.values == "int" else total, seen
+def _factors(**factors: float) -> list[object]:
+    """SCALE and WEIGHT, where they change anything. A model takes neither."""
+    return options(**{name: factor for name, factor in factors.items() if factor != 1})

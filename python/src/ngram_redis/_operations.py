@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, ca
 
 from redis.exceptions import ResponseError
 
-from . import _discover, _language, _merge, _ranking
-from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Cursor, Keyspace, look_up, read_page
+from . import _discover, _language, _merge, _ranking, _removal
+from ._connections import cluster_of
+from ._errors import UnknownOutcomeError
+from ._jobs import Job
+from ._keyspace import COMMAND_GRAMS, ROUND_COMMANDS, Keyspace, look_up
 from ._layout import Layout
-from ._snapshot import read_all
+from ._snapshot import Snapshot, count_entries
+from ._staging import Draft
 from ._types import (
     Discovery,
     Duration,
@@ -30,7 +34,6 @@ from ._types import (
     several,
     to_argument,
     to_bytes,
-    to_str,
 )
 
 if TYPE_CHECKING:
@@ -63,7 +66,7 @@ Counts = Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[Text]
 class Operations(Generic[V]):
     def __init__(self, client: object, name: Text) -> None:
         self._client = client
-        self._keyspace = Keyspace(to_bytes(name))
+        self._keyspace = Keyspace(to_bytes(name), cluster_of(client))
 
     # Tables
 
@@ -86,10 +89,8 @@ class Operations(Generic[V]):
         order: int | None = None,
     ) -> Plan[None]:
         """Creates the table with NGRAM.CREATE's options, and its shards. It is an error if the table exists."""
-        name = self._keyspace.name
-        settings = options(
-            values=values, tokens=tokens, ids=ids, layout=layout, bits=bits, capacity=capacity, prefix=prefix
-        )
+        settings = options(values=values, tokens=tokens, ids=ids, model=model)
+        settings += options(layout=layout, bits=bits, capacity=capacity, prefix=prefix)
         settings += options(
             lowercase=lowercase,
             breakpunctuation=break_punctuation,
@@ -97,26 +98,25 @@ class Operations(Generic[V]):
             markers=markers,
             order=order,
         )
-        yield [("NGRAM.CREATE", name, *settings, *options(shards=shards, model=model))]
         self._keyspace.forget()
         if shards is None:
+            yield [("NGRAM.CREATE", self._keyspace.name, *settings)]
             return
-        created = []
+
+        def plan() -> Plan[None]:
+            draft = yield from Draft.begin(job, settings, shards)
+            yield from draft.swap_in((yield from draft.stage(settings)), "NX")
+
+        job = Job(self._keyspace)
         try:
-            for index, key in enumerate((yield from self._keyspace.describe())["shard-keys"]):
-                yield [("NGRAM.CREATE", key, *settings, "SHARD", index, shards)]
-                created.append(key)
-        except ResponseError:
-            yield [("NGRAM.DROP", key) for key in (*created, name)]
-            raise
+            yield from job.run(plan())
+        except UnknownOutcomeError as error:
+            raise UnknownOutcomeError(f"the table is either whole or absent ({error.__cause__})") from error.__cause__
 
     def drop(self, *, purge: bool = False) -> Plan[bool]:
         """Removes the table and its shards; false if there was none. `purge` removes borrowed buckets too."""
-        # The descriptor goes last, so that an interrupted drop can be repeated.
-        yield [("NGRAM.DROP", key) for key in (yield from self._keyspace.describe()).get("shard-keys", [])]
-        (dropped,) = yield [("NGRAM.DROP", self._keyspace.name, *options(purge=purge))]
         self._keyspace.forget()
-        return bool(dropped)
+        return _removal.drop(self._keyspace.name, self._keyspace.cluster, purge)
 
     def exists(self) -> Plan[bool]:
         """Whether the table's key exists. A missing table reads as an empty one."""
@@ -125,23 +125,16 @@ class Operations(Generic[V]):
 
     def info(self) -> Plan[dict[str, Any]]:
         """NGRAM.INFO, with the tallies of a sharded table added up."""
-        info = yield from self._keyspace.describe()
-        if info["layout"] != "sharded":
-            yield from self._keyspace.check_was_dropped()
-        layout = Layout.of(self._keyspace.name, info)
-        if layout.is_sharded:
-            info |= yield from layout.tallies()
-        return info
+
+        def plan(layout: Layout) -> Plan[dict[str, Any]]:
+            return layout.info | ((yield from layout.tallies()) if layout.is_sharded else {})
+
+        yield from self._keyspace.look_up()
+        return (yield from self._keyspace.run(plan))
 
     def length(self) -> Plan[int]:
         """How many entries there are. A HASHES table keeps no tally, so it is scanned."""
-
-        def plan(layout: Layout) -> Plan[int]:
-            if layout.kind != "hashes":
-                return sum((yield from layout.on_each_key("NGRAM.LEN")))
-            return (yield from read_all(layout, len))
-
-        return self._keyspace.run(plan)
+        return self._keyspace.run(count_entries)
 
     def total(self) -> Plan[int]:
         """The exact sum of the counts of a packed INT table."""
@@ -154,7 +147,7 @@ class Operations(Generic[V]):
 
     def get(self, gram: Text, default: Any = None) -> Plan[V | None]:
         """The gram's value, or `default` if it is absent."""
-        value: V | None = yield from self._keyspace.on_gram("NGRAM.GET", to_bytes(gram), is_value=True)
+        value: V | None = yield from self._keyspace.on_gram("NGRAM.GET", to_bytes(gram))
         return default if value is None else value
 
     def count_of(self, gram: Text) -> Plan[V]:
@@ -214,7 +207,8 @@ class Operations(Generic[V]):
         An entry that has no TTL is given `ttl`, so it counts over a window that opens with its first increment.
         """
         arguments = [to_argument(delta), *options(min=floor, px=None if ttl is None else milliseconds(ttl))]
-        return self._keyspace.on_gram("NGRAM.INCRBY", to_bytes(gram), *arguments, is_value=True)
+        reply = yield from self._keyspace.on_gram("NGRAM.INCRBY", to_bytes(gram), *arguments)
+        return cast("V | None", float(reply) if isinstance(reply, bytes) else reply)
 
     def update(self, counts: Counts[V]) -> Plan[None]:
         """Adds the counts of a mapping or a pandas Series, or 1 for each gram of an iterable, like a Counter."""
@@ -224,11 +218,9 @@ class Operations(Generic[V]):
         """The opposite of `update`. Counts may reach zero and below."""
         yield from self._keyspace.write("NGRAM.MINCRBY", ((gram, -delta) for gram, delta in _deltas(counts)))
 
-    def page(self, cursor: Cursor, prefix: Text | None = None) -> Plan[tuple[list[tuple[str, V]], Cursor | None]]:
-        """One step of a scan, and the cursor of the next."""
-        read = partial(read_page, cursor=cursor, prefix=to_bytes(prefix or b""))
-        entries, following = yield from self._keyspace.run(read)
-        return [(to_str(gram), value) for gram, value in entries], following
+    def snapshot(self, prefix: Text) -> Plan[Snapshot]:
+        command = ("NGRAM.SCAN", *options(prefix=to_bytes(prefix) or None))
+        return self._keyspace.run(partial(Snapshot.take, command=command))
 
     # The whole table
 
@@ -246,13 +238,13 @@ class Operations(Generic[V]):
         """The `n` highest entries, or all, ties in byte order. Where `top` cannot answer, the table is scanned."""
         return self._keyspace.run(partial(_ranking.most_common, count=n))
 
-    def prune(self, minimum: V | int, *, order: int | None = None) -> Plan[int]:
+    def prune(self, minimum: V | int, *, order: int | None = None, job: str | None = None) -> Plan[int]:
         """Removes values below `minimum`, of one `order` or of all. Returns how many."""
-        return self._keyspace.sweep("NGRAM.PRUNE", *options(min=minimum, order=order))
+        return Job(self._keyspace, job).edit(options(min=minimum, order=order))
 
-    def scale(self, factor: float, *, floor: V | int | None = None) -> Plan[int]:
+    def scale(self, factor: float, *, floor: V | int | None = None, job: str | None = None) -> Plan[int]:
         """Multiplies every value, rounding integers toward zero. Removes results below `floor`; returns how many."""
-        return self._keyspace.sweep("NGRAM.SCALE", to_argument(factor), *options(min=floor))
+        return Job(self._keyspace, job).edit(["SCALE", to_argument(factor), *options(min=floor)])
 
     def merge(
         self,
@@ -260,22 +252,21 @@ class Operations(Generic[V]):
         weights: Iterable[float] | None = None,
         *,
         replace: bool = False,
+        add: bool = False,
         floor: float | None = None,
+        job: str | None = None,
         progress: Progress = no_progress,
     ) -> Plan[int]:
         """Makes this table the weighted sum of others, less the sums below `floor`. Returns how many entries it has.
 
-        The sum is built aside and swapped in. If this table exists it needs `replace`, and may itself be a source.
+        If this table exists it needs `replace`, and may then be a source itself, or `add`, which makes it one.
         Models of one order, with no `weights` or `floor`, give the model of all their sentences.
         """
         if isinstance(sources, Mapping | str | bytes) or hasattr(sources, "client"):
             raise TypeError("expected several tables or names, such as a list, not one")
         names = [self._name_of(source) for source in sources]
         factors = None if weights is None else [to_argument(weight) for weight in weights]
-        try:
-            return (yield from _merge.merge(self._keyspace.name, names, factors, replace, floor, progress))
-        finally:
-            self._keyspace.forget()
+        return _merge.merge(Job(self._keyspace, job), names, factors, replace, add, floor, progress)
 
     def _name_of(self, table: Text | Named) -> bytes:
         if isinstance(table, str | bytes):
@@ -292,10 +283,13 @@ class Operations(Generic[V]):
         min_entropy: float = 1.5,
         exclude: Iterable[Text] = (),
         punctuation: bool = False,
+        numbers: bool = False,
         progress: Progress = no_progress,
     ) -> Plan[list[Discovery]]:
         """The grams whose parts stick together and whose neighbours vary, most frequent first: words and phrases."""
-        criteria = _discover.Criteria(min_count, min_pmi, min_entropy, frozenset(several(exclude)), punctuation)
+        criteria = _discover.Criteria(
+            min_count, min_pmi, min_entropy, frozenset(several(exclude)), punctuation, numbers
+        )
         return self._keyspace.run(partial(_discover.discover, criteria=criteria, progress=progress))
 
     # Expiry
@@ -322,30 +316,40 @@ class Operations(Generic[V]):
 
     # Language
 
-    def count(self, texts: Iterable[Text], order: int | None = None) -> Plan[int]:
+    def count(self, texts: Iterable[Text], order: int | None = None, *, skip_bad: bool = False) -> Plan[int]:
         """Adds 1 to each 1..`order`-gram of any number of texts. Returns how many grams were counted.
 
-        A model learns each text as a sentence, and needs no `order`.
+        A model, or a table that was created with an `order`, needs none. A text that the table refuses is named in the
+        error; `skip_bad` leaves it out and goes on.
         """
-        return _language.count(self._keyspace, several(texts), order)
+        return _language.count(self._keyspace, several(texts), order, skip_bad)
 
     def next(
-        self, context: Text = "", top: int | None = 10, *, partial: Text = "", backoff: bool = False
+        self,
+        context: Text = "",
+        top: int | None = 10,
+        *,
+        partial: Text = "",
+        backoff: bool = False,
+        markers: bool = False,
     ) -> Plan[list[tuple[str, V]]]:
         """The `top` (None: all) most frequent tokens that follow `context` and start with `partial`.
 
-        With `backoff`, a context that has no such token loses its first, until one has.
+        With `backoff`, a context that has no such token loses its first, until one has. With `markers`, the marker
+        that ends a sentence may be among them.
         """
         before, typed = to_bytes(context), to_bytes(partial)
-        return self._keyspace.run(lambda layout: _ranking.continuations(layout, before, top, typed, backoff))
+        return self._keyspace.run(lambda layout: _ranking.continuations(layout, before, top, typed, backoff, markers))
 
     def score(self, text: Text, **settings: "Unpack[Scoring]") -> Plan[float]:
         """The text's log10 probability under a model, or else its log10 Stupid Backoff score. See NGRAM.SCORE."""
         return (yield from self.score_many([text], **settings))[0]
 
-    def score_many(self, texts: Iterable[Text], **settings: "Unpack[Scoring]") -> Plan[list[float]]:
-        """`score` for any number of texts, many to a round trip."""
-        return _language.score(self._keyspace, several(texts), settings)
+    def score_many(
+        self, texts: Iterable[Text], *, skip_bad: bool = False, **settings: "Unpack[Scoring]"
+    ) -> Plan[list[float]]:
+        """`score` for many texts. One that cannot be scored is named in the error, or with `skip_bad` is NaN."""
+        return _language.score(self._keyspace, several(texts), settings, skip_bad=skip_bad)
 
     def score_tokens(self, text: Text, **settings: "Unpack[Scoring]") -> Plan[list[TokenScore]]:
         """What each token adds to `score`."""
@@ -355,9 +359,12 @@ class Operations(Generic[V]):
         """A model's perplexity on the text. Unlike a score, it compares texts of different lengths."""
         return (yield from self.perplexity_many([text], **markers))[0]
 
-    def perplexity_many(self, texts: Iterable[Text], **markers: "Unpack[Markers]") -> Plan[list[float]]:
-        """`perplexity` for any number of texts, many to a round trip."""
-        return _language.score(self._keyspace, several(texts), cast(Scoring, markers), as_perplexity=True)
+    def perplexity_many(
+        self, texts: Iterable[Text], *, skip_bad: bool = False, **markers: "Unpack[Markers]"
+    ) -> Plan[list[float]]:
+        """`perplexity` for many texts, with `skip_bad` as in `score_many`."""
+        settings = cast(Scoring, markers)
+        return _language.score(self._keyspace, several(texts), settings, as_perplexity=True, skip_bad=skip_bad)
 
 
 def _deltas(counts: Counts[Any]) -> Iterator[tuple[bytes, Any]]:

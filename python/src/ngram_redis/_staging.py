@@ -1,164 +1,127 @@
-"""A table that is built aside, under keys that lapse unless they are renewed, and then swapped in."""
+"""Tables that a job builds aside, under keys that lapse unless it renews them."""
 
 import secrets
-import time
-from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import count
 
-from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
+from redis.crc import key_slot
+from redis.exceptions import ResponseError
 
-from ._chunks import chunks
-from ._delivery import transaction
-from ._errors import UnknownOutcomeError
-from ._keyspace import Entries
-from ._layout import Layout
-from ._types import Command, Plan, options, to_str
-
-TTL_SECONDS = 60
-RENEWAL_SECONDS = 5
-LAPSED = "the new table lapsed, was evicted or lost entries in a failover while it was being built"
+from ._jobs import ROUND_STEPS, STAGED_SECONDS, Job, advance
+from ._layout import Layout, parse_fields
+from ._removal import drop_shards
+from ._types import Plan, batched, options
 
 
-class Staging:
-    """The new contents of the table `name`, which is to have the given layout. Call `discard` after any failure."""
+@dataclass
+class Staged:
+    """A staged table: one key, or one for each shard. `entries` is how many each of them is known to have."""
 
-    def __init__(self, name: bytes, layout: Layout) -> None:
-        self._name, self.layout = name, layout
-        self._settings = options(
-            values=layout.values, tokens=layout.tokens, ids=layout.ids, layout="packed", model=layout.model
-        )
-        # For each of the table's keys, the key that stands in for it and how many entries have been sent there.
-        self._staged = {key: _beside(key, "loading") for key in layout.keys}
-        self._sent = dict.fromkeys(layout.keys, 0)
-        self._litter: list[bytes] = []
-        self._renewed = time.monotonic()
+    keys: list[bytes]
+    entries: list[int]
+    suffix: bytes
+    last_job: str | None = None
 
-    @property
-    def entries(self) -> int:
-        return sum(self._sent.values())
+    def load(self, chunks: list[bytes | None]) -> Plan[int]:
+        """Takes a chunk or None for each key. Returns how many entries were new."""
+        indexes = [index for index, chunk in enumerate(chunks) if chunk]
+        replies = yield [("NGRAM.LOADCHUNK", self.keys[index], chunks[index], "XX") for index in indexes]
+        for index, new in zip(indexes, replies, strict=True):
+            self.entries[index] += new
+        return int(sum(replies))
 
-    def create(self) -> Plan[None]:
-        self._litter += self._staged.values()
-        commands = []
-        for index, key in enumerate(self._staged.values()):
-            shard = ("SHARD", index, len(self._staged)) if self.layout.is_sharded else ()
-            commands.append(transaction(key, ("NGRAM.CREATE", key, *self._settings, *shard), _expire(key)))
-        for created, _ in (yield commands):
-            if isinstance(created, Exception):
-                raise created
+    def apply(self, formula: list[object], other: "Staged | None" = None) -> Plan[None]:
+        """Has the server work out a formula of NGRAM.APPLY, which uses up the `other` table."""
+        for table in filter(None, (self, other)):
+            yield from table.check()
+        self.last_job, self.entries = secrets.token_hex(8), [0] * len(self.keys)
+        for some in batched(enumerate(self.keys), ROUND_STEPS):
+            additions = [
+                (key, options(add=other and other.keys[at], entries=other and other.entries[at])) for at, key in some
+            ]
+            yield [("NGRAM.APPLY", key, *formula, *add, "JOB", self.last_job) for key, add in additions]
+        yield from advance(self.keys, self.last_job)
+        yield from self.check()
 
-    def load(self, entries: Entries) -> Plan[None]:
-        """Takes entries in byte order, each gram only once over all the calls."""
-        yield from self._renew()
-        by_key: dict[bytes, Entries] = defaultdict(list)
-        for entry in entries:
-            by_key[self.layout.key_of_stored(entry[0])].append(entry)
-        commands = []
-        for key, held in by_key.items():
-            self._sent[key] += len(held)
-            commands += [("NGRAM.LOADCHUNK", self._staged[key], chunk, "XX") for chunk in chunks(self.layout, held)]
-        yield commands
-
-    def add_chunk(self, chunk: bytes) -> Plan[None]:
-        """Adds a dumped chunk to a table that is not sharded."""
-        yield from self._renew()
-        (new,) = yield [("NGRAM.LOADCHUNK", self._staged[self._name], chunk, "ADD", "XX")]
-        self._sent[self._name] += new
-
-    def swap_in(self, replace: bool, has_descriptor: bool) -> Plan[None]:
-        """Each key is swapped atomically. `has_descriptor` says that readers already see these shards."""
-        if (yield [("NGRAM.LEN", key) for key in self._staged.values()]) != list(self._sent.values()):
-            raise ResponseError(LAPSED)
-        for swapped, (key, staged) in enumerate(self._staged.items()):
-            try:
-                yield from self._renew()
-                # RENAME would carry the TTL over. If the key is taken, the TTL goes back on.
-                yield from self._fill(key, replace, ("RENAMENX", staged, key), [("PERSIST", staged)], [_expire(staged)])
-            except (RedisError, RedisClusterException) as error:
-                if has_descriptor and swapped:
-                    raise UnknownOutcomeError(
-                        f"the outcome is unknown: the first {swapped} of the {len(self._staged)} shards are new, "
-                        f"the next is old or new, and the rest are old ({error})"
-                    ) from error
-                raise
-            if self.layout.is_sharded and not has_descriptor:
-                self._litter.append(key)
-        if self.layout.is_sharded and not has_descriptor:
-            describe = ("NGRAM.CREATE", self._name, *self._settings, "SHARDS", len(self._staged))
-            try:
-                yield from self._fill(self._name, replace, describe, [], [])
-            except UnknownOutcomeError:
-                self._litter.clear()
-                raise
-        self._litter.clear()
-
-    def discard(self) -> Plan[None]:
-        """Removes what no reader can reach. If that fails, staging keys still lapse."""
-        with suppress(RedisError, RedisClusterException):
-            yield [("NGRAM.DROP", key) for key in self._litter]
-
-    def _fill(
-        self, key: bytes, replace: bool, step: Command, before: list[Command], after: list[Command]
-    ) -> Plan[None]:
-        """Runs the step that fills `key`, with those around it, as one transaction.
-
-        A transaction goes on after a failed step, so the old table is never deleted in it. It is moved aside, and moved
-        back by a RENAMENX that succeeds only if nothing has taken its place.
-        """
-        aside = _beside(key, "replaced")
-        if replace:
-            before = [("RENAME", key, aside), *before]
-            after = [*after, ("RENAMENX", aside, key), _expire(aside)]
-        (replies,) = yield [transaction(key, *before, step, *after)]
-        filled = replies[len(before)]
-        if isinstance(filled, Exception):
-            raise ResponseError(LAPSED) if step[0] == "RENAMENX" else filled
-        if not filled:
-            raise ResponseError(f"the key {to_str(key)!r} was created in the meantime; give replace=True")
-        if replace and replies[-1] == 1:
-            with suppress(RedisError, RedisClusterException):
-                yield [("NGRAM.DROP", aside)]
-
-    def _renew(self) -> Plan[None]:
-        if time.monotonic() - self._renewed > RENEWAL_SECONDS:
-            yield [_expire(key) for key in self._staged.values()]
-            self._renewed = time.monotonic()
+    def check(self) -> Plan[None]:
+        """Makes sure that no acknowledged step has been undone. A chunk that was sent twice may not be counted yet."""
+        for index, info in enumerate(map(parse_fields, (yield [("NGRAM.INFO", key) for key in self.keys]))):
+            found = info.get("entries", 0)
+            if not info["staged"] or info["last-job"] != self.last_job or found < self.entries[index]:
+                raise ResponseError(
+                    "the new table lapsed, was evicted or lost entries in a failover; nothing has changed"
+                )
+            self.entries[index] = found
 
 
-def shard_keys(name: bytes, shards: int) -> tuple[bytes, ...]:
-    """The keys that a descriptor of that name would have: see "Keys and routing" in docs/cluster.md."""
-    if b"{" in name:
-        raise ResponseError("a sharded table's name cannot contain '{'")
-    slots = [
-        (key_slot(name) + index * REDIS_CLUSTER_HASH_SLOTS // shards) % REDIS_CLUSTER_HASH_SLOTS
-        for index in range(shards)
-    ]
-    return tuple(b"%s:%d%s" % (name, index, tag) for index, tag in enumerate(_tags(slots)))
+@dataclass
+class Draft:
+    """Where a job stages its tables: beside its table's key, or beside each of `shards`.
+
+    Those are the table's own, or else the shards of a new `descriptor` that is to replace it.
+    """
+
+    job: Job
+    shards: Sequence[bytes] = ()
+    descriptor: bytes | None = None
+
+    @classmethod
+    def begin(cls, job: Job, settings: Sequence[object], shards: int | None) -> Plan["Draft"]:
+        """The draft of a table that is to replace the job's."""
+        draft = cls(job)
+        if shards is not None:
+            naming = options(shards=shards, origin=job.name, generation=secrets.token_hex(4))
+            (draft.descriptor,) = (yield from draft.stage([*settings, *naming])).keys
+            draft.shards = (yield from Layout.look_up(draft.descriptor, None)).keys
+        yield from job.replicas.watch([job.name, *draft.shards])
+        return draft
+
+    def stage(self, settings: Sequence[object], is_final: bool = True) -> Plan[Staged]:
+        """An empty table. The one that `is_final` takes the keys that a new descriptor holds."""
+        suffix = b"" if is_final and self.descriptor else f":loading:{secrets.token_hex(4)}".encode()
+        keys = [key + suffix for key in self.shards or [self.job.name]]
+        if self.job.keyspace.cluster and not self.shards:
+            keys = [in_slot_of(self.job.name, keys[0])]
+        self.job.scratch += keys
+        clauses = [("SHARD", index, len(keys)) if self.shards else () for index in range(len(keys))]
+        yield [
+            ("NGRAM.CREATE", key, *settings, *clause, "STAGED", STAGED_SECONDS)
+            for key, clause in zip(keys, clauses, strict=True)
+        ]
+        return Staged(keys, [0] * len(keys), suffix)
+
+    def add(self, layout: Layout, formula: list[object], staged: Staged) -> Plan[None]:
+        """Applies a formula, with a staged table in it, to the job's table where it is."""
+        if layout.is_sharded:
+            yield from self.job.replicas.confirm()
+            self.job.pledged = staged.keys
+        yield from staged.check()
+        if not layout.is_sharded:
+            formula = [*formula, "ADD", staged.keys[0], "ENTRIES", staged.entries[0]]
+        yield from self.job.apply(layout, formula, staged.suffix)
+
+    def swap_in(self, staged: Staged, *conditions: object) -> Plan[None]:
+        """Puts a staged table in the place of the job's, with some options of NGRAM.REPLACE."""
+        job, key = self.job, self.descriptor or staged.keys[0]
+        yield from staged.check()
+        if self.descriptor:
+            yield [("NGRAM.JOB", shard, "KEEP", n) for shard, n in zip(staged.keys, staged.entries, strict=True)]
+            yield from job.replicas.confirm()
+            job.pledged = staged.keys
+        elif staged.entries[0]:
+            conditions += ("ENTRIES", staged.entries[0])
+        yield from job.submit(("NGRAM.REPLACE", job.name, key, *conditions, "JOB", job.id))
+        yield from job.replicas.confirm()
+        # The old table has changed places with the new one.
+        old = yield from Layout.look_up(key, job.keyspace.cluster)
+        yield from drop_shards(job.name, old, old.cluster)
 
 
-def _tags(slots: list[int]) -> list[bytes]:
-    """For each slot, the hash tag with the least number that leads there."""
-    wanted, tags = set(slots), {}
-    for number in count():
-        tag = b"{%d}" % number
-        if (slot := key_slot(tag)) in wanted:
-            tags[slot] = tag
-            wanted.remove(slot)
-        if not wanted:
-            break
-    return [tags[slot] for slot in slots]
-
-
-def _beside(key: bytes, purpose: str) -> bytes:
-    """A fresh key in the slot of `key`. It starts with `key`, for ACL patterns, unless a stray brace forbids that."""
-    fresh = key + f":{purpose}:{secrets.token_hex(4)}".encode()
-    if b"}" in key and key_slot(fresh) == key_slot(key):
+def in_slot_of(key: bytes, fresh: bytes) -> bytes:
+    """`fresh`, with a hash tag if it needs one. That goes last, for ACL patterns, unless a stray brace forbids it."""
+    slot = key_slot(key)
+    if b"}" in key and key_slot(fresh) == slot:
         return fresh
-    (tag,) = _tags([key_slot(key)])
-    return fresh + tag if key_slot(fresh + tag) == key_slot(key) else tag + fresh
-
-
-def _expire(key: bytes) -> Command:
-    return "EXPIRE", key, TTL_SECONDS
+    tag = next(tag for number in count() if key_slot(tag := b"{%d}" % number) == slot)
+    return fresh + tag if key_slot(fresh + tag) == slot else tag + fresh

@@ -11,10 +11,9 @@ import redis.asyncio.cluster
 import redis.client
 import redis.cluster
 
-from ._keyspace import Cursor
 from ._operations import Operations
 from ._running import run, run_async
-from ._types import Plan, T, Text, V
+from ._types import Plan, T, Text, V, to_str
 
 P = ParamSpec("P")
 
@@ -127,11 +126,13 @@ class Table(Mapping[str, V]):
         return (gram for gram, _ in self.scan())
 
     def scan(self, prefix: Text = "") -> Iterator[tuple[str, V]]:
-        """The entries whose grams start with `prefix`, a page at a time, in no promised order."""
-        cursor: Cursor | None = Cursor()
-        while cursor:
-            page, cursor = self._run(self._operations.page(cursor, prefix))
-            yield from page
+        """The entries whose grams start with `prefix`, as they were when the iteration began, in no promised order."""
+        snapshot = self._run(self._operations.snapshot(prefix))
+        try:
+            while (page := self._run(snapshot.next_entries())) is not None:
+                yield from ((to_str(gram), value) for gram, value in page)
+        finally:
+            self._run(snapshot.release())
 
     def items(self) -> ItemsView[str, V]:
         return _Items(self)
@@ -222,9 +223,11 @@ class AsyncTable(Generic[V]):
             yield gram
 
     async def scan(self, prefix: Text = "") -> AsyncIterator[tuple[str, V]]:
-        """The entries whose grams start with `prefix`, a page at a time, in no promised order."""
-        cursor: Cursor | None = Cursor()
-        while cursor:
-            page, cursor = await self._run(self._operations.page(cursor, prefix))
-            for entry in page:
-                yield entry
+        """The entries whose grams start with `prefix`, as they were when the iteration began, in no promised order."""
+        snapshot = await self._run(self._operations.snapshot(prefix))
+        try:
+            while (page := await self._run(snapshot.next_entries())) is not None:
+                for gram, value in page:
+                    yield to_str(gram), value
+        finally:
+            await self._run(snapshot.release())

@@ -119,6 +119,10 @@ def several(texts: Iterable[Text]) -> Iterator[bytes]:
     return map(to_bytes, texts)
 
 
+def pause(seconds: float) -> list[Command]:
+    return [("PAUSE", seconds)]
+
+
 def no_progress(stage: str, done: int, total: int | None) -> None:
     pass
 
