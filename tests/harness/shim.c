@@ -5,7 +5,8 @@
  *
  * - It hides FUNCTION of the module API (if there is one of that name). ngram panics when it first needs that one.
  * - While a file named "hold" is in the server's directory, a worker stops at its next allocation,
- *   so that a test can act in the middle of a threaded read. */
+ *   so that a test can act in the middle of a threaded read.
+ * - While a file named "clock" is there, the module's clock is ahead by that many milliseconds. */
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -18,6 +19,7 @@ typedef int (*OnLoad)(void *ctx, void **argv, int argc);
 
 static GetApi server_get_api;
 static void *(*server_alloc)(size_t bytes);
+static long long (*server_milliseconds)(void);
 static char hidden[128];
 static pthread_t main_thread;
 
@@ -26,8 +28,22 @@ static void *alloc(size_t bytes) {
     return server_alloc(bytes);
 }
 
+static long long milliseconds(void) {
+    long long ahead = 0;
+    FILE *file = fopen("clock", "r");
+    if (file && fscanf(file, "%lld", &ahead) != 1) ahead = 0;
+    if (file) fclose(file);
+    return server_milliseconds() + ahead;
+}
+
 static int get_api(const char *name, void *function) {
     if (strcmp(name, hidden) == 0) return 1;
+    /* Without the cached clock, the module asks for the one above. */
+    if (strcmp(name, "RedisModule_CachedMicroseconds") == 0) return 1;
+    if (strcmp(name, "RedisModule_Milliseconds") == 0) {
+        *(void **)function = milliseconds;
+        return server_get_api(name, &server_milliseconds);
+    }
     if (strcmp(name, "RedisModule_Alloc") != 0) return server_get_api(name, function);
     *(void **)function = alloc;
     return server_get_api(name, &server_alloc);

@@ -117,7 +117,8 @@ def test_a_failed_count_changes_and_replicates_nothing(server, tokens, order, te
 
 
 def test_a_count_that_would_overflow_changes_nothing(server):
-    server("NGRAM.LOADCHUNK", "m", model_chunk("words", 2, {b"z": (2**56 - 1, 1, 1, 0, 0, 0)}))
+    create(server, "m", "words", 2, ["a"])
+    server("NGRAM.LOADCHUNK", "m", model_chunk("words", 2, {b"z": (2**56 - 1, 1, 1, 0, 0, 0)}), "ADD")
     before = digest(server, "m")
     with refused("overflow"):
         server("NGRAM.COUNT", "m", 2, "a z")

@@ -114,11 +114,14 @@ def test_a_replica_learns_with_its_primary(start_server, start_replica):
 
 def test_statistics_that_disagree_do_no_harm(server):
     rng = random.Random(5)
-    grams = list(Reference("words", 3, TEXTS[:30]).numbers())
+    true = Reference("words", 3, TEXTS[:30]).numbers()
+    grams = list(true)
     for attempt in range(40):
         numbers = [0, 0, 1, 2, 5, 300, 2**40] + [2**56 - 1] * (attempt % 2)
         forged = {gram: tuple(rng.choices(numbers, k=6)) for gram in rng.sample(grams, len(grams) * 2 // 3)}
-        server("NGRAM.LOADCHUNK", attempt, model_chunk("words", 3, forged))
+        # Only its counts show whether a model is whole, and the other numbers can be anything.
+        whole = {gram: (true[gram][0], *rng.choices(numbers, k=5)) for gram in grams}
+        server("NGRAM.LOADCHUNK", attempt, model_chunk("words", 3, whole))
         if attempt % 2 == 0:
             learn(server, attempt, 3, TEXTS[:30])
             server("NGRAM.LOADCHUNK", attempt, model_chunk("words", 3, forged), "ADD")

@@ -69,5 +69,11 @@ def table_value(*fields, version=1):
     type_id = sum(alphabet.index(letter) << 6 * place for place, letter in enumerate(reversed("ngram-tab")))
     body = b"\x07" + rdb_length(type_id << 10 | version)
     for field in fields:
-        body += b"\x02" + rdb_length(field) if isinstance(field, int) else b"\x05" + rdb_length(len(field)) + field
+        if isinstance(field, int):
+            body += b"\x02" + rdb_length(field)
+        elif len(field) == 1 and field.isdigit():
+            # The server saves a string that spells a number as that number.
+            body += b"\x05\xc0" + bytes([int(field)])
+        else:
+            body += b"\x05" + rdb_length(len(field)) + field
     return body + b"\x00"
