@@ -1,7 +1,7 @@
 """A job is applied exactly once, and loses no write, wherever it is cut off or carried to."""
 
 import io
-
+from functools import partial
 
 import pytest
 import redis
@@ -175,14 +175,17 @@ def test_a_migration(start_cluster, is_atomic):
         move = ("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", node_id(target))
     else:
         move = None
-    # Jobs keep coming until the slot has moved, so that one is running whenever the key is copied.
-    rounds = [("NGRAM.APPLY", key, "SCALE", -1) for _ in range(20 * is_atomic)]
     commands = [("NGRAM.APPLY", key, "ADD", key + "s", *JOB), *partway(1, key), *([move] if move else [])]
     assert status(run_together(source, *commands)[0])["state"] == "running"
     if not move:
         target("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
-    for number, command in enumerate(rounds):
-        wait_until(lambda: cluster.owner(key)(*command, "JOB", number), "a job", ignoring=redis.ResponseError)
+
+    def negate(number):
+        return cluster.owner(key)("NGRAM.APPLY", key, "SCALE", -1, "JOB", number)
+
+    # Jobs keep coming while the slot moves, so that one is running whenever the key is copied.
+    for number in range(20 * is_atomic):
+        wait_until(partial(negate, number), "a job", ignoring=redis.ResponseError)
     if not is_atomic:
         cluster.end_move(slot, source, target)
     wait_until(lambda: cluster.owner(key) is target, "the migration")
