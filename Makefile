@@ -84,7 +84,7 @@ define lay_out
 	install -d "$(1)/bin" "$(1)/lib/ngram" "$(1)/share/doc/ngram/docs"
 	install -m 755 "$(3)/ngram" "$(1)/bin/"
 	install -m 755 "$(3)/$(MODULE)" "$(1)/lib/ngram/"
-	install -m 644 README.md LICENSE "$(1)/share/doc/ngram/"
+	install -m 644 README.md CHANGELOG.md LICENSE "$(1)/share/doc/ngram/"
 	install -m 644 docs/*.* "$(1)/share/doc/ngram/docs/"
 	{ sed '/^loadmodule /,$$d' redis.conf.example; \
 	  printf 'loadmodule "%s"\n' "$(2)/lib/ngram/$(MODULE)"; \

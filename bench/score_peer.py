@@ -54,7 +54,7 @@ class HashScorer:
                     break
                 weight *= ALPHA
             else:
-                total += math.log10(1 / self.total) - 1
+                total += math.log10(ALPHA ** (len(row) - 1) * 0.1 / self.total)
         return total
 
 

@@ -125,6 +125,11 @@ impl Setup {
         Ok(TempDir::with_prefix_in("scratch-", &self.output)?)
     }
 
+    /// Whether this build's tool has a command.
+    pub fn has_verb(&self, verb: &str) -> bool {
+        run(Command::new(&self.tool).args([verb, "--help"])).is_ok()
+    }
+
     /// The command line of `ngram VERB` on the server's table.
     pub fn tool(&self, server: &Server, verb: &str) -> Command {
         self.tool_on(server, verb, TABLE)

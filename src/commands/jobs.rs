@@ -232,7 +232,7 @@ pub(super) fn advance(call: &Call, id: Option<&[u8]>) -> Result<Option<Status>> 
     {
         return Ok(asked);
     }
-    jobs::advance(ctx, name)?.map_or_else(|| jobs::status(ctx, name, id), |status| Ok(Some(status)))
+    jobs::hurry(ctx, name)?.map_or_else(|| jobs::status(ctx, name, id), |status| Ok(Some(status)))
 }
 
 fn begin(call: &Call, mut args: Args) -> Result<Status> {

@@ -9,7 +9,7 @@ use ngram_store::{NO_CLOCK, PackedTable};
 use super::args::Args;
 use super::scoring::{self, Scoring};
 use super::syntax::{
-    FIRST_RELEASE, KEY, ORDER, SECOND_RELEASE, bytes, double, flag, integer, one_of,
+    FIRST_RELEASE, KEY, ORDER, THIRD_RELEASE, bytes, double, flag, integer, one_of,
 };
 use crate::error::{Error, Result};
 use crate::host::{Access, Call, Command, Reply};
@@ -114,7 +114,7 @@ pub const SPLIT: Command = Command {
     name: c"ngram.split",
     summary: c"Returns the grams that a command on texts would use, from a table's settings alone.",
     complexity: c"O(T * order) for T tokens",
-    since: SECOND_RELEASE,
+    since: THIRD_RELEASE,
     access: Access::Read,
     fast: false,
     arguments: &[

@@ -86,13 +86,17 @@ fn is_at_least_redis_7() -> bool {
 }
 
 impl Context {
-    /// False in a transaction or a script, for a module that does not let its call wait, and for a
-    /// subscriber, which Valkey refuses to block.
-    pub fn can_block_client(&self) -> bool {
+    /// Also true for a module that does not let its call wait.
+    pub fn is_in_transaction_or_script(&self) -> bool {
         const CANNOT_WAIT: u32 = raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
             | raw::REDISMODULE_CTX_FLAGS_MULTI
             | raw::REDISMODULE_CTX_FLAGS_LUA;
-        !self.has_flag(CANNOT_WAIT) && !self.client_is_subscribed()
+        self.has_flag(CANNOT_WAIT)
+    }
+
+    /// False there, and for a subscriber, which Valkey refuses to block.
+    pub fn can_block_client(&self) -> bool {
+        !self.is_in_transaction_or_script() && !self.client_is_subscribed()
     }
 
     /// Makes the calling client wait, which it must be able to. The command must then neither reply

@@ -116,6 +116,7 @@ fn open_and_write<T>(
             });
             if let Some(extras) = table.extras.as_mut().filter(|_| journal.has_change()) {
                 extras.watch.note_change();
+                table.drop_unused_extras();
             }
             drop(lent);
             drop(key);

@@ -76,9 +76,19 @@ def job(run, key, *step):
     return status(run("NGRAM.JOB", key, *step))
 
 
+ADVANCE = ("NGRAM.JOB", "t", "ADVANCE")
+
+
+def run_with_slices(server, *commands):
+    """`run_together`, with each ADVANCE in a transaction, since in a pipeline it would do nothing."""
+    wrapped = [[("MULTI",), command, ("EXEC",)] if "ADVANCE" in command else [command] for command in commands]
+    replies = iter(run_together(server, *(command for group in wrapped for command in group)))
+    return [[next(replies) for _ in group][-1][0] if len(group) > 1 else next(replies) for group in wrapped]
+
+
 def during_job(server, *commands, options=("ADD", "s", *JOB)):
     """The replies to `commands`, run while a job on `t` is part of the way through."""
-    taken_on, *replies = run_together(server, ("NGRAM.APPLY", "t", *options), *commands)
+    taken_on, *replies = run_with_slices(server, ("NGRAM.APPLY", "t", *options), *commands)
     assert status(taken_on)["state"] == "running"
     return replies
 

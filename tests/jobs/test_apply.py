@@ -6,6 +6,7 @@ import pytest
 
 from harness import wait_until
 from jobs.helpers import (
+    ADVANCE,
     JOB,
     LARGE,
     applied,
@@ -255,6 +256,14 @@ def test_a_job_finishes_without_its_client_and_shows_its_progress(server):
     assert stats(server)["ngram_running_jobs"] == 0
 
 
+def test_a_pipeline_does_one_slice_and_a_script_as_many_as_it_asks_for(server):
+    load_both(server)
+    first, *others = map(status, run_together(server, ("NGRAM.APPLY", "t", "ADD", "s", *JOB), ADVANCE, ADVANCE))
+    assert first["done"] > 0 and others == [first, first]
+    server("EVAL", "while redis.call('NGRAM.JOB', KEYS[1], 'ADVANCE') do end", 1, "t")
+    assert server("NGRAM.LEN", "t") == len(results())
+
+
 def test_reads_see_all_of_a_job_from_its_start(server):
     load_both(server)
     last = [gram(LARGE * 2 - back) for back in range(1, 40)]
@@ -300,7 +309,7 @@ def test_every_write_comes_after_the_job(start_server, start_replica):
     rng = random.Random(17)
     writes = [write for _ in range(12) for write in some_writes(rng)]
     commands = [(name, "t", *args) for name, *args in writes]
-    commands[60:60] = [("NGRAM.JOB", "t", "ADVANCE")]
+    commands[60:60] = [ADVANCE]
     replies = during_job(primary, *commands)
     assert status(replies.pop(60))["state"] == "running"
     assert replies == run_together(primary, *[(name, "done", *args) for name, *args in writes])
@@ -388,6 +397,12 @@ def test_a_pause_of_writes_stops_the_slices(start_server, start_replica):
     wait_for_job(replica)
 
 
+def add_and_write(server, write):
+    """Starts to add `s` to a HASHES table. Its check of the buckets may block, except in a transaction."""
+    pipeline = server.redis.pipeline().execute_command("NGRAM.APPLY", "t", "ADD", "s", "JOB", "a")
+    assert status(pipeline.execute_command(*write).execute()[0])["state"] == "running"
+
+
 def test_a_hashes_table_is_added_to_in_slices_and_replicas_get_the_results(start_server, start_replica):
     primary = start_server()
     replica = start_replica(primary)
@@ -396,7 +411,7 @@ def test_a_hashes_table_is_added_to_in_slices_and_replicas_get_the_results(start
     fill(primary, "t", old)
     fill(primary, "s", staged)
     last = max(staged)
-    during_job(primary, ("NGRAM.INCRBY", "t", last, 10), options=("ADD", "s", "JOB", "a"))
+    add_and_write(primary, ("NGRAM.INCRBY", "t", last, 10))
     wait_for_job(primary)
     assert scan(primary, "t") == applied(old, staged) | {last: 12}
     assert job(primary, "t", "STATUS", "a")["new"] == len(staged.keys() - old) - 1
@@ -408,7 +423,7 @@ def test_a_hashes_job_that_meets_a_bad_field_says_so_and_goes_on_once_that_is_me
     server("NGRAM.CREATE", "t", "LAYOUT", "HASHES")
     fill(server, "s", staged)
     last = max(staged)
-    during_job(server, ("NGRAM.SET", "t", last, MAX_INT), options=("ADD", "s", "JOB", "a"))
+    add_and_write(server, ("NGRAM.SET", "t", last, MAX_INT))
     assert b"would overflow" in wait_until(lambda: job(server, "t", "ADVANCE", "a")["error"], "the error")
     with refused("JOBRUNNING"):
         server("NGRAM.APPLY", "t", "JOB", "b")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jobs.helpers import apply, during_job, job, restart, wait_for_job
+from jobs.helpers import ADVANCE, apply, during_job, job, restart, wait_for_job
 from model.helpers import chunks, create, digest, made_up_texts, scores
 from module.helpers import assert_same_data, info, refused
 
@@ -29,8 +29,8 @@ def test_a_model_that_is_learning_is_merged_all_at_once(start_server, start_repl
     create(server, "old", "words", 5, TEXTS[:500] + HELD_OUT)
     server.wait_for_aof_rewrite()
     save = {"rdb": ("SAVE",), "aof rewritten": ("BGREWRITEAOF",)}.get(way, ("PING",))
-    advance, pause = ("NGRAM.JOB", "t", "ADVANCE"), ("CLIENT", "PAUSE", 60_000, "WRITE")
-    during_job(server, advance, COUNT, advance, save, pause, options=("ADD", "s", "JOB", "j"))
+    pause = ("CLIENT", "PAUSE", 60_000, "WRITE")
+    during_job(server, ADVANCE, COUNT, ADVANCE, save, pause, options=("ADD", "s", "JOB", "j"))
     assert state(server, "t") == state(server, "old")
     assert_same_data(server, replica)
     server.wait_for_aof_rewrite()

@@ -17,10 +17,11 @@ from jobs.helpers import (
     during_job,
     gram,
     load_both,
+    run_with_slices,
     status,
     wait_for_job,
 )
-from module.helpers import assert_same_data, info, run_together
+from module.helpers import assert_same_data, info
 
 # One gram that the first slice passes, and one of each kind that no slice has reached: in both
 # tables, in either, and in neither.
@@ -118,7 +119,7 @@ def test_a_failover(start_server, slices, joins):
     assert status(info(replica, "t")["job"])["state"] == "running"
     primary.kill()
     replica("REPLICAOF", "NO", "ONE")
-    run_together(replica, *partway(0))
+    run_with_slices(replica, *partway(0))
     primary.start().follow(replica)
     assert_applied_once(replica, slices + 2)
     assert_same_data(replica, primary)
@@ -131,7 +132,7 @@ def test_a_replica_that_joins_part_of_the_way_follows_to_the_end(start_server, s
     during_job(primary, *partway(1), ("CLIENT", "PAUSE", 60_000, "WRITE"))
     replica = start_replica(primary)
     primary("CLIENT", "UNPAUSE")
-    run_together(primary, *partway(1))
+    run_with_slices(primary, *partway(1))
     assert_applied_once(primary, 4)
     assert_same_data(primary, replica)
     assert (info(replica, "t")["job"], replica("NGRAM.LEN", "t")) == (None, primary("NGRAM.LEN", "t"))
@@ -176,7 +177,7 @@ def test_a_migration(start_cluster, is_atomic):
     else:
         move = None
     commands = [("NGRAM.APPLY", key, "ADD", key + "s", *JOB), *partway(1, key), *([move] if move else [])]
-    assert status(run_together(source, *commands)[0])["state"] == "running"
+    assert status(run_with_slices(source, *commands)[0])["state"] == "running"
     if not move:
         target("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
 

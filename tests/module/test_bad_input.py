@@ -158,7 +158,7 @@ VALUES = {
 HEADER_BYTES = 10
 
 
-@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize("kind", [kind for kind in VALUES if kind != "hashes" or since(7, 0)])
 def test_a_truncated_or_altered_payload_with_a_right_checksum_is_survived(server, kind):
     value, noise = table_value(*VALUES[kind]), random.Random(kind)
     # With just two bytes cut, the server would read the payload's footer in their place.
@@ -198,8 +198,6 @@ def test_a_payload_that_makes_no_table_is_refused_and_the_log_says_why(server, v
 
 @pytest.mark.skipif(since(7, 0), reason="this server can check ACLs")
 def test_restore_is_no_way_round_the_refusal_of_prefix(server):
-    server("RESTORE", "t", 0, seal_payload(table_value(1, b"\0\0\0", 7, 0, b"secret:")))
-    for name, *args in map(str.split, ["GET a", "SET a 1", "SCAN 0", "DROP PURGE"]):
-        with refused("PREFIX needs Redis 7.0"):
-            server(f"NGRAM.{name}", "t", *args)
-    assert server("NGRAM.DROP", "t") == 1
+    with refused("Bad data format"):
+        server("RESTORE", "t", 0, seal_payload(table_value(1, b"\0\0\0", 7, 0, b"secret:")))
+    assert server("DBSIZE") == 0

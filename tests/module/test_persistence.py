@@ -83,7 +83,10 @@ def test_a_replica_takes_its_primarys_layout(start_server, start_replica, layout
 
 def test_dump_and_restore(server):
     create_all(server)
+    # Redis 6.2 refuses to restore a HASHES table, whose buckets it cannot check.
     for key, table in creatable().items():
+        if "HASHES" in table.options and not since(7, 0):
+            continue
         payload = server("DUMP", key)
         server("DEL", key)
         server("RESTORE", key, 0, payload)

@@ -14,6 +14,8 @@ from module.helpers import as_dict, since
 PAGE = ROOT / "docs" / "commands.md"
 # A command's heading, then its syntax, then a paragraph with its summary and cost.
 GENERATED = re.compile(r"^### (NGRAM\.\w+)\n\n```text\n.*?```\n\n.*?\n\n", re.MULTILINE | re.DOTALL)
+# The first and the last key of the commands whose only key is not their first argument.
+OTHER_KEYS = {"BUCKET": (0, 0), "ID": (0, 0), "SHARDKEYS": (0, 0), "REPLACE": (1, 2), "SNAPSHOT": (1, -1)}
 
 
 def sections():
@@ -64,7 +66,7 @@ def test_the_page_has_every_command_and_each_declares_its_key(server):
     commands = {row[0].upper(): row for row in raw_client(server)("COMMAND") if row[0].startswith("ngram.")}
     assert commands.keys() == sections().keys()
     for name, (_, _, flags, first_key, last_key, *_) in commands.items():
-        assert (first_key, last_key) == ((0, 0) if name in ("NGRAM.BUCKET", "NGRAM.ID") else (1, 1))
+        assert (first_key, last_key) == OTHER_KEYS.get(name.removeprefix("NGRAM."), (1, 1))
         assert ("write" in flags) != ("readonly" in flags)
 
 

@@ -1,5 +1,6 @@
 //! The benchmark's sections. Each measures one topic and returns its page of Markdown.
 
+mod changes;
 mod churn;
 mod commands;
 mod completion;
@@ -61,6 +62,8 @@ pub enum Section {
     Count,
     /// `ngram discover`, `merge`, `scale` and `prune`
     Jobs,
+    /// `merge` and `--add` against the baseline, and how long a job's slices hold the server
+    Changes,
     /// The server time of NEXT and TOP
     Questions,
     /// TOP by prefix against sorted sets
@@ -107,6 +110,7 @@ impl Section {
             Self::Languages => languages::run(setup),
             Self::Persistence => persistence::run(setup, subjects.get()?),
             Self::Jobs => jobs::run(setup, &subjects.get()?[0].corpus),
+            Self::Changes => changes::run(setup, subjects.get()?),
             Self::Questions => questions::run(setup, subjects.get()?),
             Self::Completion => completion::run(setup, subjects.get()?),
             Self::Holds => holds::run(setup, subjects.get()?),

@@ -182,7 +182,7 @@ fn score(server: &Server, texts: &[String], a_call: usize) -> Result<Vec<f64>> {
     for call in texts.chunks(a_call) {
         scores.extend(
             cmd("NGRAM.SCORE")
-                .arg((TABLE, "ORDER", 5, "TEXTS"))
+                .arg((TABLE, "ORDER", 5, "UNSEEN", -12, "TEXTS"))
                 .arg(call)
                 .query::<Vec<f64>>(&mut client)?,
         );

@@ -10,7 +10,7 @@ mod staging;
 pub use recorded::{begin, cancel, finish, mark_committed};
 pub use replace::{Replacement, replace};
 pub use request::{Recipe, Request, Stage};
-pub use slices::{advance, follow_note};
+pub use slices::{advance, follow_note, hurry};
 pub use staging::{hold, keep, renew};
 
 use super::history::job_is_running;

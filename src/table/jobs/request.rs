@@ -11,7 +11,7 @@ use std::time::Instant;
 use ngram_store::job::{Formula, Job, Overflow, Progress};
 use ngram_store::{PackedTable, Schema};
 
-use super::slices::{HASHES_STEP, MADE_UP, SLICE, advance, remember};
+use super::slices::{HASHES_STEP, MADE_UP, SLICE, TINY_JOB, advance, hurry, remember};
 use super::staging::check_whole;
 use super::{check_keys_differ, job_is_running, no_staged_table, no_table, with_table};
 use crate::error::{Error, Result, quoted};
@@ -318,7 +318,6 @@ impl Request {
                 .chain([b"JOB", &self.id[..], b"AT", at.as_bytes()])
                 .map(Vec::from),
         );
-        (self.staged.as_ref()).inspect(|staged| remove_key(ctx, staged));
         if !ctx.open_quietly(name).exists() {
             let table = Table::packed(schema).with_shard(shard, name.bytes());
             ctx.open_to_write(name).store(&TYPE, table);
@@ -342,9 +341,14 @@ impl Request {
             &Replay::As(c"NGRAM.APPLY", words),
             &[],
         );
+        // Only now, since opening the key may expire it, which replicas must not hear of first.
+        (self.staged.as_ref()).inspect(|staged| remove_key(ctx, staged));
         match (status.flatten(), self.stage) {
             (Some(status), Stage::Whole | Stage::Committed) if status.state == State::Running => {
-                advance(ctx, name)
+                match status.progress.total <= TINY_JOB {
+                    true => advance(ctx, name),
+                    false => hurry(ctx, name),
+                }
             }
             (status, _) => Ok(status),
         }

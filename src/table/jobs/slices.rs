@@ -6,6 +6,7 @@
 //! NGRAM.JOB key NOTE ABANDONED
 //! ```
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use ngram_store::job::{Job, Progress, Results};
@@ -19,14 +20,47 @@ use crate::table::history::{State, Status};
 use crate::table::journal::Replay;
 use crate::table::notes::{self, number};
 use crate::table::writer::into_chunks;
-use crate::table::{Kind, Table, cursors};
+use crate::table::{Kind, Table, cursors, schedule};
 
 /// How long one slice works, to within one step.
 pub(super) const SLICE: Duration = Duration::from_millis(1);
 /// How many entries one slice adds to a `HASHES` table, at some microseconds each.
 pub(super) const HASHES_STEP: usize = 128;
+/// A job on at most so many entries is done within the command that starts it.
+pub(super) const TINY_JOB: u64 = HASHES_STEP as u64;
 /// What the ids start with that the server makes up.
 pub(super) const MADE_UP: &[u8] = b"ngram:";
+
+/// How long the background leaves a job to a client that has just done a slice of it.
+const HURRIED_MS: u64 = 5;
+
+thread_local! {
+    /// Whether a command has done a slice since the server last attended to its other clients.
+    static HAS_HURRIED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// [`advance`] for a client that only wants its job done sooner. The server runs all the commands of
+/// a pipeline before it serves anyone else, so only the first of them does a slice. A transaction or
+/// a script holds the server in any case, and may be waiting for the job's end.
+pub fn hurry(ctx: &Context, name: &Str) -> Result<Option<Status>> {
+    if !ctx.is_in_transaction_or_script() {
+        if HAS_HURRIED.replace(true) {
+            return super::status(ctx, name, None);
+        }
+        ctx.run_after(Duration::ZERO, |_| {
+            HAS_HURRIED.set(false);
+            None
+        });
+    }
+    with_table(ctx, name, |table| {
+        if let Some(running) = table.running() {
+            let location = (ctx.db(), name.bytes().into());
+            schedule::visit_at(running.ticket, host::now() + HURRIED_MS, location);
+        }
+        Ok(())
+    })?;
+    advance(ctx, name)
+}
 
 /// Works on the job of the table in a key for one slice, and returns its status then. `None` if
 /// there is no job to work on.
@@ -123,7 +157,7 @@ pub(super) fn end_slice(table: &mut Table, is_finished: bool) -> Outcome {
 /// Nobody can ask about a job whose id the server made up if it ended within its command, as any so
 /// small does. People scale millions of tiny tables, which should not each pay for 64 such ids.
 pub(super) fn remember(table: &mut Table, id: &[u8], progress: Progress) {
-    if !id.starts_with(MADE_UP) || progress.total > HASHES_STEP as u64 {
+    if !id.starts_with(MADE_UP) || progress.total > TINY_JOB {
         let history = &mut table.extras_mut().history;
         history.record(id, progress.new, progress.removed);
     }
