@@ -34,7 +34,7 @@ thread_local! {
 pub fn serve(call: &Call, mut request: Request, answer: Answer) -> Result<()> {
     let ctx = call.ctx;
     // A writable replica runs no background work.
-    request.waits |= ctx.is_replica() && !ctx.is_replaying();
+    request.waits |= ctx.is_replica();
     loop {
         if let Some(status) = request.attempt(ctx)? {
             answer(&status, call.reply);

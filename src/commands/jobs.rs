@@ -8,8 +8,8 @@ use super::syntax::{KEY, ORDER, THIRD_RELEASE, block, bytes, double, flag, integ
 use crate::background::requests;
 use crate::error::{Error, Result};
 use crate::host::{Access, Argument, Call, Command, OwnedStr, Reply};
-use crate::table::jobs::{self, Recipe, Replacement, Request, Stage};
-use crate::table::{Status, check_id};
+use crate::table::jobs::{self, Replacement, Request, Stage};
+use crate::table::{Recipe, Status, check_id};
 
 /// The longest that `HOLD` keeps writers out.
 const MAX_HOLD_MS: u64 = 10_000;
@@ -76,8 +76,7 @@ pub const APPLY: Command = Command {
 };
 
 fn apply(call: &Call) -> Result<()> {
-    /// The last, the time at which a primary took the job on, is only for it or the AOF to send.
-    const OPTIONS: [&str; 12] = [
+    const OPTIONS: [&str; 11] = [
         "SCALE",
         "ADD",
         "WEIGHT",
@@ -89,20 +88,17 @@ fn apply(call: &Call) -> Result<()> {
         "PREPARE",
         "COMMITTED",
         "WAIT",
-        "AT",
     ];
     const STAGES: &str = "PREPARE or COMMITTED";
-    let known = &OPTIONS[..OPTIONS.len() - usize::from(!call.ctx.is_replaying())];
     let (mut args, mut request) = (Args::after(call, 1), Request::new(call));
     let (mut formula, mut id, mut stage) = (FormulaOptions::default(), None, None);
-    while let Some(name) = args.option(known)? {
+    while let Some(name) = args.option(&OPTIONS)? {
         match name {
             "ADD" => once(&mut request.staged, OwnedStr::new(args.bytes(name)?), name)?,
             "ENTRIES" => once(&mut request.entries, args.at_least(name, 0)?, name)?,
             "JOB" => once(&mut id, check_id(args.bytes(name)?)?, name)?,
             "PREPARE" => once(&mut stage, Stage::Prepare, STAGES)?,
             "COMMITTED" => once(&mut stage, Stage::Committed, STAGES)?,
-            "AT" => stage = Some(Stage::Replayed(args.at_least(name, 0)?)),
             "WAIT" => request.waits = true,
             _ => formula.read(name, &mut args)?,
         }

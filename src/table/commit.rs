@@ -6,6 +6,7 @@ use std::ffi::CStr;
 use ngram_store::{Merge, Schema};
 
 use super::journal::{Journal, Replay};
+use super::notes::Note;
 use super::writer::{Target, Writer};
 use super::{Kind, Role, Scope, Shard, TYPE, Table, cursors, notes, refuse_sharded};
 use crate::error::{Error, Result};
@@ -214,14 +215,14 @@ pub fn publish_expiry(ctx: &Context, name: &Str, expired: &[Vec<u8>]) {
     }
 }
 
+/// Commits a change that replicas make by following a note.
+pub(super) fn commit_note(ctx: &Context, name: &Str, event: &CStr, note: &Note) {
+    let words = notes::arguments(note).map(Vec::from).collect();
+    commit(ctx, name, event, &Replay::As(c"NGRAM.JOB", words), &[]);
+}
+
 #[inline]
-pub(super) fn commit(
-    ctx: &Context,
-    name: &Str,
-    event: &CStr,
-    replay: &Replay,
-    removed: &[Vec<u8>],
-) {
+fn commit(ctx: &Context, name: &Str, event: &CStr, replay: &Replay, removed: &[Vec<u8>]) {
     match replay {
         Replay::Nothing if removed.is_empty() => return,
         Replay::Nothing | Replay::Creation => {}

@@ -12,7 +12,7 @@ use super::extras::{Copying, Role};
 use super::history::{Plan, check_id};
 use super::running::Running;
 use super::schedule::Location;
-use super::{Kind, Scope, Table};
+use super::{Kind, Recipe, Scope, Table};
 use crate::error::{Error, Result};
 
 pub type Note = Vec<Vec<u8>>;
@@ -75,6 +75,17 @@ fn recorded(record: &Record) -> Note {
     [head, formula_words(record.plan.formula)].concat()
 }
 
+/// The note that has a replica take a job on.
+pub fn taken(id: &[u8], job: &Job, staged: Option<&[u8]>) -> Note {
+    let mut words = [
+        note([b"TAKEN", id, &digits(job.at)]),
+        formula_words(job.formula),
+    ]
+    .concat();
+    words.extend(staged.map(Vec::from));
+    words
+}
+
 fn runs(running: &Running) -> impl Iterator<Item = Note> {
     let (
         job,
@@ -109,8 +120,10 @@ pub fn chunks<'a>(table: &'a PackedTable, from: &[u8]) -> impl Iterator<Item = V
     })
 }
 
+pub(super) const FORMULA_WORDS: usize = 5;
+
 fn formula_words(formula: Formula) -> Note {
-    let values = [
+    let values: [_; FORMULA_WORDS] = [
         Some(Value::Float(formula.scale)),
         Some(Value::Float(formula.weight)),
         formula.floor,
@@ -133,21 +146,19 @@ pub(super) fn number<T: std::str::FromStr>(word: &[u8]) -> Result<T> {
     (str::from_utf8(word).ok().and_then(|word| word.parse().ok())).ok_or_else(unreadable)
 }
 
-fn read_formula(schema: Schema, words: &[&[u8]]) -> Result<Formula> {
+pub(super) fn read_recipe(words: &[&[u8]]) -> Result<Recipe> {
     let &[scale, weight, floor, order, takes_latest] = words else {
         return Err(unreadable());
     };
     let formula = Formula {
         scale: number(scale)?,
         weight: number(weight)?,
-        floor: (!floor.is_empty())
-            .then(|| schema.values.parse_number(floor))
-            .transpose()?,
+        floor: None,
         order: (!order.is_empty()).then(|| number(order)).transpose()?,
         takes_latest: number::<u8>(takes_latest)? > 0,
     };
-    formula.check(schema)?;
-    Ok(formula)
+    let floor = (!floor.is_empty()).then(|| floor.into());
+    Ok(Recipe { formula, floor })
 }
 
 /// Gives a table one of its notes, which may be anything: `RESTORE` takes them from a client.
@@ -175,7 +186,7 @@ pub fn read(table: &mut Table, words: &[&[u8]], location: &Location) -> Result<(
                 is_committed: number::<u8>(is_committed)? > 0,
                 plan: Plan {
                     suffix: (!suffix.is_empty()).then(|| suffix.into()),
-                    formula: read_formula(schema, formula)?,
+                    formula: read_recipe(formula)?.formula(schema)?,
                 },
             }));
         }
@@ -220,7 +231,10 @@ fn read_job(schema: Schema, words: &[&[u8]]) -> Result<Job> {
     let values = ValueKind::from_name(values).ok_or_else(unreadable)?;
     let staged = Schema { values, ..schema };
     staged.check()?;
-    let (empty, formula) = (PackedTable::new(schema), read_formula(schema, formula)?);
+    let (empty, formula) = (
+        PackedTable::new(schema),
+        read_recipe(formula)?.formula(schema)?,
+    );
     let mut job = Job::new(&empty, formula, PackedTable::new(staged), number(at)?)?;
     job.cursor = cursor.into();
     job.progress = Progress {

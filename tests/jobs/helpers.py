@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import redis
+
 from harness import wait_until
 from module.formats import chunk
 from module.helpers import as_dict, info, run_together
@@ -100,7 +102,8 @@ def wait_for_job(run, key="t"):
 def restart(server, way):
     """Restarts from an "rdb" file, the "aof" or an "aof rewritten"."""
     if way == "rdb":
-        server("SAVE")
+        # A replica's first sync may still be saving.
+        wait_until(lambda: server("SAVE"), "a save", ignoring=redis.ResponseError)
     elif way == "aof rewritten":
         server.rewrite_aof()
     server.restart()

@@ -160,7 +160,6 @@ def test_a_tiny_table_does_not_grow_by_jobs_that_have_no_id(server):
         ("", "", "SCALE 2 SCALE 2", "only once"),
         ("", "", "JOB add ADD s", "not the word ADD"),
         ("", "", f"SCALE 2 JOB {'x' * 129}", "1 to 128 bytes"),
-        ("", "", "SCALE 2 AT 1", "unknown option"),
         ("", "", "ADD s PREPARE", "MISSINGSHARD"),
         ("", "TOKENS WORDS", "ADD s", "table's settings"),
         ("", "VALUES BYTES", "ADD s", "must hold numbers"),

@@ -63,7 +63,7 @@ def test_a_crash_after_any_command_of_the_stream(start_server):
 
     points, increments, is_taken_on = [], 0, False
     for words, end in commands_in(aof):
-        is_taken_on |= words[0].upper() == b"NGRAM.APPLY"
+        is_taken_on |= b"TAKEN" in words
         increments += words[0].upper() == b"NGRAM.MINCRBY"
         if is_taken_on or words[0].upper() == b"PEXPIREAT":
             points.append((end, increments))

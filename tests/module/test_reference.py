@@ -44,8 +44,14 @@ def syntax(argument):
 
 def generated_part(name, docs):
     words = [syntax(argument).replace(" ", "\0") for argument in docs["arguments"]]
+    # An argument stays on one line, unless it is a choice that no line can hold.
+    words = [word.replace("|", " |\0") if len(word) > 90 else word for word in words]
     usage = textwrap.fill(
-        " ".join([name, *words]), 100, subsequent_indent=" " * (len(name) + 1), break_on_hyphens=False
+        " ".join([name, *words]),
+        100,
+        subsequent_indent=" " * (len(name) + 1),
+        break_on_hyphens=False,
+        break_long_words=False,
     )
     summary = textwrap.fill(f"{docs['summary']} Cost: `{docs['complexity']}`.", 120)
     return f"### {name}\n\n```text\n{usage.replace(chr(0), ' ')}\n```\n\n{summary}\n\n"

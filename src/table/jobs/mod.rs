@@ -1,16 +1,18 @@
 //! Changes to a whole table that are applied once: taking a job on, working it off in slices,
 //! recording one for a sharded table, and replacing one table by another.
 
+mod follow;
 mod recorded;
 mod replace;
 mod request;
 mod slices;
 mod staging;
 
+pub use follow::follow_note;
 pub use recorded::{begin, cancel, finish, mark_committed};
 pub use replace::{Replacement, replace};
-pub use request::{Recipe, Request, Stage};
-pub use slices::{advance, follow_note, hurry};
+pub use request::{Request, Stage};
+pub use slices::{advance, hurry};
 pub use staging::{hold, keep, renew};
 
 use super::history::job_is_running;

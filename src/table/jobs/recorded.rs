@@ -5,13 +5,13 @@
 //!             `-> CANCEL
 //! ```
 
-use super::{Recipe, job_is_running, no_table, with_table};
+use super::{job_is_running, no_table, with_table};
 use crate::error::{Error, Result, quoted};
 use crate::host::Call;
 use crate::table::commit::commit_verbatim;
 use crate::table::descriptor::{Descriptor, Record};
 use crate::table::history::{Plan, State, Status};
-use crate::table::{Kind, Table, refuse_replaced};
+use crate::table::{Kind, Recipe, Table, refuse_replaced};
 
 fn descriptor(table: &mut Table) -> Result<&mut Descriptor> {
     match &mut table.kind {

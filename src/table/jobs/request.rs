@@ -8,7 +8,7 @@ use std::mem;
 use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
-use ngram_store::job::{Formula, Job, Overflow, Progress};
+use ngram_store::job::{Job, Overflow, Progress};
 use ngram_store::{PackedTable, Schema};
 
 use super::slices::{HASHES_STEP, MADE_UP, SLICE, TINY_JOB, advance, hurry, remember};
@@ -17,37 +17,13 @@ use super::{check_keys_differ, job_is_running, no_staged_table, no_table, with_t
 use crate::error::{Error, Result, quoted};
 use crate::hashes::{Claim, Hashes};
 use crate::host::{self, Call, Command, Context, OwnedStr, or_abort};
-use crate::table::commit::{commit, remove_key};
+use crate::table::commit::{commit_note, remove_key};
 use crate::table::extras::{Written, refuse_incomplete};
 use crate::table::history::{State, Status};
-use crate::table::journal::Replay;
 use crate::table::running::Running;
-use crate::table::{Kind, Shard, TYPE, Table, refuse_hashes, refuse_sharded, set_time_to_live};
-
-/// A formula as a client gives it. Only the table can tell which kind of number its floor is.
-#[derive(Default)]
-pub struct Recipe {
-    pub formula: Formula,
-    pub floor: Option<Vec<u8>>,
-}
-
-impl Recipe {
-    pub(super) fn formula(&self, schema: Schema) -> Result<Formula> {
-        self.formula.check(schema)?;
-        let floor = self
-            .floor
-            .as_ref()
-            .map(|floor| schema.values.parse_number(floor));
-        let formula = Formula {
-            floor: floor
-                .transpose()
-                .map_err(|cause| Error::new(format_args!("MIN: {cause}")))?,
-            ..self.formula
-        };
-        formula.check(schema)?;
-        Ok(formula)
-    }
-}
+use crate::table::{
+    Kind, Recipe, Shard, TYPE, Table, notes, refuse_hashes, refuse_sharded, set_time_to_live,
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Stage {
@@ -307,16 +283,12 @@ impl Request {
                 Progress::default(),
             )));
         }
-        let mut words = job.formula.options();
-        let staged = self
-            .staged
-            .iter()
-            .flat_map(|staged| [b"ADD", staged.bytes()]);
-        let at = job.at.to_string();
-        words.extend(
-            staged
-                .chain([b"JOB", &self.id[..], b"AT", at.as_bytes()])
-                .map(Vec::from),
+        // Not as NGRAM.APPLY: while a slot migrates, Redis 8.8 asks the module for the keys of such a
+        // command as it passes that on, and recurses until it crashes.
+        let note = notes::taken(
+            &self.id,
+            &job,
+            self.staged.as_ref().map(|staged| staged.bytes()),
         );
         if !ctx.open_quietly(name).exists() {
             let table = Table::packed(schema).with_shard(shard, name.bytes());
@@ -334,13 +306,7 @@ impl Request {
             table.extras_mut().job = Some(Running::new(&self.id, job, location.clone()));
             Ok(table.present_job())
         })?;
-        commit(
-            ctx,
-            name,
-            self.command.name,
-            &Replay::As(c"NGRAM.APPLY", words),
-            &[],
-        );
+        commit_note(ctx, name, self.command.name, &note);
         // Only now, since opening the key may expire it, which replicas must not hear of first.
         (self.staged.as_ref()).inspect(|staged| remove_key(ctx, staged));
         match (status.flatten(), self.stage) {

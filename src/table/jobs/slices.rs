@@ -1,10 +1,5 @@
 //! Working a job off. Only a primary decides how far each slice goes. It tells replicas and the AOF
-//! where the slice ended, and they work out the same results:
-//!
-//! ```text
-//! NGRAM.JOB key NOTE REACHED done new removed [cursor]     with no cursor, the job is finished
-//! NGRAM.JOB key NOTE ABANDONED
-//! ```
+//! where the slice ended, and they work out the same results.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -14,11 +9,10 @@ use ngram_store::job::{Job, Progress, Results};
 use super::{no_table, with_table};
 use crate::error::{Error, Result, quoted};
 use crate::hashes::{Claim, Hashes};
-use crate::host::{self, Call, Context, Str, or_abort};
-use crate::table::commit::{commit, commit_verbatim};
+use crate::host::{self, Context, Str, or_abort};
+use crate::table::commit::commit_note;
 use crate::table::history::{State, Status};
-use crate::table::journal::Replay;
-use crate::table::notes::{self, number};
+use crate::table::notes;
 use crate::table::writer::into_chunks;
 use crate::table::{Kind, Table, cursors, schedule};
 
@@ -76,14 +70,7 @@ pub fn advance(ctx: &Context, name: &Str) -> Result<Option<Status>> {
         };
         let (status, note) = status.ok_or_else(no_table)?;
         if let Some(note) = note {
-            let words = notes::arguments(&note).map(Vec::from).collect();
-            commit(
-                ctx,
-                name,
-                c"ngram.job",
-                &Replay::As(c"NGRAM.JOB", words),
-                &[],
-            );
+            commit_note(ctx, name, c"ngram.job", &note);
             cursors::after_write(ctx);
         }
         Ok(status)
@@ -109,7 +96,7 @@ fn advance_packed(ctx: &Context, name: &Str, table: &mut Table) -> Outcome {
 }
 
 /// Takes a step of a packed table's job, and more for as long as `goes_on`. True if it finished.
-fn take_steps(
+pub(super) fn take_steps(
     ctx: &Context,
     name: &Str,
     table: &mut Table,
@@ -204,33 +191,4 @@ fn store_results(ctx: &Context, name: &Str, claim: &Claim, job: &Job) -> Result<
         ctx.replicate(c"NGRAM.LOADCHUNK", name, [chunk]);
     }
     Ok(results)
-}
-
-/// Applies a note from a primary or the AOF to the call's table.
-pub fn follow_note(call: &Call, words: &[&[u8]]) -> Result<()> {
-    let (ctx, name) = (call.ctx, call.key());
-    let follow = |table: &mut Table| match *words {
-        [b"ABANDONED"] => {
-            table.drop_job();
-            Ok(())
-        }
-        [b"REACHED", done, new, removed, ref cursor @ ..] => {
-            let (until, counts) = (cursor.first().copied(), [done, new, removed].map(number));
-            let is_short = |job: &Job| until.is_none_or(|until| &job.cursor[..] < until);
-            take_steps(ctx, name, table, until, is_short)?;
-            if let Some(running) = &mut table.extras_mut().job {
-                let (job, [done, new, removed]) = (&mut running.job, counts);
-                (job.progress.done, job.progress.new, job.progress.removed) =
-                    (done?, new?, removed?);
-                until.inspect(|&until| job.cursor = until.into());
-            }
-            end_slice(table, until.is_none());
-            Ok(())
-        }
-        _ => notes::read(table, words, &(ctx.db(), name.bytes().into())),
-    };
-    or_abort(|| with_table(ctx, name, follow))?.ok_or_else(no_table)?;
-    commit_verbatim(call);
-    cursors::after_write(ctx);
-    Ok(())
 }
