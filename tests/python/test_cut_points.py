@@ -146,19 +146,22 @@ def test_a_sharded_job_overtaken_at_every_command(connect, server, first, second
 
             def overtake(command, table=table, is_due=is_due, overtaken=overtaken):
                 if is_due(command):
-                    overtaken.append(other_call(table))
+                    # The table has taken the first job on if it knows its id.
+                    overtaken.append(bool(server("NGRAM.JOB", "t", "STATUS", "first")))
+                    other_call(table)
 
             relay.hook = overtake
-            expected = [result_of(other_result_of(OLD)), other_result_of(result_of(OLD))]
             try:
-                call(through_relay("t"))
+                call(through_relay("t"), job="first")
+                is_second = overtaken == [False]
+                expected = result_of(other_result_of(OLD)) if is_second else other_result_of(result_of(OLD))
             except redis.RedisError as error:
-                assert (first, second) == ("add", "replace"), error
+                assert (first, second, overtaken) == ("add", "replace", [False]), error
                 assert not isinstance(error, UnknownOutcomeError)
-                expected = [other_result_of(OLD)]
+                expected = other_result_of(OLD)
             if not overtaken:
                 break
-            assert dict(table.items()) in expected, number
+            assert dict(table.items()) == expected, number
             assert set(server("KEYS", "*")) == {b"source", b"t", *table.info()["shard-keys"]}, number
     assert number > 10
 

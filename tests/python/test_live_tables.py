@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis.asyncio
 from redis import ResponseError
+from redis.crc import key_slot
 
 from harness import wait_until
 from ngram_redis import AsyncTable, Table, UnknownOutcomeError, _jobs, _replicas, _snapshot
@@ -137,6 +138,46 @@ def test_a_sharded_table_can_be_renamed(server):
     assert reader == {"new": 3}
     assert reader.drop()
     assert server("DBSIZE") == 0
+
+
+@pytest.mark.parametrize("change", ["scale", "replace", "drop"])
+def test_shards_that_have_no_generation(server, change):
+    server("NGRAM.CREATE", "t", "SHARDS", 3)
+    table = Table(server.redis, "t")
+    info = server("NGRAM.INFO", "t")
+    for index, key in enumerate(info[info.index(b"shard-keys") + 1]):
+        server("NGRAM.CREATE", key, "SHARD", index, 3)
+    table.update("aab")
+    table_of(server, "next", {"new": 1})
+    CHANGES[change](server, table)
+    assert table == {"scale": {"a": 4, "b": 2}, "replace": {"new": 1}, "drop": {}}[change]
+    assert server("DBSIZE") == (1 if change == "drop" else 5)
+
+
+def test_a_job_follows_its_shard_through_a_migration_and_a_failover(connect, start_cluster):
+    cluster = start_cluster(replicas=1)
+    table, source = connect(cluster)("t"), connect(cluster)("source")
+    table.create(shards=3)
+    for each in (table, source):
+        each.set_many(ENTRIES)
+    slot = key_slot(table.info()["shard-keys"][1])
+
+    def migrate(stage, *_):
+        if stage == "writing":
+            cluster.move_slot(slot, next(node for node in cluster.primaries if node is not cluster.owner(slot)))
+            cluster.settle()
+
+    table.merge(["source"], add=True, progress=migrate)
+    primary = cluster.owner(table.info()["shard-keys"][2])
+    (replica,) = cluster.replicas_of(primary)
+    replica("CLUSTER", "FAILOVER")
+    wait_until(lambda: primary("ROLE")[0] == b"slave", "the failover")
+    primary.catch_up(replica)
+    cluster.settle()
+    table.merge(["t", "source"], [2, -1], replace=True)
+    assert dict(table.scan()) == {gram: 3 * n for gram, n in ENTRIES.items()}
+    for node in cluster.primaries:
+        assert [copy.digest() for copy in cluster.replicas_of(node)] == [node.digest()]
 
 
 def test_drop_finds_shards_whose_descriptor_is_gone(connect, place):

@@ -51,6 +51,7 @@ def test_numbers_of_other_types_are_converted(server):
     assert table == {"a": 0.25, "b": 1.0}
     with pytest.raises(ResponseError, match="packed INT"):
         table.total()
+    assert sum(table.values()) == 1.25
 
 
 def test_a_pandas_series(server):
@@ -78,6 +79,25 @@ def test_a_pipeline_is_refused(server, cluster):
     for client in (redis.asyncio.Redis.from_url(server.url), redis.asyncio.RedisCluster.from_url(cluster.url)):
         with pytest.raises(TypeError, match="not a pipeline"):
             AsyncTable(client.pipeline(), "t")
+
+
+def test_the_advice_in_errors_works(server):
+    table, elsewhere = Table(server.redis, "t"), Table(server.client(), "source")
+    with pytest.raises(ResponseError, match="create one with tokens="):
+        table.discover()
+    elsewhere.create(tokens="chars")
+    elsewhere.count(["甲茶馆一", "乙茶馆二", "丙茶馆三", "丁茶馆四"], 3)
+    with pytest.raises(ValueError, match="give its name"):
+        table.merge([elsewhere])
+    table.merge([elsewhere.name])
+    assert [word.gram for word in table.discover(min_pmi=1)] == ["茶馆"]
+    with pytest.raises(ResponseError, match="give replace=True or add=True"):
+        table.merge(["source"])
+    with pytest.raises(ValueError, match="give replace=True instead"):
+        table.merge(["t", "source"], add=True)
+    for sources, mode, count in [(["source"], "add", 8), (["source"], "replace", 4), (["t", "source"], "replace", 8)]:
+        table.merge(sources, **{mode: True})
+        assert table["茶馆"] == count
 
 
 def test_mistakes_are_named(server):

@@ -81,7 +81,7 @@ class Job:
         if status:
             self._is_open = True
             with suppress(_CancelledError):
-                return (yield from self._see_through(layout, status))
+                return (yield from self._see_through(status))
             self._is_open = False
         return {}
 
@@ -90,12 +90,20 @@ class Job:
 
         def plan() -> Plan[int]:
             layout = yield from self.keyspace.look_up()
-            yield from layout.check_shards()
-            if not layout.exists:
-                return 0
-            return int(((yield from self.resume(layout)) or (yield from self.apply(layout, formula)))["removed"])
+            while layout.exists:
+                try:
+                    yield from layout.check_shards()
+                    status = (yield from self.resume(layout)) or (yield from self.apply(layout, formula))
+                    return int(status["removed"])
+                except FAILURES as error:
+                    if self._is_open or not is_refusal(error):
+                        raise
+                    tried, layout = layout, (yield from self.keyspace.look_up())
+                    if layout.signature == tried.signature:
+                        raise
+            return 0
 
-        return self.run(self.keyspace.run(lambda _: plan()))
+        return self.run(plan())
 
     def apply(self, layout: Layout, formula: list[object], suffix: bytes | None = None) -> Plan[Fields]:
         """Applies a formula to the table. The tables to add are the pledged ones: each shard's key and `suffix`."""
@@ -108,7 +116,7 @@ class Job:
             command = ("NGRAM.APPLY", self.name, *formula, "JOB", self.id)
         status = parse_fields((yield from self.submit(command)))
         try:
-            status = yield from self._see_through(layout, status)
+            status = yield from self._see_through(status)
         except _CancelledError as cancelled:
             self._is_open = False
             raise cancelled.reason from None
@@ -128,12 +136,16 @@ class Job:
             yield from finish_recorded((yield from Layout.look_up(self.name, self.keyspace.cluster)))
             yield from advance([self.name])
 
-    def _see_through(self, layout: Layout, status: Fields) -> Plan[Fields]:
-        if status["state"] in ("checking", "committed"):
-            # The layout may be older than the record, which cannot be replaced while it lasts.
-            status = yield from _finish((yield from self.keyspace.look_up()), status, self.replicas)
-        elif status["state"] != "done":
-            (status,) = yield from advance([layout.name], self.id)
+    def _see_through(self, status: Fields) -> Plan[Fields]:
+        while status["state"] in ("checking", "committed"):
+            # The record and the shards must come from one look: others may finish the job and replace the table.
+            layout = yield from self.keyspace.look_up()
+            if layout.info["job"] and layout.info["job"]["id"] == self.id:
+                status = yield from _finish(layout, layout.info["job"], self.replicas)
+            elif not (status := (yield from _status(self.name, self.id))):
+                raise _CancelledError(ResponseError("the job was cancelled, or its table dropped; nothing has changed"))
+        if status["state"] != "done":
+            (status,) = yield from advance([self.name], self.id)
         yield from self.replicas.confirm()
         return status
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError
 
+from ._errors import FAILURES
 from ._layout import Layout, parse_fields
 from ._replicas import Replicas
 from ._types import Plan, options
@@ -19,20 +20,23 @@ def drop(name: bytes, cluster: Any, purge: bool) -> Plan[bool]:
         yield [("NGRAM.DROP", key) for key in table.keys]
     (dropped,) = yield [("NGRAM.DROP", name, *options(purge=purge))]
     yield from replicas.confirm()
-    swept = yield from drop_shards(name, table, cluster)
+    # If the search is all that there is to do, its failure matters, unless the user may not search at all.
+    tolerated = FAILURES if dropped else (NoPermissionError,)
+    swept = yield from drop_shards(name, table if dropped else None, cluster, tolerated)
     yield from replicas.confirm()
     return bool(dropped or swept or table.exists)
 
 
-def drop_shards(name: bytes, old: Layout | None, cluster: Any) -> Plan[bool]:
+def drop_shards(
+    name: bytes, old: Layout | None, cluster: Any, tolerated: tuple[type[Exception], ...] = FAILURES
+) -> Plan[bool]:
     """Drops the shards of a table that no longer has that name, and any other strays. True if there were strays."""
     if old and old.is_sharded:
         # See `Keyspace.look_up` for why the first goes last.
         yield [("NGRAM.DROP", key) for key in old.keys[1:]]
         yield [("NGRAM.DROP", old.keys[0])]
     strays: set[bytes] = set()
-    # A user who may not search still removes the table itself.
-    with suppress(NoPermissionError):
+    with suppress(*tolerated):
         for origin in {name, old.info.get("origin", name) if old else name}:
             strays |= yield from _strays(origin, cluster)
     yield [("NGRAM.DROP", key) for key in strays]
