@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import json
 import random
+import re
 import socket
 import threading
+import zlib
 
 from harness import run_tool, start_tool
 
@@ -72,11 +74,14 @@ def running(*args, **options):
 class Proxy:
     """Relays to a server, and calls `action(command)` before it passes on the `nth` command that `matches`.
 
-    With `cut`, that command reaches the server and the client loses its connection instead of getting the reply.
+    With `cut`, that command reaches the server and the client loses its connection instead of getting the reply. With
+    `cut="before"` it does not reach the server either. With `for_good` nothing more gets through, as if the client had
+    been killed.
     """
 
-    def __init__(self, server, matches, action=lambda command: None, *, nth=1, cut=False):
+    def __init__(self, server, matches, action=lambda command: None, *, nth=1, cut=False, for_good=False):
         self.server, self.matches, self.action, self.nth, self.cut = server, matches, action, nth, cut
+        self.for_good, self.is_down = for_good, False
         self.matched = []
         self.listener = socket.create_server((HOST, 0))
         self.url = f"redis://{HOST}:{self.listener.getsockname()[1]}"
@@ -108,12 +113,17 @@ class Proxy:
         with contextlib.suppress(OSError, EOFError), client, upstream, commands, replies:
             while True:
                 raw, command = read_message(commands)
+                if self.is_down:
+                    return
                 is_due = False
                 if self.matches(command):
                     self.matched.append(command)
                     is_due = len(self.matched) == self.nth
                 if is_due:
                     self.action(command)
+                    self.is_down = self.for_good
+                    if self.cut == "before":
+                        return
                 upstream.sendall(raw)
                 reply, _ = read_message(replies)
                 if is_due and self.cut:
@@ -141,17 +151,36 @@ def is_chunk(command):
 
 
 def is_swap(command):
-    return command[0] == b"RENAMENX" and b":loading:" in command[1] and command[1] != command[2]
+    """A REPLACE of a table, unlike the one that checks permissions."""
+    return command[0] == b"NGRAM.REPLACE" and command[1] != command[2]
 
 
-def is_exec_of_swap():
-    """A matcher for the EXEC that ends each swap."""
-    in_swap = False
+def is_apply(command):
+    """An APPLY that changes a table or a shard."""
+    return command[0] == b"NGRAM.APPLY" and b"JOB" in command and b"PREPARE" not in command
 
-    def matches(command):
-        nonlocal in_swap
-        ends = in_swap and command == [b"EXEC"]
-        in_swap = is_swap(command) or (in_swap and not ends)
-        return ends
 
-    return matches
+def is_step(name):
+    return lambda command: command[0] == b"NGRAM.JOB" and command[2] == name.encode()
+
+
+def is_page(command):
+    return command[0] == b"NGRAM.SCANDUMP"
+
+
+def whole(client, key):
+    """A table's entries, over all its shards."""
+    parts = settings(client, key).get("shard-keys", [key])
+    return {gram: value for part in parts for gram, value in contents(client, part).items()}
+
+
+def increment(client, key, gram, amount=1):
+    """Adds to a gram of a table of words, whichever shard has it."""
+    parts = settings(client, key).get("shard-keys", [key])
+    return client("NGRAM.INCRBY", parts[zlib.crc32(gram.split()[0]) % len(parts)], gram, amount)
+
+
+def job_in(message):
+    """The id that an error says to repeat its command with."""
+    [job] = re.findall(r"repeat the command with --job (\w+)", message)
+    return job

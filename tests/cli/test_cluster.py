@@ -124,7 +124,11 @@ def test_a_slot_on_the_move(cluster, tmp_path):
     cluster.tool("load", "t", "-", "--add", stdin="a 2\n")
     assert cluster.tool("export", "t").stdout == "a\t3\n"
 
-    # A swap names several keys, which the cluster allows only once the slot has settled.
+    cluster.tool("load", "t", "-", "--replace", stdin="b 1\n")
+    assert cluster.tool("export", "t").stdout == "b\t1\n"
+
+    # The swap of a new table names a key that is on neither node, which must wait until the slot has settled.
+    cluster.tool("drop", "t")
     with running("load", "t", tmp_path / "counts", "--replace", url=cluster.url) as process:
         wait_until(lambda: "errorstat_TRYAGAIN" in away.redis.info("errorstats"), "the swap to be put off")
         cluster.end_move(slot, home, away)

@@ -139,7 +139,7 @@ def test_no_module(start_server):
         assert "no ngram module" in refusal(server, *command.split())
 
 
-@pytest.mark.parametrize("rule", ["-ngram.loadchunk", "-rename", "-multi", "-ngram.drop", "resetkeys ~t"])
+@pytest.mark.parametrize("rule", ["-ngram.loadchunk", "-ngram.replace", "-ngram.job", "-ngram.drop", "resetkeys ~t"])
 def test_no_permission_shows_before_any_input_is_read(guarded, rule):
     guarded("FLUSHALL")
     guarded("ACL", "SETUSER", "bob", "reset", "on", "nopass", "~*", "+@all", *rule.split())
@@ -153,11 +153,12 @@ def test_no_permission_shows_before_any_input_is_read(guarded, rule):
 
 def test_the_documented_permissions_are_enough(guarded):
     guarded("FLUSHALL")
-    module = [f"+ngram.{name}" for name in ("create", "info", "len", "loadchunk", "drop")]
-    own = [f"+{name}" for name in ("exists", "type", "multi", "exec", "expire", "persist", "rename", "renamenx")]
-    guarded("ACL", "SETUSER", "cy", "reset", "on", "nopass", "~t*", *module, *own, "+unlink")
+    names = "create", "info", "len", "loadchunk", "drop", "replace", "apply", "job", "shardkeys"
+    guarded("ACL", "SETUSER", "cy", "reset", "on", "nopass", "~t*", *[f"+ngram.{name}" for name in names])
     for flags in [], [], ["--shards", 2], []:
         load(guarded.url, "--user", "cy", *flags)
+    for command in "load t - --add", "scale t 2", "prune t --min 1":
+        guarded.tool(*command.split(), "--user", "cy", stdin="a 1\n")
     assert len(keys(guarded)) == 3
 
 

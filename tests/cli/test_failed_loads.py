@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from cli.helpers import Proxy, contents, is_chunk, is_exec_of_swap, keys, lines, refusal, running, sample
+from cli.helpers import Proxy, contents, is_chunk, is_swap, keys, lines, refusal, running, sample
 from harness import wait_until
 
 OLD = {b"old": 1}
@@ -61,13 +61,13 @@ def test_a_bad_line_reaches_no_table(server, mode):
     assert_untouched(server)
 
 
-@pytest.mark.parametrize("layout", ["packed", "hashes"])
-def test_running_out_of_memory(start_server, layout):
+@pytest.mark.parametrize("flags", ["--replace --layout packed", "--replace --layout hashes", "--add"])
+def test_running_out_of_memory(start_server, flags):
     server = start_server()
     server("NGRAM.SET", "t", "old", 1)
     server("CONFIG", "SET", "maxmemory", server.redis.info("memory")["used_memory"] + 1_000_000)
     text = b"".join(b"%s\t1\n" % os.urandom(24).hex().encode() for _ in range(150_000))
-    message = refusal(server, *REPLACE, "--layout", layout, stdin=text)
+    message = refusal(server, "load", "t", "-", *flags.split(), stdin=text)
     assert re.search("out of memory.*OOM command not allowed.*maxmemory.*t is unchanged", message)
     assert_untouched(server)
 
@@ -75,7 +75,7 @@ def test_running_out_of_memory(start_server, layout):
 @pytest.mark.parametrize("moment", ["a chunk", "the swap"])
 def test_a_lapsed_staging_key_cannot_destroy_the_old_table(server, moment):
     server("EXPIRE", "t", 1000)
-    matches = is_chunk if moment == "a chunk" else is_exec_of_swap()
+    matches = is_chunk if moment == "a chunk" else is_swap
     with Proxy(server, matches, lambda _: server("DEL", *staging_keys(server))) as proxy:
         assert re.search("lapsed.*t is unchanged", refusal(proxy, *REPLACE, stdin=TEXT))
     assert_untouched(server)
@@ -94,43 +94,24 @@ def test_a_staging_table_that_lost_entries_is_not_swapped_in(server):
 def test_a_table_that_appears_during_a_load_is_kept(server):
     server("DEL", "t")
     with Proxy(server, is_chunk, lambda _: server("NGRAM.SET", "t", "old", 1)) as proxy:
-        assert "created during the load" in refusal(proxy, "load", "t", "-", stdin=TEXT)
+        assert "created during the load; use --replace or --add" in refusal(proxy, "load", "t", "-", stdin=TEXT)
     assert_untouched(server)
+    server.tool("load", "t", "-", "--add", stdin=TEXT)
+    assert contents(server, "t") == COUNTS | OLD
 
 
-def test_a_lost_connection_fails_the_load(server):
-    with Proxy(server, is_chunk, nth=2, cut=True) as proxy:
-        assert re.search("lost the connection.*t is unchanged", refusal(proxy, *REPLACE, stdin=TEXT))
-    assert_untouched(server)
-
-
-def test_a_swap_whose_reply_is_lost_is_reported_as_such(server):
-    with Proxy(server, is_exec_of_swap(), cut=True) as proxy:
-        assert "either wholly new or as it was" in refusal(proxy, *REPLACE, stdin=TEXT)
-    assert contents(server, "t") == COUNTS
-    assert all(server("TTL", key) > 0 for key in keys(server) if key != b"t")
-
-
-def amounts(message):
-    return [int(number.replace(",", "")) for number in re.findall(r"([\d,]+) (?:entries went|may have)", message)]
-
-
-def test_a_chunk_of_unknown_fate_is_never_added_twice(server):
+@pytest.mark.parametrize("mode", ["--replace", "--add"])
+def test_a_chunk_whose_reply_is_lost_is_sent_again_and_counts_once(server, mode):
     with Proxy(server, is_chunk, nth=3, cut=True) as proxy:
-        stored, in_doubt = amounts(refusal(proxy, "load", "t", "-", "--add", stdin=TEXT))
-    added = contents(server, "t").items() - OLD.items()
-    assert added <= COUNTS.items()
-    assert stored < len(added) <= stored + in_doubt < len(COUNTS)
-    assert len({chunk[2] for chunk in proxy.matched}) == len(proxy.matched)
+        proxy.tool("load", "t", "-", mode, stdin=TEXT)
+    assert contents(server, "t") == (COUNTS | OLD if mode == "--add" else COUNTS)
 
 
-def test_a_refused_add_says_exactly_how_much_went_in(server):
-    middle = sorted(COUNTS)[30_000]
-    server("NGRAM.SET", "t", middle, 2**63 - 1)
-    message = refusal(server, "load", "t", "-", "--add", stdin=TEXT)
-    assert "overflow" in message
-    assert amounts(message) == [server("NGRAM.LEN", "t") - 2]
-    assert server("NGRAM.GET", "t", middle) == 2**63 - 1
+def test_a_lost_connection_fails_a_load_into_buckets_which_cannot_be_counted_cheaply(server):
+    with Proxy(server, is_chunk, nth=2, cut=True) as proxy:
+        message = refusal(proxy, *REPLACE, "--layout", "hashes", stdin=TEXT)
+    assert re.search("lost the connection.*t is unchanged", message)
+    assert_untouched(server)
 
 
 def test_the_staging_ttl_is_renewed(server, tmp_path):
@@ -152,7 +133,7 @@ def test_what_a_killed_load_leaves_lapses(server, tmp_path, flags):
         process.wait()
         release.set()
     assert staging_keys(server)
-    for key in staging_keys(server):
+    for key in [key for key in keys(server) if key != b"t" and server("TYPE", key) != b"hash"]:
         assert 0 < server("TTL", key) <= 60
         server("PEXPIRE", key, 1)
     wait_until(lambda: keys(server) == [b"t"], "the litter to go")
@@ -170,13 +151,14 @@ def test_an_interrupted_load_tidies_up(server, tmp_path, how, flags):
     assert_untouched(server)
 
 
-def test_an_interrupted_add_says_how_much_went_in(server, tmp_path):
+def test_an_interrupted_add_adds_nothing(server, tmp_path):
     with held_load(server, tmp_path, "--add") as (process, release):
         process.send_signal(signal.SIGINT)
         await_line(process, b"stopping")
         release.set()
         assert process.wait(60) == 130
-        assert amounts(process.stderr.read().decode()) == [server("NGRAM.LEN", "t") - 1]
+        assert process.stderr.read() == b"ngram: interrupted; t is unchanged\n"
+    assert_untouched(server)
 
 
 def test_a_load_survives_being_suspended(server, tmp_path):

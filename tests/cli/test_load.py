@@ -82,13 +82,13 @@ def test_replace_leaves_nothing_of_the_old_table(server, old, new):
     server("EXPIRE", "t", 1000)
     server.tool("load", "t", "-", "--replace", "--layout", new, stdin="new 1\n")
     assert contents(server, "t") == {b"new": 1}
-    assert server("TTL", "t") == -1
+    assert server("TTL", "t") > 900
     assert server("DBSIZE") == (1 if new == "packed" else 2)
 
 
 def test_replace_with_no_entries_is_refused(server):
     server("NGRAM.SET", "t", "old", 1)
-    assert "no entries" in refusal(server, "load", "t", "-", "--replace")
+    assert "no entries" in refusal(server, "load", "t", "-", "--replace", stdin="\n")
     assert contents(server, "t") == {b"old": 1}
     assert keys(server) == [b"t"]
 

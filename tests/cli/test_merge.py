@@ -71,12 +71,6 @@ def test_entries_that_a_scan_repeats_count_once(filled):
     assert contents(filled, "t") == B
 
 
-def test_ttls_are_left_behind_with_a_note(filled):
-    filled("NGRAM.EXPIRE", "a", "x", 1000)
-    assert "1 entry with a TTL" in filled.tool("merge", "t", "a").stderr
-    assert filled("NGRAM.TTL", "t", "x") == -1
-
-
 def test_sharded_tables_on_a_cluster(cluster):
     first, second = sample(5000), sample(7000, seed=2)
     cluster.tool("load", "a", "-", "--shards", 5, "--tokens", "words", stdin=lines(first))

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from cli.helpers import Proxy, as_json, contents, keys, refusal
+from cli.helpers import Proxy, as_json, contents, is_apply, is_chunk, is_page, refusal, settings
+from harness import wait_until
 
 MONDAY = "".join(f"the cat w{n} sat on w{n % 70}\n" for n in range(900))
 TUESDAY = "the dog sat\nthe cat w1 ran\n\n"
@@ -57,13 +58,32 @@ def test_the_sum_of_models_is_the_model_of_all_their_text(server):
     assert digest(server, "sum") == digest(server, "m") == digest(server, "both")
 
 
-def test_a_model_that_learns_while_it_is_merged(server):
-    def learn(_):
-        server("NGRAM.COUNT", "m", 3, "a b")
+def test_a_model_that_learns_while_it_is_merged_is_copied_as_it_was(server):
+    before = digest(server, "m")
+    with Proxy(server, is_page, lambda _: server("NGRAM.COUNT", "m", 3, "a b")) as proxy:
+        proxy.tool("merge", "sum", "m")
+    assert digest(server, "sum") == before != digest(server, "m")
 
-    with Proxy(server, lambda command: command[0] == b"NGRAM.SCANDUMP", learn) as proxy:
-        assert "changed while it was being read" in refusal(proxy, "merge", "sum", "m")
-    assert keys(server) == [b"m"]
+
+def test_a_model_that_is_its_own_source_keeps_what_it_learns_meanwhile(server):
+    server.tool("count", "tuesday", "-", *MODEL, stdin=TUESDAY)
+    server.tool("count", "all", "-", *MODEL, stdin=MONDAY + TUESDAY + "a b\n")
+    with Proxy(server, is_page, lambda _: server("NGRAM.COUNT", "m", 3, "a b")) as proxy:
+        proxy.tool("merge", "m", "m", "tuesday", "--replace")
+    assert digest(server, "m") == digest(server, "all")
+
+
+@pytest.mark.parametrize("moment", [is_chunk, is_apply])
+def test_text_that_is_cut_off_is_learnt_wholly_or_not_at_all(server, moment):
+    more = "".join(f"a dog v{n} ran to w{n % 70}\n" for n in range(4000))
+    server.tool("count", "both", "-", *MODEL, stdin=MONDAY + more)
+    before, add = digest(server, "m"), ["count", "m", "-", "--add", "--job", "j"]
+    with Proxy(server, moment, cut=True, for_good=True) as proxy:
+        refusal(proxy, *add, stdin=more)
+    wait_until(lambda: settings(server, "m")["job"] is None, "the job to end")
+    assert digest(server, "m") == (before if moment is is_chunk else digest(server, "both"))
+    server.tool(*add, stdin=more)
+    assert digest(server, "m") == digest(server, "both")
 
 
 def test_a_weighted_sum_has_plain_counts(server):
@@ -82,8 +102,9 @@ def test_refusals_change_nothing(server):
     server.tool("count", "plain", "-", "--order", 3, "--tokens", "words", stdin=TUESDAY)
     before = server.digest()
     for command, advice in [
-        ("load m - --add", "--add --model --order 3"),
-        ("count m - --add --order 3", "--add --model --order 3"),
+        ("load m - --add", "`ngram count MODEL FILE --add`"),
+        ("load m - --replace", "--without model"),
+        ("merge m m --weights 2 --replace", "--without model"),
         ("import m --hash hash --add", "is a model"),
         ("merge m plain --add", "is a model"),
         ("count m - --add --model --order 4", "--order differs"),
@@ -92,8 +113,8 @@ def test_refusals_change_nothing(server):
         ("count new - --model --order 3 --tokens words --shards 2", "one packed key"),
         ("count new - --model --order 3 --tokens words --layout hashes", "one packed key"),
         ("count new - --model --order 3 --tokens words --ids 9", "IDS"),
-        ("scale m 0.5", "merge COPY MODEL --weights 1"),
-        ("prune m --min 2", "merge COPY MODEL --weights 1"),
+        ("scale m 0.5", "merge COPY MODEL --without model"),
+        ("prune m --min 2", "merge COPY MODEL --without model"),
         ("score m a --alpha 0.5", "Stupid Backoff"),
         ("score plain a --perplexity", "count --model"),
     ]:
@@ -101,5 +122,17 @@ def test_refusals_change_nothing(server):
     assert server.digest() == before
 
 
-def test_replacing_a_model_with_counts_warns(server):
-    assert "count --model" in server.tool("load", "m", "-", "--replace", "--tokens", "words", stdin="a 1\n").stderr
+def test_the_advice_for_a_model_leads_to_its_plain_counts(server):
+    counts = contents(server, "m")
+    server.tool("merge", "copy", "m", "--without", "model")
+    server.tool("scale", "copy", 2)
+    server.tool("merge", "m", "m", "--weights", 2, "--replace", "--without", "model")
+    assert contents(server, "m") == contents(server, "copy") == {gram: 2 * n for gram, n in counts.items()}
+
+
+def test_a_replaced_model_stays_a_model_unless_told_otherwise(server):
+    server.tool("count", "tuesday", "-", *MODEL, stdin=TUESDAY)
+    server.tool("count", "m", "-", "--replace", stdin=TUESDAY)
+    assert digest(server, "m") == digest(server, "tuesday")
+    server.tool("load", "m", "-", "--replace", "--without", "model", stdin="a 1\n")
+    assert (contents(server, "m"), settings(server, "m").get("model")) == ({b"a": 1}, None)

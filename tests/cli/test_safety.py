@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from cli.helpers import HOST, Proxy, contents, is_chunk, keys, lines, refusal, sample, settings
+from cli.helpers import HOST, Proxy, contents, is_chunk, job_in, keys, lines, refusal, sample, whole
 from harness import run_tool, wait_until
 
 COUNTS = sample(20_000)
@@ -57,11 +57,11 @@ def test_an_evicted_table_is_not_called_unchanged(start_server):
     assert "unchanged" not in message
 
 
-def test_an_add_says_that_its_table_has_gone(server):
+def test_an_add_is_whole_though_its_table_goes_meanwhile(server):
     server("NGRAM.SET", "t", "old", 1)
     with Proxy(server, is_chunk, lambda _: server("DEL", "t"), nth=2) as proxy:
-        assert "but t is gone" in refusal(proxy, "load", "t", "-", "--add", stdin=lines(COUNTS))
-    assert keys(server) == []
+        proxy.tool("load", "t", "-", "--add", stdin=lines(COUNTS))
+    assert (contents(server, "t"), keys(server)) == (COUNTS, [b"t"])
 
 
 def test_an_evicted_staging_key_leaves_no_buckets(start_server):
@@ -82,6 +82,11 @@ def pair(start_server, start_replica):
     return primary, replica
 
 
+def suspend(server):
+    server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
+
+
 def test_success_means_that_the_replica_has_it(pair):
     primary, replica = pair
     primary.tool(*REPLACE, stdin=lines(COUNTS))
@@ -95,10 +100,24 @@ def test_a_replica_that_does_not_confirm(pair, command, rules):
     primary, replica = pair
     primary("ACL", "SETUSER", "ada", "on", "nopass", "~*", *rules.split())
     is_write = is_chunk if "load" in command else lambda command: command[0] == b"NGRAM.DROP"
-    with Proxy(primary, is_write, lambda _: replica.process.send_signal(signal.SIGSTOP)) as proxy:
+    with Proxy(primary, is_write, lambda _: suspend(replica)) as proxy:
         outcome = proxy.tool(*command.split(), "--timeout", 1, "--user", "ada", stdin="a 1\n", check=False)
     assert (outcome.code, outcome.stdout) == (3, "")
-    assert re.search("only 0 of the 1 replicas.*a failover would undo", outcome.stderr)
+    assert re.search("only 0 of the 1 replicas.*a failover would undo.*repeat the command", outcome.stderr)
+
+
+def test_a_replica_that_lags_from_the_start_is_still_waited_for(pair):
+    """WAIT cannot count such a replica: before Redis 7.2, even an AUTH makes it wait for all earlier writes."""
+    primary, replica = pair
+    primary("ACL", "SETUSER", "ada", "on", "nopass", "~*", "+@all", "-info")
+    suspend(replica)
+    primary("SET", "unconfirmed", 1)
+    add = ["load", "t", "-", "--add", "--user", "ada"]
+    outcome = primary.tool(*add, "--timeout", 1, stdin="old 1\n", check=False)
+    assert outcome.code == 3
+    replica.process.send_signal(signal.SIGCONT)
+    primary.tool(*add, "--job", job_in(outcome.stderr), stdin="old 1\n")
+    assert contents(replica, "t") == {b"old": 2}
 
 
 def test_a_replica_that_is_promoted_during_the_load(pair):
@@ -144,10 +163,8 @@ def test_add_does_not_adopt_the_entries_of_an_earlier_table(server):
     add = ["load", "t", "-", "--add", "--shards", 4]
     server.tool(*add, stdin="a 1\n")
     server("DEL", "t")
-    message = refusal(server, *add, stdin="a 1\n")
-    assert "drop --shards 4" in message
-    assert "--replace" not in message
-    assert not server("EXISTS", "t")
+    server.tool(*add, stdin="b 1\n")
+    assert (whole(server, "t"), len(keys(server))) == ({b"b": 1}, 5)
 
 
 @pytest.mark.parametrize("in_its_place", [None, "a plain table"])
@@ -158,7 +175,7 @@ def test_a_shard_that_goes_while_it_is_used(server, in_its_place):
             server("NGRAM.SET", command[1], "stranger", 1)
 
     def is_use(command):
-        return is_chunk(command) or command[0] in (b"NGRAM.MGET", b"NGRAM.NEXT")
+        return b"PREPARE" in command or command[0] in (b"NGRAM.MGET", b"NGRAM.NEXT")
 
     for command in "get t a", "next t a", "score t a", "load t - --add":
         server("FLUSHALL")
@@ -185,11 +202,3 @@ def test_a_key_too_large_to_move_is_warned_of(start_cluster, server):
     assert re.search(warning, cluster.tool("info", "t").stderr)
     assert "warning" not in cluster.tool("load", "u", "-", "--shards", 8, stdin=text).stderr
     assert "warning" not in server.tool("load", "t", "-", stdin=text).stderr
-
-
-def test_replace_warns_of_the_tokens_that_it_drops(server):
-    server.tool("load", "t", "-", "--tokens", "words", stdin="a 1\n")
-    exported = server.tool("export", "t").raw
-    assert "warning" not in server.tool(*REPLACE, "--tokens", "words", stdin=exported).stderr
-    assert "give --tokens words to keep them" in server.tool(*REPLACE, stdin=exported).stderr
-    assert settings(server, "t")["tokens"] is None

@@ -1,10 +1,21 @@
 """Sharded tables: how they are made, replaced and left by a failure."""
 
-import re
-
 import pytest
 
-from cli.helpers import Proxy, as_json, contents, is_chunk, is_exec_of_swap, keys, lines, refusal, sample, settings
+from cli.helpers import (
+    Proxy,
+    as_json,
+    contents,
+    is_chunk,
+    is_step,
+    is_swap,
+    keys,
+    lines,
+    refusal,
+    sample,
+    settings,
+    whole,
+)
 
 OLD = sample(3000)
 NEW = {gram: count + 1 for gram, count in OLD.items()}
@@ -28,12 +39,11 @@ def loaded(server):
     return server
 
 
-def test_replace_keeps_the_settings(loaded):
-    for flags in "--shards 5", "--tokens chars", "--ids 9", "--values float":
-        assert "shard by shard" in refusal(loaded, "load", "t", "-", "--replace", *flags.split(), stdin=lines(NEW))
-    assert ages(loaded) == ["old"] * 4
+def test_replace_makes_a_new_generation(loaded):
+    before = shard_keys(loaded)
     loaded.tool("load", "t", "-", "--replace", stdin=lines(NEW))
     assert ages(loaded) == ["new"] * 4
+    assert not set(before) & set(shard_keys(loaded))
     assert [loaded("TTL", key) for key in keys(loaded)] == [-1] * 5
 
 
@@ -49,49 +59,57 @@ def test_a_plain_table_becomes_sharded(server):
     assert len(keys(server)) == 5
 
 
-def test_a_failure_before_the_swap_leaves_every_shard_old(loaded):
-    with Proxy(loaded, is_chunk, nth=4, cut=True) as proxy:
+@pytest.mark.parametrize("moment", [is_chunk, is_step("KEEP"), is_swap])
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_lapsed_descriptor_leaves_every_shard_old(loaded, moment, exists):
+    if not exists:
+        loaded.tool("drop", "t")
+    before = loaded.digest()
+    with Proxy(loaded, moment, lambda _: loaded("DEL", *loaded("KEYS", "*:loading:*"))) as proxy:
         assert "t is unchanged" in refusal(proxy, *SHARDED, "--replace", stdin=lines(NEW))
-    assert ages(loaded) == ["old"] * 4
+    assert loaded.digest() == before
+
+
+@pytest.mark.parametrize(
+    "moment", [is_chunk, is_step("KEEP"), is_swap, lambda command: command[0] == b"NGRAM.SHARDKEYS"]
+)
+def test_of_two_replacements_at_once_one_wins_wholly(loaded, moment):
+    rival = dict.fromkeys(OLD, 7)
+    with Proxy(loaded, moment, lambda _: loaded.tool(*SHARDED, "--replace", stdin=lines(rival))) as proxy:
+        proxy.tool(*SHARDED, "--replace", stdin=lines(NEW))
+    assert whole(loaded, "t") == (rival if proxy.matched[0][0] == b"NGRAM.SHARDKEYS" else NEW)
     assert len(keys(loaded)) == 5
 
 
-def lapse(server):
-    return lambda _: server("DEL", *server("KEYS", "*:loading:*"))
-
-
-def test_a_failure_in_the_swap_leaves_whole_shards_and_says_which(loaded):
-    with Proxy(loaded, is_exec_of_swap(), lapse(loaded), nth=3) as proxy:
-        assert "2 of the 4 shards of t are new" in refusal(proxy, *SHARDED, "--replace", stdin=lines(NEW))
-    assert ages(loaded) == ["new", "new", "old", "old"]
-    assert len(keys(loaded)) == 5
-    loaded.tool(*SHARDED, "--replace", stdin=lines(NEW))
-    assert ages(loaded) == ["new"] * 4
-
-
-def test_a_shard_whose_swap_is_in_doubt_is_whole(loaded):
-    with Proxy(loaded, is_exec_of_swap(), nth=2, cut=True) as proxy:
-        message = refusal(proxy, *SHARDED, "--replace", stdin=lines(NEW))
-    assert "first 1 of the 4 shards of t are new, the next is wholly old or wholly new" in message
-    assert ages(loaded) == ["new", "new", "old", "old"]
-
-
-@pytest.mark.parametrize("cut", [False, True])
-def test_a_new_table_appears_whole_or_not_at_all(server, cut):
-    with Proxy(server, is_exec_of_swap(), (lambda _: None) if cut else lapse(server), nth=3, cut=cut) as proxy:
-        assert "t is unchanged" in refusal(proxy, *SHARDED, stdin=lines(NEW))
-    assert keys(server) == []
-
-
-def test_shards_without_their_table(loaded):
-    loaded("DEL", "t")
-    assert "drop --shards 4" in refusal(loaded, *SHARDED, stdin=lines(NEW))
-    loaded.tool(*SHARDED, "--replace", stdin=lines(NEW))
-    assert ages(loaded) == ["new"] * 4
-    assert "that many" in refusal(loaded, "drop", "t", "--shards", 2)
-    loaded("DEL", "t")
-    assert as_json(loaded, "drop", "t", "--shards", 4)["shards"] == 4
+def test_a_renamed_table_keeps_its_shards(loaded):
+    loaded.tool("load", "next", "-", "--shards", 3, stdin=lines(NEW))
+    loaded("RENAME", "next", "t")
+    assert loaded.tool("export", "t").raw == lines(dict(sorted(NEW.items())))
+    # Neither a new table under the name that its shards bear, nor the end of that table, touches them.
+    loaded.tool("load", "next", "-", "--shards", 3, stdin="a 1\n")
+    loaded.tool("drop", "next")
+    loaded.tool("load", "t", "-", "--add", stdin=lines(dict.fromkeys(OLD, -1)))
+    assert whole(loaded, "t") == OLD
+    assert as_json(loaded, "drop", "t")["shards"] == 3 + 4
     assert keys(loaded) == []
+
+
+def test_drop_finds_the_shards_of_a_descriptor_that_is_gone(cluster):
+    cluster.tool("load", "t:0", "-", "--shards", 2, stdin="a 1\n")
+    cluster.tool(*SHARDED, stdin=lines(OLD))
+    cluster.owner("t")("DEL", "t")
+    assert as_json(cluster, "drop", "t")["shards"] == 4
+    assert "no table t" in refusal(cluster, "drop", "t")
+    assert sum(len(keys(node)) for node in cluster.primaries) == 3
+    assert cluster.tool("export", "t:0").stdout == "a\t1\n"
+
+
+def test_a_job_that_has_lost_a_shard_does_not_stop_a_replacement(loaded):
+    with Proxy(loaded, is_step("COMMIT"), lambda _: loaded("DEL", shard_keys(loaded)[1])) as proxy:
+        assert "MISSINGSHARD" in refusal(proxy, "load", "t", "-", "--add", stdin=lines(OLD))
+    assert "load the table again with --replace" in refusal(loaded, "export", "t")
+    loaded.tool("load", "t", "-", "--replace", stdin=lines(NEW))
+    assert (whole(loaded, "t"), len(keys(loaded))) == (NEW, 5)
 
 
 def test_a_lost_shard_is_never_read_as_empty(loaded):
@@ -114,11 +132,6 @@ def test_one_shard_can_be_read_but_not_written(loaded):
 
 def test_names_that_cannot_be_sharded(loaded):
     assert "cannot hold '{'" in refusal(loaded, "load", "{t}", "-", "--shards", 2, stdin="a 1\n")
-    taken = shard_keys(loaded)[3]
-    loaded("FLUSHALL")
-    loaded("SET", taken, "precious")
-    assert re.search("already holds a string", refusal(loaded, *SHARDED, "--replace", stdin="a 1\n"))
-    assert keys(loaded) == [taken]
 
 
 def test_the_most_shards(server):

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from cli.helpers import Proxy, as_json, contents, lines, refusal, running, sample, settings
+from cli.helpers import Proxy, as_json, contents, is_apply, is_step, job_in, lines, refusal, running, sample, settings
 
 COUNTS = sample(30_000) | {b"w1": 5, b"debt": -7}
 HALVED = {gram: math.trunc(count / 2) for gram, count in COUNTS.items()}
@@ -20,10 +20,6 @@ def load(target, *flags):
 
 def assert_holds(target, counts):
     assert target.tool("export", "t").raw == lines(dict(sorted(counts.items())))
-
-
-def is_slice(command):
-    return command[0] in (b"NGRAM.SCALE", b"NGRAM.PRUNE")
 
 
 @SHARDING
@@ -54,7 +50,7 @@ def test_floats_without_tokens(server):
 
 
 @SHARDING
-def test_an_interrupted_scale_can_be_finished(server, sharding):
+def test_an_interrupted_scale_is_whole_and_is_not_repeated(server, sharding):
     load(server, *sharding)
     held, release = threading.Event(), threading.Event()
 
@@ -62,37 +58,47 @@ def test_an_interrupted_scale_can_be_finished(server, sharding):
         held.set()
         release.wait(60)
 
-    with Proxy(server, is_slice, hold, nth=2) as proxy, running("scale", "t", 0.5, url=proxy.url) as process:
+    with Proxy(server, is_apply, hold) as proxy, running("scale", "t", 0.5, "--job", "j", url=proxy.url) as process:
         assert held.wait(60)
         process.send_signal(signal.SIGINT)
         assert b"stopping" in process.stderr.readline()
         release.set()
-        assert process.wait(60) == 130
-        [place] = re.findall(r"partly scaled; to finish, add --resume ([\w:]+)$", process.stderr.read().decode())
-    server.tool("scale", "t", 0.5, "--resume", place)
+        # A table this small can be done before the tool next looks for a signal.
+        assert process.wait(60) == 0 or b"finishes it by itself" in process.stderr.read()
+    assert_holds(server, HALVED)
+    assert as_json(server, "scale", "t", 0.5, "--job", "j") == {"table": "t", "job": "j", "repeated": True}
     assert_holds(server, HALVED)
 
 
-def test_a_slice_whose_reply_is_lost_is_pruned_again_but_never_scaled_again(server):
-    load(server)
-    with Proxy(server, is_slice, nth=2, cut=True) as proxy:
-        assert "may scale that slice twice" in refusal(proxy, "scale", "t", 0.5)
-    assert len(proxy.matched) == 2
-    assert contents(server, "t").items() <= COUNTS.items() | HALVED.items()
-    with Proxy(server, is_slice, nth=2, cut=True) as proxy:
-        proxy.tool("prune", "t", "--min", 1000)
-    assert contents(server, "t") == {}
+@SHARDING
+def test_a_scale_whose_reply_is_lost_is_applied_once(server, sharding):
+    load(server, *sharding)
+    with Proxy(server, is_apply, cut=True) as proxy:
+        proxy.tool("scale", "t", 0.5)
+    assert_holds(server, HALVED)
+    with Proxy(server, is_apply, cut=True, for_good=True) as proxy:
+        job = job_in(refusal(proxy, "scale", "t", 4))
+    server.tool("scale", "t", 4, "--job", job)
+    assert_holds(server, {gram: 4 * count for gram, count in HALVED.items()})
+
+
+@SHARDING
+def test_one_overflow_stops_all_of_a_scale(server, sharding):
+    server.tool("load", "t", "-", *sharding, stdin=lines(COUNTS | {b"w500": 2**62}))
+    assert re.search("w500.*overflow.*has not changed t", refusal(server, "scale", "t", 4))
+    assert_holds(server, COUNTS | {b"w500": 2**62})
+    assert as_json(server, "info", "t")["job"] is None
 
 
 @pytest.mark.parametrize("command", ["scale t 0.5", "prune t --min 5"])
 def test_a_lost_shard_is_no_success(server, command):
     load(server, "--shards", 3)
-    last = settings(server, "t")["shard-keys"][-1]
-    with Proxy(server, is_slice, lambda _: server("DEL", last)) as proxy:
-        assert "lost its shard" in refusal(proxy, *command.split())
-    before = server.digest()
+    *kept, last = settings(server, "t")["shard-keys"]
+    entries = [contents(server, key) for key in kept]
+    with Proxy(server, is_step("BEGIN"), lambda _: server("DEL", last)) as proxy:
+        assert re.search("MISSINGSHARD.*has not changed t", refusal(proxy, *command.split()))
     assert "lost its shard" in refusal(server, *command.split())
-    assert (server.digest(), server("EXISTS", last)) == (before, 0)
+    assert ([contents(server, key) for key in kept], server("EXISTS", last)) == (entries, 0)
 
 
 def test_refusals(server):
@@ -102,7 +108,6 @@ def test_refusals(server):
     for command, advice in [
         ("scale t 4", "overflow.*has not changed t"),
         ("scale t 1 --min 0.5", "whole number"),
-        ("scale t 1 --resume 7:0", "no place in t"),
         ("prune t --min 1 --order 1", "--tokens"),
         ("prune bytes --min 1", "holds bytes"),
         ("scale hashes 2", "packed"),

@@ -28,16 +28,6 @@ impl Progress {
         Self::new(action, "{human_pos} entries, {rate}/s", total)
     }
 
-    /// For a cursor, which does not tell how far it has to go.
-    pub fn slices(action: &'static str) -> Self {
-        Self::new(action, "{human_pos} slices, {prefix}", None)
-    }
-
-    /// Sets the words that follow the number of slices.
-    pub fn describe(&self, state: String) {
-        self.0.set_prefix(state);
-    }
-
     fn new(action: &'static str, figures: &str, total: Option<u64>) -> Self {
         let template = match total {
             Some(_) => format!("{{msg}} [{{bar:20}}] {figures}, {{eta}} left"),

@@ -1,6 +1,7 @@
 //! Two ways in which a server can lose a write that it has acknowledged: it evicts the key, or a
 //! replica that never got the write takes over.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,28 +18,25 @@ const WAIT_MILLISECONDS: u64 = 50;
 const ALL_REPLICAS: usize = 1 << 16;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// The primary has the write, and its replicas may not. This has an exit status of its own, since
-/// a script must not simply repeat a write that adds or multiplies.
+/// The primary has the write, and its replicas may not. This has an exit status of its own.
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "{cause:#}; {done}, but a failover would undo that: check the table on the current primary \
-     before repeating anything"
-)]
+#[error("{cause:#}; {done}, but a failover would undo that; to be sure, {remedy}")]
 pub struct Unconfirmed {
-    cause: anyhow::Error,
+    pub cause: anyhow::Error,
     done: String,
+    remedy: String,
 }
 
 /// The nodes that hold some keys, as they were before a write to those keys.
 #[derive(Default)]
 pub struct Baseline {
-    keys: Vec<Vec<u8>>,
+    keys: BTreeSet<Vec<u8>>,
     nodes: BTreeMap<NodeId, Before>,
 }
 
 struct Before {
     status: Option<Status>,
-    /// `None` if this user may run neither `INFO` nor `WAIT`.
+    /// `None` if this user may run none of `INFO`, `ROLE` and `WAIT`.
     replicas: Option<usize>,
 }
 
@@ -52,20 +50,27 @@ pub enum Evictions {
 }
 
 impl Baseline {
-    pub fn take(server: &mut Server, keys: &[Vec<u8>]) -> Result<Self> {
-        let mut nodes = BTreeMap::new();
-        for node in owners(server, keys) {
+    /// Takes in the nodes of more keys, which are about to be written.
+    pub fn watch(&mut self, server: &mut Server, keys: &[Vec<u8>]) -> Result<()> {
+        self.keys.extend(keys.iter().cloned());
+        for node in self.owners(server) {
+            let Entry::Vacant(unknown) = self.nodes.entry(node) else {
+                continue;
+            };
             let status = Status::ask(server, node)?;
             let replicas = match &status {
                 Some(status) => Some(status.replica_offsets.len()),
-                // A new connection has written nothing, so when a WAIT for more replicas than there
-                // are runs out, it replies how many are attached.
-                None => wait(&mut server.twin(server.timeout()), node, ALL_REPLICAS)?,
+                // A WAIT for more replicas than there are replies how many have answered in time.
+                // That leaves out one that lags, so it is the last resort.
+                None => wait(server, node, ALL_REPLICAS)?,
             };
-            nodes.insert(node, Before { status, replicas });
+            unknown.insert(Before { status, replicas });
         }
-        let keys = keys.to_vec();
-        Ok(Self { keys, nodes })
+        Ok(())
+    }
+
+    fn owners(&self, server: &Server) -> BTreeSet<NodeId> {
+        self.keys.iter().map(|key| server.owner(key)).collect()
     }
 
     pub fn warn_of_eviction(&self, server: &Server) {
@@ -87,9 +92,12 @@ impl Baseline {
             let (Some(before), Ok(Some(now))) = (&before.status, Status::ask(server, node)) else {
                 return Evictions::Unknown;
             };
+            let Some((earlier, later)) = before.evicted_keys.zip(now.evicted_keys) else {
+                return Evictions::Unknown;
+            };
             let policies = [&before.eviction_policy, &now.eviction_policy];
             if (policies.into_iter().flatten()).any(|policy| policy.starts_with("allkeys")) {
-                evicted += now.evicted_keys.abs_diff(before.evicted_keys);
+                evicted += later.abs_diff(earlier);
             }
         }
         match evicted {
@@ -98,22 +106,29 @@ impl Baseline {
         }
     }
 
-    /// Waits until the replicas have all that was written. `done` says what that was.
-    pub fn confirm(&self, server: &mut Server, done: String) -> Result<(), Unconfirmed> {
+    /// Waits until the replicas have all that has been written so far.
+    pub fn await_replicas(&self, server: &mut Server) -> Result<()> {
         let deadline = Instant::now() + server.timeout();
-        let confirmed = owners(server, &self.keys).into_iter().try_for_each(|node| {
+        self.owners(server).into_iter().try_for_each(|node| {
             let attached = self.nodes.get(&node).and_then(|before| before.replicas);
             await_replicas(server, node, attached.unwrap_or(0), deadline)
-        });
-        if self.nodes.values().any(|before| before.replicas.is_none()) {
-            note("ngram: did not wait for any replicas, as this user may not run INFO or WAIT");
-        }
-        confirmed.map_err(|cause| Unconfirmed { cause, done })
+        })
     }
-}
 
-fn owners(server: &Server, keys: &[Vec<u8>]) -> BTreeSet<NodeId> {
-    keys.iter().map(|key| server.owner(key)).collect()
+    /// As [`Self::await_replicas`], once a command's write is whole. `done` says what that was,
+    /// and `remedy` how to repeat it safely.
+    pub fn confirm(&self, server: &mut Server, done: String, remedy: String) -> Result<()> {
+        if self.nodes.values().any(|before| before.status.is_none()) {
+            note("ngram: may not have waited for every replica, as this user may not run ROLE");
+        }
+        self.await_replicas(server).map_err(|cause| {
+            anyhow::Error::new(Unconfirmed {
+                cause,
+                done,
+                remedy,
+            })
+        })
+    }
 }
 
 /// A replica that Sentinel promotes leaves its primary, which goes on taking writes for some
@@ -131,7 +146,7 @@ fn await_replicas(
     }
     loop {
         // WAIT makes the replicas report at once. But it knows only of writes on this connection,
-        // which may be a new one, so the offsets in INFO decide wherever they can be had.
+        // which may be a new one, so the offsets in the status decide wherever they can be had.
         let mut confirmed = wait(server, node, expected)?.unwrap_or(0);
         let now = Status::ask(server, node)?;
         let address = server.address(node);

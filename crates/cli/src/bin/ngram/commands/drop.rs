@@ -1,15 +1,15 @@
 //! `ngram drop`.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
-use ngram_store::shard;
 use serde_json::json;
 
-use crate::output::{Output, Text};
+use crate::output::{Output, Text, note};
 use crate::safety::Baseline;
 use crate::server::{Request, Server, command};
-use crate::table::{Placement, Table};
+use crate::table::{Placement, Table, drop_keys, orphans};
 
 #[derive(clap::Args)]
 pub struct Drop {
@@ -18,60 +18,64 @@ pub struct Drop {
     /// Also remove the entries of borrowed buckets
     #[arg(long)]
     purge: bool,
-    /// Remove the N shards of a table whose own key is gone
-    #[arg(long, value_name = "N")]
-    shards: Option<i64>,
 }
 
 impl Drop {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let (key, name) = (
-            self.table.as_encoded_bytes(),
-            Text(self.table.as_encoded_bytes()),
+        let key = self.table.as_encoded_bytes();
+        let (name, table) = (Text(key), Table::find(server, key)?);
+        let mut baseline = Baseline::default();
+        baseline.watch(server, &[key.to_vec()])?;
+        let mut dropped = 0;
+        if let Some(table) = &table {
+            if let Placement::Shard { .. } = table.layout {
+                bail!("{name} is one shard of a table; give that table's own name");
+            }
+            baseline.watch(server, table.parts())?;
+            let shards = table.shards().map_or(&[][..], |_| table.parts());
+            // With the descriptor the whole table goes at once, and a repeat finds the shards by
+            // their name. A renamed table's have another name, so they cannot wait.
+            if table.origin() != key {
+                dropped += drop_keys(server, shards)?;
+            }
+            let mut drop = command("NGRAM.DROP", key);
+            drop.arg(self.purge.then_some("PURGE"));
+            server.call::<()>(Request::repeatable(&drop).without_timeout())?;
+        }
+        let origin = table.as_ref().map_or(key, Table::origin);
+        let mut shards = Vec::new();
+        for origin in BTreeSet::from([key, origin]) {
+            match (orphans(server, origin), &table) {
+                (Ok(orphans), _) => shards.extend(orphans),
+                (Err(error), None) => {
+                    return Err(error.context(format!(
+                        "there is no table {name}, and its shards cannot be looked for"
+                    )));
+                }
+                (Err(error), Some(table)) if table.shards().is_some() => {
+                    note(format_args!(
+                        "ngram: did not look for older shards: {error:#}"
+                    ));
+                    shards.extend_from_slice(table.parts());
+                }
+                (Err(_), Some(_)) => {}
+            }
+        }
+        baseline.watch(server, &shards)?;
+        dropped += drop_keys(server, &shards)?;
+        ensure!(
+            table.is_some() || dropped > 0,
+            "there is no table {name}; check its name and the database in the URL"
         );
-        let table = match self.shards {
-            Some(_) => Table::find(server, key)?,
-            None => Some(Table::open(server, key)?),
-        };
-        let layout = table.map(|table| table.layout);
-        let mut shards = match self.shards {
-            Some(count) => shard::keys(key, shard::check_count(count)?)?,
-            None => Vec::new(),
-        };
-        match &layout {
-            Some(Placement::Shard { .. }) => {
-                bail!("{name} is one shard of a table; give that table's own name")
-            }
-            Some(Placement::Sharded { keys }) if shards.is_empty() || shards == *keys => {
-                shards.clone_from(keys);
-            }
-            Some(_) => ensure!(
-                shards.is_empty(),
-                "{name} exists, and does not have that many shards; leave --shards out"
-            ),
-            None => {}
-        }
-        let request = |key: &[u8]| {
-            let purge = (self.purge && shards.is_empty()).then_some("PURGE");
-            Request::repeatable(command("NGRAM.DROP", key).arg(purge)).without_timeout()
-        };
-        let baseline = Baseline::take(server, &[&shards[..], &[key.to_vec()]].concat())?;
-        // The descriptor goes last, so that an interrupted drop can be repeated.
-        let dropped: Vec<bool> = server.call_each(shards.iter().map(|key| request(key)))?;
-        let dropped = dropped.iter().filter(|&&existed| existed).count();
-        match layout {
-            Some(_) => server.call(request(key))?,
-            None => ensure!(dropped > 0, "there is no table {name}, nor any such shard"),
-        }
-        baseline.confirm(server, format!("dropped {name}"))?;
-        let keeps_buckets = !self.purge && layout.as_ref().is_some_and(Placement::borrows_buckets);
-        let text = match dropped {
-            0 if keeps_buckets => format!("Dropped {name}. Its borrowed buckets stay."),
-            0 => format!("Dropped {name}."),
-            _ => format!(
-                "Dropped {name}, with {dropped} of its {} shards.",
-                shards.len()
-            ),
+        let remedy = "repeat the command".to_owned();
+        baseline.confirm(server, format!("dropped {name}"), remedy)?;
+        let keeps_buckets =
+            !self.purge && table.as_ref().is_some_and(|t| t.layout.borrows_buckets());
+        let text = match (dropped, table) {
+            (0, _) if keeps_buckets => format!("Dropped {name}. Its borrowed buckets stay."),
+            (0, _) => format!("Dropped {name}."),
+            (_, Some(_)) => format!("Dropped {name}. Shards removed: {dropped}."),
+            (_, None) => format!("There is no table {name}. Shards removed: {dropped}."),
         };
         Ok(output.record(text, json!({ "table": name.json(), "shards": dropped }))?)
     }

@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ngram_cli::count::{self, CountArgs};
+use ngram_cli::export::ArchiveReader;
 use ngram_cli::input::{Inputs, ReadArgs, Report};
 use ngram_cli::model;
+use ngram_cli::sort::Sorted;
+use ngram_store::Schema;
+use ngram_store::chunk::Chunk;
 
-use crate::load::{self, LayoutArgs, Plan, Summary, TargetArgs};
+use crate::load::{self, Layout, LayoutArgs, Plan, Sink, Summary, TargetArgs};
 use crate::output::{Output, note};
 use crate::progress::Progress;
 use crate::server::Server;
@@ -16,8 +20,8 @@ use crate::server::Server;
 #[derive(clap::Args)]
 pub struct Load {
     #[command(flatten)]
-    target: TargetArgs,
-    /// Count files, perhaps gzip or zstd; - is standard input
+    pub target: TargetArgs,
+    /// Count files, perhaps gzip or zstd, or one .ngram file; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -30,12 +34,58 @@ impl Load {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let started = Instant::now();
         let mut inputs = Inputs::open(&self.files)?;
-        let declared = || Ok(inputs.declared_schema()?);
-        let plan = Plan::new(server, &self.target, self.layout, declared)?;
+        let mut plan = Plan::open(server, &self.target)?;
+        if let Some(archive) = inputs.archive()? {
+            let summary = self.restore(server, plan, archive, inputs.total_bytes())?;
+            return finish(output, Report::default(), started, || Ok(summary));
+        }
+        let declared = inputs.declared_schema()?.unwrap_or_default();
+        let schema = plan.schema_or(declared);
+        plan.check_is_no_model(schema)?;
+        plan.settle(server, schema, &self.layout, plan.old_layout())?;
         let (sorted, report) = Progress::bytes("reading", inputs.total_bytes())
-            .watch(|watch| inputs.sort(plan.schema, &self.read, &self.target.sort, watch))?;
-        finish(output, report, started, || {
-            load::write(server, plan, sorted)
+            .watch(|watch| inputs.sort(schema, &self.read, &self.target.sort, watch))?;
+        finish(output, report, started, || write(server, plan, sorted))
+    }
+
+    /// A `.ngram` file names every setting, so nothing is left to take from a table it replaces.
+    fn restore(
+        &self,
+        server: &mut Server,
+        mut plan: Plan,
+        archive: ArchiveReader,
+        bytes: Option<u64>,
+    ) -> Result<Summary> {
+        let (header, args) = (archive.header(), &self.target);
+        let schema = match plan.added_to() {
+            Some(_) => plan.schema_or(header.schema),
+            None => args.schema_over(args.inherit(header.schema)),
+        };
+        plan.settle(server, schema, &self.layout, Some(header.layout.into()))?;
+        ensure!(
+            schema.values == header.schema.values,
+            "the file has --values {}, which a load cannot change; load it under another name, and \
+             `ngram merge` that",
+            header.schema.values.name()
+        );
+        plan.check_source("the file", header.schema)?;
+        ensure!(
+            !matches!(plan.layout, Layout::Hashes { bits: None, .. }) || plan.added_to().is_some(),
+            "the file does not tell its size before its end; give --capacity or --bits"
+        );
+        plan.may_be_empty = true;
+        let passes_on = schema == header.schema && plan.layout == Layout::Packed;
+        load::write(server, plan, |sink: &mut Sink| {
+            Progress::bytes("loading", bytes).watch(|watch| {
+                archive.for_each_chunk(watch, |bytes| {
+                    let chunk = Chunk::parse(&bytes)?;
+                    if !passes_on {
+                        return chunk.entries().try_for_each(|entry| sink.entry(entry));
+                    }
+                    let entries = chunk.len();
+                    sink.chunk(bytes, entries, false)
+                })
+            })
         })
     }
 }
@@ -43,7 +93,7 @@ impl Load {
 #[derive(clap::Args)]
 pub struct Count {
     #[command(flatten)]
-    target: TargetArgs,
+    pub target: TargetArgs,
     /// Text files, a sentence or document a line; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -54,38 +104,36 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn run(mut self, server: &mut Server, output: &mut Output) -> Result<()> {
+    pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let started = Instant::now();
         let inputs = Inputs::open(&self.files)?;
-        // Counts are made to be asked `next` and `score`, whatever the server's default layout.
-        if !self.target.add && !self.layout.is_sized() && self.layout.prefix.is_none() {
-            self.layout.layout.get_or_insert("packed".to_owned());
-        }
-        let existing = crate::table::Table::find(server, self.target.key())?;
-        let existing = existing.filter(|_| self.target.add || self.target.replace);
-        let base = existing.as_ref().map(|table| table.schema);
-        let wanted = match base.filter(|_| self.target.add) {
-            Some(table) => self.count.check_adds_to(table).map(|()| table)?,
-            None => (self.count).schema_over(self.target.schema_over(base.unwrap_or_default()))?,
-        };
-        (self.target.model, self.target.tokens) = (wanted.model, wanted.tokens);
-        let plan = Plan::new(server, &self.target, self.layout, || Ok(Some(wanted)))?;
-        let schema = plan.schema;
-        let progress = Progress::bytes("counting", inputs.total_bytes());
+        let mut plan = Plan::open(server, &self.target)?;
         let (args, sort) = (&self.count, &self.target.sort);
+        let base = plan.schema_or(Schema::default());
+        let schema = match plan.added_to() {
+            Some(table) => args.check_adds_to(table.schema).and(Ok(base))?,
+            None => args.schema_over(base)?,
+        };
+        // Counts are made to be asked `next` and `score`, whatever the server's default layout.
+        let layout = plan.old_layout().unwrap_or(Layout::Packed);
+        plan.settle(server, schema, &self.layout, Some(layout))?;
+        let progress = Progress::bytes("counting", inputs.total_bytes());
         if schema.model.is_some() {
             let (chunks, report) =
                 progress.watch(|watch| model::count(inputs, schema, &args.text, sort, watch))?;
             return finish(output, report, started, || {
-                load::write_model(server, plan, chunks)
+                load::write(server, plan, |sink: &mut Sink| sink.model(chunks))
             });
         }
         let (sorted, report) =
             progress.watch(|watch| count::count(inputs, schema, args, sort, watch))?;
-        finish(output, report, started, || {
-            load::write(server, plan, sorted)
-        })
+        finish(output, report, started, || write(server, plan, sorted))
     }
+}
+
+fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<Summary> {
+    plan.fit(|| Ok(Progress::entries("sizing", None).watch(|w| sorted.count_entries(w))?))?;
+    load::write(server, plan, |sink: &mut Sink| sink.sorted(sorted))
 }
 
 /// Reports what was read, has it written, and reports that.

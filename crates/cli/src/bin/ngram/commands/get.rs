@@ -23,8 +23,10 @@ impl Get {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let grams: Vec<&[u8]> = self.grams.iter().map(|g| g.as_encoded_bytes()).collect();
         grams.iter().try_for_each(|gram| limits::check_gram(gram))?;
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
-        for (gram, reply) in grams.iter().zip(table.look_up(server, &grams)?) {
+        let look_up =
+            |server: &mut Server, table: Table| Ok((table.look_up(server, &grams)?, table));
+        let (replies, table) = Table::read(server, self.table.as_encoded_bytes(), look_up)?;
+        for (gram, reply) in grams.iter().zip(replies) {
             let text: Vec<u8>;
             let value = match reply {
                 None => None,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json, json};
 
 use crate::output::{Entries, Output, Text};
 use crate::server::Server;
-use crate::table::{Placement, Table, TableStats, warn_if_immovable};
+use crate::table::{JobStatus, Placement, Table, TableStats, warn_if_immovable};
 
 #[derive(clap::Args)]
 pub struct Info {
@@ -20,17 +20,23 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let table = Table::open(server, self.table.as_encoded_bytes())?;
-        let mut sheet = Sheet::default();
-        sheet.settings(&table);
-        match table.stats(server)? {
-            Some(stats) => {
-                sheet.contents(&stats, table.schema);
-                sheet.storage(&stats, table.schema);
-                warn_if_immovable(server, &table, stats.largest_part);
+        let sheet = Table::read(server, self.table.as_encoded_bytes(), |server, table| {
+            let mut sheet = Sheet::default();
+            sheet.settings(&table);
+            let stats = table.stats(server)?;
+            match &stats {
+                Some(stats) => {
+                    sheet.contents(stats, table.schema);
+                    sheet.storage(stats, table.schema);
+                    warn_if_immovable(server, &table, stats.largest_part);
+                }
+                None => sheet.contents(&table.count_by_scanning(server)?, table.schema),
             }
-            None => sheet.contents(&table.count_by_scanning(server)?, table.schema),
-        }
+            // Opening the table may have finished a job, so this takes another look.
+            let job = Table::find(server, &table.key)?.and_then(|table| table.job);
+            sheet.job(job, stats);
+            Ok(sheet)
+        })?;
         Ok(output.record(sheet.lines.join("\n"), sheet.json.into())?)
     }
 }
@@ -78,7 +84,7 @@ impl Sheet {
                 self.plain("shard", Some(*index));
                 self.plain("shards", Some(*count));
             }
-            Placement::Sharded { keys } => {
+            Placement::Sharded { keys, .. } => {
                 self.plain("shards", Some(keys.len()));
                 let keys = keys.iter().map(|key| Text(key).json());
                 self.json.insert("shard-keys".to_owned(), keys.collect());
@@ -129,6 +135,27 @@ impl Sheet {
             }
             self.json.insert("orders".to_owned(), orders.into());
         }
+    }
+
+    /// A descriptor knows its job's name and state, and its shards how far they have got.
+    fn job(&mut self, job: Option<JobStatus>, stats: Option<TableStats>) {
+        let Some(job) = job else {
+            self.json.insert("job".to_owned(), Json::Null);
+            return;
+        };
+        let parts = stats.map_or_else(|| vec![job.clone()], |stats| stats.jobs);
+        let left: u64 = (parts
+            .iter()
+            .map(|part| part.total.saturating_sub(part.done)))
+        .sum();
+        let (id, state, error) = (Text(&job.id), &job.state, job.error.as_deref().map(Text));
+        let stuck = error.map_or(String::new(), |why| format!(", stuck: {why}"));
+        let text = match state.as_str() {
+            "checking" => format!("{id}, being checked; the entries do not show it yet"),
+            _ => format!("{id}, {state}, {} to go{stuck}", Entries(left)),
+        };
+        let json = json!({ "id": id.json(), "state": state, "left": left, "error": error.map(Text::json) });
+        self.fact("job", text, json);
     }
 
     fn plain(&mut self, name: &str, value: Option<impl Display + Into<Json>>) {

@@ -15,17 +15,19 @@ mod top;
 
 use anyhow::{Result, anyhow};
 use ngram_store::{Value, ValueKind};
+use serde_json::json;
 
-use crate::output::Output;
+use crate::output::{Output, Text, value_text};
 use crate::server::Server;
+use crate::table::{self, Job, JobArgs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Fill a table from files of grams and counts
+    /// Fill a table from files of grams and counts, or from a .ngram file
     Load(fill::Load),
     /// Fill a table with the n-grams of running text
     Count(fill::Count),
-    /// Write a table as gram<TAB>value lines that `load` reads back
+    /// Write a table as text, CSV, an ARPA model, or a .ngram file that keeps everything
     Export(export::Export),
     /// Copy a hash, or the md5 recipe's buckets, into a packed table
     Import(import::Import),
@@ -53,6 +55,11 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
+        if let Some(args) = self.job()
+            && was_applied(args, server, output)?
+        {
+            return Ok(());
+        }
         match self {
             Self::Load(command) => command.run(server, output),
             Self::Count(command) => command.run(server, output),
@@ -70,6 +77,35 @@ impl Command {
             Self::Drop(command) => command.run(server, output),
         }
     }
+
+    fn job(&self) -> Option<&JobArgs> {
+        match self {
+            Self::Load(command) => Some(&command.target.job),
+            Self::Count(command) => Some(&command.target.job),
+            Self::Import(command) => Some(&command.target.job),
+            Self::Merge(command) => Some(&command.target.job),
+            Self::Scale(command) => Some(&command.job),
+            Self::Prune(command) => Some(&command.job),
+            _ => None,
+        }
+    }
+}
+
+/// Whether the table has had this `--job` already, so that no input need be read.
+fn was_applied(args: &JobArgs, server: &mut Server, output: &mut Output) -> Result<bool> {
+    let Some(id) = &args.job else {
+        return Ok(false);
+    };
+    let was_applied = Job::new(server, args.key(), Some(id))?.recall(server)?;
+    if was_applied {
+        // The earlier run may have stopped before it could remove the shards that it replaced.
+        let _ = table::sweep(server, args.key());
+        let (name, id) = (Text(args.key()), Text(id.as_bytes()));
+        let text = format!("{name} has had the job {id} already; it was not applied again.");
+        let json = json!({ "table": name.json(), "job": id.json(), "repeated": true });
+        output.record(text, json)?;
+    }
+    Ok(was_applied)
 }
 
 /// The number given to `--min`, as a value of the table's kind.
@@ -82,10 +118,8 @@ fn threshold(kind: ValueKind, text: &str) -> Result<Value<'static>> {
     }
 }
 
-/// A value that was sorted as text, as its table holds it.
-fn from_text(kind: ValueKind, value: Value) -> ngram_store::Result<Value> {
-    match value {
-        Value::Bytes(text) => kind.parse(text),
-        number => Ok(number),
-    }
+/// `--min` as an option of `NGRAM.APPLY`.
+fn floor(kind: ValueKind, min: Option<&str>) -> Result<Vec<String>> {
+    let min = min.map(|min| threshold(kind, min)).transpose()?;
+    Ok(min.map_or(Vec::new(), |min| vec!["MIN".to_owned(), value_text(min)]))
 }

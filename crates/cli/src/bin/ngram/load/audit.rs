@@ -1,41 +1,30 @@
 //! Looking at what is really on the server before saying what a load has left there. A server that
 //! evicts keys takes tables, shards and buckets without telling anyone.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use indicatif::HumanCount;
 
 use super::plan::Plan;
-use super::send::Receipt;
 use crate::output::{Entries, note};
 use crate::safety::Evictions;
 use crate::server::{Server, failure, is_refusal};
 use crate::table::Table;
 
-/// After a failure the server may be in trouble, and the user is waiting to hear of it.
-const PATIENCE: Duration = Duration::from_secs(2);
 const GONE: &str = "the server evicted it, or another client removed it";
 
 /// The last clause of the error of a load that did not touch its table.
 pub fn untouched(server: &Server, plan: &Plan) -> String {
     let name = plan.name();
+    if plan.layout.is_borrowed() && !plan.args.add {
+        return "the borrowed buckets may hold some of the entries; run the command again".into();
+    }
     let Some(before) = &plan.existing else {
         return format!("{name} is unchanged");
     };
-    match damage(&mut server.twin(PATIENCE), plan, before) {
+    match damage(&mut server.janitor(), plan, before) {
         Ok(None) => format!("{name} is unchanged"),
         Ok(Some(damage)) => format!("this load did not write to {name}, but {damage}"),
         Err(_) => format!("this load did not write to {name}"),
-    }
-}
-
-/// The last clause of the error of a load that was adding to a table.
-pub fn partly_added(server: &Server, plan: &Plan, table: &Table, receipt: &Receipt) -> String {
-    let so_far = receipt.so_far(&table.to_string());
-    match damage(&mut server.twin(PATIENCE), plan, table) {
-        Ok(Some(damage)) => format!("{so_far}; but {damage}"),
-        _ => so_far,
     }
 }
 
@@ -45,7 +34,7 @@ fn damage(server: &mut Server, plan: &Plan, table: &Table) -> Result<Option<Stri
         return Ok(Some(format!("{table} is gone: {GONE}")));
     };
     if table.is_hashes()
-        && let Evictions::OfAnyKey(keys) = plan.baseline.evictions(server)
+        && let Evictions::OfAnyKey(keys) = plan.job.baseline.evictions(server)
     {
         return Ok(Some(evicted_meanwhile(keys, &table.to_string())));
     }
@@ -62,12 +51,11 @@ fn evicted_meanwhile(keys: u64, name: &str) -> String {
 
 /// Refuses a hashes table that holds fewer entries than it was sent. Counting them takes a scan,
 /// which is spared where the server says that it has evicted nothing.
-pub fn check_buckets(server: &mut Server, plan: &Plan, key: &[u8], sent: u64) -> Result<()> {
-    let evictions = plan.baseline.evictions(server);
+pub fn check_buckets(server: &mut Server, plan: &Plan, table: &Table, sent: u64) -> Result<()> {
+    let evictions = plan.job.baseline.evictions(server);
     if evictions == Evictions::None {
         return Ok(());
     }
-    let table = Table::open(server, key)?;
     let held = match table.count_by_scanning(server) {
         Err(error) if is_refusal(&error) && evictions == Evictions::Unknown => {
             note(format_args!(

@@ -1,165 +1,176 @@
-//! Sorted entries into a table: built aside and swapped in, or added in place.
+//! Entries into a table. They are staged aside, and then swapped in or added in one step.
 
 mod audit;
-mod chunks;
-mod create;
-mod grouping;
 mod options;
 mod plan;
+mod scratch;
 mod send;
+mod settings;
+mod sink;
 mod staging;
 mod summary;
 mod swap;
 
-use anyhow::{Result, anyhow, bail, ensure};
-use ngram_cli::sort::Sorted;
-use ngram_store::ids::Bits;
+use anyhow::{Context, Result, anyhow, ensure};
 
-pub use chunks::ChunkSource;
-use chunks::{Content, Destination, Pace};
-pub use options::{LayoutArgs, TargetArgs};
-pub use plan::Plan;
-use send::Receipt;
-use staging::Staging;
-pub use summary::Summary;
-
+pub use self::options::{LayoutArgs, TargetArgs};
+pub use self::plan::{Mode, Plan};
+pub use self::settings::{Layout, as_counts};
+use self::sink::Grouping;
+pub use self::sink::{ADDED_CHUNK_ENTRIES, Sink};
+use self::staging::{LAPSED, Staging};
+pub use self::summary::Summary;
 use crate::output::note;
-use crate::progress::Progress;
 use crate::server::{Server, failure};
 use crate::signals;
-use crate::table::Placement;
+use crate::table::{Change, Job, Open, Table};
+
+/// What gives a sink its entries. It runs on a thread of its own, while earlier ones are sent.
+pub trait Content: FnOnce(&mut Sink) -> Result<()> + Send {}
+impl<T: FnOnce(&mut Sink) -> Result<()> + Send> Content for T {}
 
 /// Carries out a plan. Any error says what state it leaves the table in.
-pub fn write(server: &mut Server, mut plan: Plan, mut sorted: Sorted) -> Result<Summary> {
-    let in_place = plan.existing.as_ref().filter(|_| plan.args.add);
-    let is_hashes = match in_place {
-        Some(table) => table.is_hashes(),
-        None => plan.layout.layout.as_deref() == Some("hashes"),
-    };
-    if is_hashes {
-        let entries = Progress::entries("sizing", None).watch(|w| sorted.count_entries(w))?;
-        let bits = match (in_place.map(|table| &table.layout), plan.layout.bits) {
-            (Some(Placement::Hashes { bits, .. }), _) => *bits,
-            (_, Some(bits)) => Bits::new(bits.into())?,
-            _ => Bits::for_capacity(plan.layout.capacity.map_or(entries, |n| n as u64)),
-        };
-        if in_place.is_none() && !plan.layout.is_sized() {
-            plan.layout.bits = Some(bits.get());
-        }
-        sorted = grouping::by_bucket(sorted, entries, bits, plan.schema.values, &plan.args.sort)?;
-    }
-    let pace = match (is_hashes, plan.args.add) {
-        (true, _) => Pace::Buckets,
-        (false, true) => Pace::Merge,
-        (false, false) => Pace::Append,
-    };
-    deliver(server, plan, pace, Content::Entries(&mut sorted))
-}
-
-/// As [`write`], for a plan whose table is a model.
-pub fn write_model(
-    server: &mut Server,
-    plan: Plan,
-    mut source: impl ChunkSource,
-) -> Result<Summary> {
-    let pace = match plan.args.add || source.repeats_grams() {
-        true => Pace::Learn,
-        false => Pace::Append,
-    };
-    deliver(server, plan, pace, Content::Model(&mut source))
-}
-
-fn deliver(server: &mut Server, mut plan: Plan, pace: Pace, content: Content) -> Result<Summary> {
+pub fn write(server: &mut Server, mut plan: Plan, content: impl Content) -> Result<Summary> {
     signals::defer()?;
-    let receipt = match plan.args.add {
-        true => add(server, &mut plan, pace, content)?,
-        false => build(server, &plan, pace, content)?,
+    let written = match &plan.mode {
+        Mode::Apply(options) => {
+            let options = options.clone();
+            add(server, &mut plan, options, content)
+        }
+        _ => replace(server, &mut plan, content).map(|entries| (entries, Some(entries))),
     };
-    let mut summary = Summary::new(&plan, &receipt);
+    let (entries, new) = written.map_err(|error| match Open::is_in(&error) {
+        true => error,
+        false => anyhow!("{error:#}; {}", audit::untouched(server, &plan)),
+    })?;
     let name = plan.name();
-    (plan.baseline).confirm(server, format!("the load into {name} is complete"))?;
-    match summary.inspect(server) {
+    swap::settle_ttl(server, &plan).with_context(|| format!("{name} is new, but has its TTL"))?;
+    let mut summary = Summary::new(&plan, entries, new);
+    match summary.inspect(server, &plan) {
         // The entries are in, so a lost connection must not make a script send them again.
         Err(error) if failure(&error).is_some() => {
             note(format_args!("ngram: done, but then: {error:#}"));
         }
-        Err(error) => bail!("{name} was loaded, but has since been evicted or removed: {error:#}"),
-        Ok(()) => {}
+        inspected => inspected.with_context(|| format!("{name} was loaded, but then"))?,
     }
     Ok(summary)
 }
 
-/// Builds a table aside, and swaps it in.
-fn build(server: &mut Server, plan: &Plan, pace: Pace, content: Content) -> Result<Receipt> {
-    let destinations = plan.destinations()?;
-    let created = Staging::create(server, &destinations, |index, key| {
-        let mut create = plan.create_command(key);
-        create.arg(plan.shards.map(|count| ("SHARD", index, count)));
-        create
-    });
-    let mut staging = created.map_err(|e| anyhow!("{e:#}; {}", audit::untouched(server, plan)))?;
-    let to = Destination {
-        keys: &staging.keys,
-        schema: plan.schema,
-        pace,
-        add: content.repeats_grams(),
-        names_shards: false,
-    };
-    let (receipt, sent) = send::send(server, &to, content);
-    let checked = sent.and_then(|()| {
+/// Builds a table aside, and swaps it in. Returns how many entries it has.
+fn replace(server: &mut Server, plan: &mut Plan, content: impl Content) -> Result<u64> {
+    let mut staging = Staging::table(server, plan.args.key(), plan.schema, &plan.layout)?;
+    let staged = staging.table.clone().expect("a whole table was staged");
+    let swapped = fill(server, plan, &staging, content).and_then(|sent| {
+        let entries = sent.iter().sum();
         ensure!(
-            receipt.stored > 0 || plan.existing.is_none(),
+            entries > 0 || plan.existing.is_none() || plan.may_be_empty,
             "the input has no entries, and --replace would leave nothing"
         );
-        match pace {
-            Pace::Buckets => {
-                audit::check_buckets(server, plan, &staging.keys[0], receipt.stored)?;
-            }
-            _ => staging.check_complete(server, &receipt.new)?,
-        }
-        Ok(signals::check()?)
+        swap::swap_in(server, plan, &staged, &sent).and(Ok(entries))
     });
-    if let Err(mut error) = checked {
-        if receipt.in_doubt == 0 && staging.sweep_if_lapsed() {
-            error = anyhow!("the new table is gone: {}", swap::LAPSED);
-        }
-        drop(staging);
-        let state = match plan.layout.prefix {
-            Some(_) => receipt.so_far("the borrowed buckets"),
-            None => audit::untouched(server, plan),
-        };
-        bail!("{error:#}; {state}");
-    }
-    swap::swap_in(server, plan, &mut staging, &destinations)?;
-    Ok(receipt)
+    let entries = settle(&mut staging, swapped)?;
+    staging.disown();
+    plan.job.confirm(server)?;
+    swap::discard_old(server, plan, &staged);
+    Ok(entries)
 }
 
-fn add(server: &mut Server, plan: &mut Plan, pace: Pace, content: Content) -> Result<Receipt> {
-    let table = match plan.existing.take() {
-        Some(table) => Ok(table),
-        None => create::join(server, plan).and_then(|table| {
-            // Another load may have sized the buckets for its own input, and any size will do.
-            (plan.layout.bits, plan.layout.capacity) = (None, None);
-            plan.check_matches(&table).map(|()| table)
-        }),
+/// Stages entries, and has the table take them on. Returns how many, and how many were new.
+fn add(
+    server: &mut Server,
+    plan: &mut Plan,
+    options: Vec<String>,
+    content: impl Content,
+) -> Result<(u64, Option<u64>)> {
+    let table = table_to_add_to(server, plan)?;
+    let mut staging = match table.as_ref().filter(|table| table.shards().is_some()) {
+        Some(sharded) => Staging::beside_shards(server, sharded, plan.schema)?,
+        None => Staging::table(server, plan.args.key(), plan.schema, &Layout::Packed)?,
     };
-    let table = (table.and_then(|table| table.inspect_all(server).map(|_| table)))
-        .map_err(|error| anyhow!("{error:#}; nothing was added to {}", plan.name()))?;
-    let to = Destination {
-        keys: table.parts(),
-        schema: table.schema,
-        pace,
-        add: true,
-        names_shards: table.can_name_shards(server),
-    };
-    let (receipt, sent) = send::send(server, &to, content);
-    let checked = sent.and_then(|()| match table.is_hashes() {
-        true => audit::check_buckets(server, plan, &table.key, receipt.stored),
-        false => Ok(()),
+    let applied = fill(server, plan, &staging, content).and_then(|sent| {
+        let entries = sent.iter().sum();
+        let staged = staging.parts.iter().cloned().zip(sent).collect();
+        let status = (plan.job).apply(server, table.as_ref(), &Change { options, staged })?;
+        Ok((entries, status.map(|status| status.new)))
     });
-    if let Err(error) = checked {
-        let state = audit::partly_added(server, plan, &table, &receipt);
-        bail!("{error:#}; {state}");
+    settle(&mut staging, applied)
+}
+
+/// Reading the input took time, so the table is looked up again. If there is none, a packed one
+/// comes with the job, and any other is made here, empty. Other loads may be making it too.
+fn table_to_add_to(server: &mut Server, plan: &Plan) -> Result<Option<Table>> {
+    let key = plan.args.key();
+    let mut table = Table::find(server, key)?;
+    ensure!(
+        table.is_some() || plan.args.add,
+        "the table went away while its sources were being read"
+    );
+    if table.is_none() && plan.layout != Layout::Packed {
+        let mut empty = Plan {
+            existing: None,
+            layout: plan.layout.clone(),
+            job: Job::new(server, key, None::<&str>)?,
+            mode: Mode::Replace,
+            ..*plan
+        };
+        match replace(server, &mut empty, |_: &mut Sink| Ok(())) {
+            Err(error) if error.is::<swap::Taken>() => {}
+            // Whatever became of the empty table, nothing has been added.
+            made => drop(made.map_err(|error| anyhow!("{}", Open::cause_of(&error)))?),
+        }
+        table = Some(Table::open(server, key)?);
     }
-    Ok(receipt)
+    let expected = plan.existing.as_ref().map_or(plan.schema, |old| old.schema);
+    ensure!(
+        table.as_ref().is_none_or(|table| table.schema == expected),
+        "another client has given {} other settings meanwhile; run the command again",
+        plan.name()
+    );
+    Ok(table)
+}
+
+/// Sends the content, and checks that it is all there. Returns how many entries each part has.
+fn fill(
+    server: &mut Server,
+    plan: &mut Plan,
+    staging: &Staging,
+    content: impl Content,
+) -> Result<Vec<u64>> {
+    plan.job.baseline.watch(server, &staging.parts)?;
+    let hashes = staging.table.as_ref().filter(|table| table.is_hashes());
+    let grouping = match (&plan.layout, hashes.and(plan.size)) {
+        (
+            Layout::Hashes {
+                bits: Some(bits), ..
+            },
+            Some(size),
+        ) => Some(Grouping::new(plan.schema, *bits, size, &plan.args.sort)),
+        _ => None,
+    };
+    let (schema, parts) = (plan.schema, &staging.parts);
+    let sent = send::send(server, parts, hashes.is_none(), |queue| {
+        let mut sink = Sink::new(schema, parts.len(), hashes.is_some(), grouping, queue);
+        content(&mut sink)?;
+        sink.finish()
+    })?;
+    match hashes {
+        Some(table) => audit::check_buckets(server, plan, table, sent[0])?,
+        None => staging.check_complete(server, &sent)?,
+    }
+    signals::check()?;
+    Ok(sent)
+}
+
+/// After a failure: leaves the staged keys if they may be in use, and else sees if one has lapsed.
+fn settle<T>(staging: &mut Staging, outcome: Result<T>) -> Result<T> {
+    outcome.map_err(|error| match () {
+        () if Open::is_in(&error) => {
+            staging.disown();
+            error
+        }
+        () if !Job::was_cancelled(&error) && staging.sweep_if_lapsed() => {
+            anyhow!("what was loaded is gone: {LAPSED}")
+        }
+        () => error,
+    })
 }

@@ -2,25 +2,26 @@
 
 use std::ffi::OsString;
 
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use ngram_cli::sort::SortArgs;
-use ngram_store::ids::Digits;
+use ngram_store::ids::{Bits, Digits};
 use ngram_store::limits::MAX_SHARDS;
-use ngram_store::{ModelOrder, Schema, Tokens, ValueKind};
-use redis::Cmd;
+use ngram_store::{Preparation, Schema, Tokens, ValueKind};
 
-use crate::server::command;
+use super::settings::{Layout, as_counts};
+use crate::table::JobArgs;
 
 /// What `load`, `count`, `import` and `merge` share.
 #[derive(clap::Args)]
 pub struct TargetArgs {
-    /// The table's key
-    pub table: OsString,
-    /// Swap out an existing table, once the new one is complete
+    #[command(flatten)]
+    pub job: JobArgs,
+    /// Swap out an existing table once the new one is complete, and keep its settings
     #[arg(long)]
     pub replace: bool,
-    /// Add to the counts of the table, in place, creating it if need be
+    /// Add to the counts of the table, all or none, creating it if need be
     #[arg(long, conflicts_with = "replace")]
     pub add: bool,
     /// What the values are [default: int]
@@ -39,16 +40,51 @@ pub struct TargetArgs {
     #[arg(long, help_heading = "Table", value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=i64::from(MAX_SHARDS)))]
     pub shards: Option<u16>,
-    /// Set by the commands that make a model.
-    #[arg(skip)]
-    pub model: Option<ModelOrder>,
+    /// Do not take these over from the table that is replaced, or from the sources
+    #[arg(
+        long,
+        help_heading = "Table",
+        value_name = "SETTING,...",
+        value_delimiter = ','
+    )]
+    pub without: Vec<Setting>,
     #[command(flatten)]
     pub sort: SortArgs,
 }
 
+/// What a table can be without, and so no other flag can override.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Setting {
+    Tokens,
+    Ids,
+    Model,
+    Preparation,
+    Shards,
+    Bits,
+    Ttl,
+}
+
 impl TargetArgs {
     pub fn key(&self) -> &[u8] {
-        self.table.as_encoded_bytes()
+        self.job.key()
+    }
+
+    pub fn drops(&self, setting: Setting) -> bool {
+        self.without.contains(&setting)
+    }
+
+    /// What `--without` leaves of settings that would be taken over.
+    pub fn inherit(&self, mut schema: Schema) -> Schema {
+        let drops_tokens = self.drops(Setting::Tokens);
+        if drops_tokens || self.drops(Setting::Model) {
+            schema = as_counts(schema);
+        }
+        if drops_tokens || self.drops(Setting::Preparation) {
+            schema.preparation = Preparation::default();
+        }
+        schema.tokens.take_if(|_| drops_tokens);
+        schema.ids.take_if(|_| self.drops(Setting::Ids));
+        schema
     }
 
     /// The flags' settings, and `base` for those not given.
@@ -57,60 +93,89 @@ impl TargetArgs {
             values: self.values.unwrap_or(base.values),
             tokens: self.tokens.or(base.tokens),
             ids: self.ids.or(base.ids),
-            model: self.model.or(base.model),
-            preparation: base.preparation,
+            ..base
         }
     }
 }
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct LayoutArgs {
     /// [default: the server's ngram.default-layout]
     #[arg(long, help_heading = "Table", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(["packed", "hashes"]).map(|n| n.to_lowercase()))]
-    pub layout: Option<String>,
+    layout: Option<String>,
     /// Hashes layout: the recipe's bits setting [default: sized from the input]
     #[arg(long, help_heading = "Table", conflicts_with_all = ["capacity", "shards"])]
-    #[arg(value_parser = value_parser!(u8).range(1..=64))]
-    pub bits: Option<u8>,
+    #[arg(value_parser = value_parser!(i64).try_map(Bits::new))]
+    bits: Option<Bits>,
     /// Hashes layout: size the buckets for this many entries
     #[arg(long, help_heading = "Table", value_name = "ENTRIES")]
     #[arg(conflicts_with = "shards", value_parser = value_parser!(i64).range(1..))]
-    pub capacity: Option<i64>,
+    capacity: Option<i64>,
     /// Hashes layout: borrow the buckets under this prefix; "" is the recipe's own
     #[arg(long, help_heading = "Table", conflicts_with = "shards")]
-    pub prefix: Option<OsString>,
+    prefix: Option<OsString>,
 }
 
 impl LayoutArgs {
-    pub fn packed() -> Self {
+    pub fn named(layout: Option<String>) -> Self {
         Self {
-            layout: Some("packed".to_owned()),
+            layout,
             ..Self::default()
         }
     }
 
-    pub fn is_sized(&self) -> bool {
-        self.bits.is_some() || self.capacity.is_some()
+    /// The flags' layout, and `base` for what they leave open. `None` is the server's default.
+    pub fn over(&self, base: Option<Layout>, args: &TargetArgs) -> Result<Option<Layout>> {
+        let bits = (self.bits).or(self.capacity.map(|n| Bits::for_capacity(n as u64)));
+        let prefix = (self.prefix.clone()).map(OsString::into_encoded_bytes);
+        let (name, is_sized) = (self.layout.as_deref(), bits.is_some() || prefix.is_some());
+        ensure!(
+            name != Some("packed") || !is_sized,
+            "--bits, --capacity and --prefix belong to --layout hashes"
+        );
+        ensure!(
+            name != Some("hashes") || args.shards.is_none(),
+            "--shards needs --layout packed"
+        );
+        Ok(Some(match (args.shards, base) {
+            (Some(count), _) => Layout::Sharded(count),
+            (
+                _,
+                Some(Layout::Hashes {
+                    bits: old,
+                    prefix: borrowed,
+                }),
+            ) if name != Some("packed") => {
+                let bits = bits.or(old.filter(|_| !args.drops(Setting::Bits)));
+                let prefix = prefix.or(borrowed);
+                Layout::Hashes { bits, prefix }
+            }
+            _ if is_sized || name == Some("hashes") => Layout::Hashes { bits, prefix },
+            (_, Some(sharded @ Layout::Sharded(_))) if !args.drops(Setting::Shards) => sharded,
+            (_, None) if name.is_none() => return Ok(None),
+            _ => Layout::Packed,
+        }))
     }
 
-    pub fn asks_for_hashes(&self) -> bool {
-        self.layout.as_deref() == Some("hashes") || self.is_sized() || self.prefix.is_some()
-    }
-
-    pub fn prefix(&self) -> Option<&[u8]> {
-        (self.prefix.as_deref()).map(|prefix| prefix.as_encoded_bytes())
-    }
-
-    pub fn create_command(&self, key: &[u8], schema: Schema) -> Cmd {
-        // An option that is `None` adds no argument.
-        let mut create = command("NGRAM.CREATE", key);
-        (create.arg(schema.options()))
-            .arg(self.layout.as_ref().map(|layout| ("LAYOUT", layout)))
-            .arg(self.bits.map(|bits| ("BITS", bits)))
-            .arg(self.capacity.map(|capacity| ("CAPACITY", capacity)))
-            .arg(self.prefix().map(|prefix| ("PREFIX", prefix)));
-        create
+    /// The flag that would change a table's layout, if one would.
+    pub fn clash(&self, layout: &Layout, args: &TargetArgs) -> Result<Option<&'static str>> {
+        let flag = match self {
+            _ if args.shards.is_some() => "--shards",
+            Self { bits: Some(_), .. } => "--bits",
+            Self {
+                capacity: Some(_), ..
+            } => "--capacity",
+            Self {
+                prefix: Some(_), ..
+            } => "--prefix",
+            Self {
+                layout: Some(_), ..
+            } => "--layout",
+            _ => "--without",
+        };
+        let asked = self.over(Some(layout.clone()), args)?;
+        Ok((asked.as_ref() != Some(layout)).then_some(flag))
     }
 }
 

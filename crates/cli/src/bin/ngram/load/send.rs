@@ -1,15 +1,13 @@
-//! Chunks to the server, a few at a time.
+//! Chunks to staged tables, a few at a time, while another thread makes the next.
 
 use std::panic::resume_unwind;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
 use anyhow::Result;
-use indicatif::HumanCount;
-use ngram_store::chunk;
+use ngram_store::chunk::{MAX_BYTES, MAX_ENTRIES};
 
-use super::chunks::{Content, Destination, Parcel};
-use crate::output::Entries;
+use super::sink::Parcel;
 use crate::server::{Pipeline, Request, Server, command, parse};
 use crate::signals;
 
@@ -18,113 +16,76 @@ const CHUNKS_IN_FLIGHT: usize = 4;
 /// Chunks are made in bursts and answered in bursts, so without a queue each side waits for the other.
 const CHUNKS_QUEUED: usize = 48;
 
-/// What became of the entries that were sent.
-#[derive(Default)]
-pub struct Receipt {
-    /// How many the server acknowledged.
-    pub stored: u64,
-    /// How many of those were new to each key.
-    pub new: Vec<u64>,
-    /// How many were in chunks whose reply never came.
-    pub in_doubt: u64,
-}
-
-impl Receipt {
-    /// How far a write in place got.
-    pub fn so_far(&self, destination: &str) -> String {
-        let stored = Entries(self.stored);
-        match self.in_doubt {
-            0 => format!("{stored} went into {destination}, and the rest did not"),
-            unanswered => format!(
-                "{stored} went into {destination}, another {} may have, and the rest did not",
-                HumanCount(unanswered)
-            ),
-        }
-    }
-}
-
-/// Sends every entry. The receipt is exact even after a failure.
-pub fn send(server: &mut Server, to: &Destination, content: Content) -> (Receipt, Result<()>) {
+/// Sends all that `make` puts in its queue. Returns how many entries each key should then have.
+/// Only where the caller will check those counts may a chunk be sent again: a server that has
+/// dropped the connection may also have restarted, and lost earlier chunks.
+pub fn send(
+    server: &mut Server,
+    keys: &[Vec<u8>],
+    may_repeat: bool,
+    make: impl FnOnce(SyncSender<Parcel>) -> Result<()> + Send,
+) -> Result<Vec<u64>> {
     let mut sender = Sender {
-        to,
+        keys,
+        may_repeat,
         pipeline: Pipeline::new(server),
         weight_in_flight: 0,
-        receipt: Receipt {
-            new: vec![0; to.keys.len()],
-            ..Receipt::default()
-        },
+        entries: vec![0; keys.len()],
     };
     let mut outcome = thread::scope(|scope| {
         let (queue, parcels) = mpsc::sync_channel(CHUNKS_QUEUED);
-        let cutter = scope.spawn(|| content.cut(to, queue));
-        let sent = parcels
-            .into_iter()
-            .try_for_each(|parcel| sender.send(parcel));
-        sent.and(cutter.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        let maker = scope.spawn(|| make(queue));
+        let sent = (parcels.into_iter()).try_for_each(|parcel| sender.send(parcel));
+        sent.and(maker.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
     while sender.pipeline.in_flight() > 0 {
         outcome = outcome.and(sender.receive());
     }
-    (sender.receipt, outcome)
+    outcome.and(Ok(sender.entries))
 }
 
 struct Sender<'a> {
-    to: &'a Destination<'a>,
-    pipeline: Pipeline<'a, Batch>,
+    keys: &'a [Vec<u8>],
+    may_repeat: bool,
+    /// Each request is labelled with its parcel, less the chunk, and its weight.
+    pipeline: Pipeline<'a, (Parcel, usize)>,
     weight_in_flight: usize,
-    receipt: Receipt,
-}
-
-struct Batch {
-    part: usize,
-    entries: u64,
-    /// What it counts for against the limit in flight: its entries, or more if they are large.
-    weight: usize,
+    entries: Vec<u64>,
 }
 
 impl Sender<'_> {
-    fn send(
-        &mut self,
-        Parcel {
-            part,
-            entries,
-            chunk,
-        }: Parcel,
-    ) -> Result<()> {
-        let full = self.to.pace.chunk_entries();
-        let weight = (chunk.len() * chunk::MAX_ENTRIES / chunk::MAX_BYTES).clamp(entries, full);
-        while self.weight_in_flight + weight > CHUNKS_IN_FLIGHT * full {
+    fn send(&mut self, mut parcel: Parcel) -> Result<()> {
+        // A chunk that is full, of entries or of bytes, weighs MAX_ENTRIES.
+        let weight = (parcel.entries * MAX_ENTRIES / parcel.most_entries)
+            .max(parcel.chunk.len() * MAX_ENTRIES / MAX_BYTES);
+        while self.weight_in_flight + weight > CHUNKS_IN_FLIGHT * MAX_ENTRIES {
             self.receive()?;
         }
         signals::check()?;
         // XX, so that a key that has lapsed fails the load rather than starting afresh.
-        let mut load = command("NGRAM.LOADCHUNK", &self.to.keys[part]);
-        load.arg(chunk).arg(self.to.add.then_some("ADD")).arg("XX");
-        load.arg(
-            self.to
-                .names_shards
-                .then_some(("SHARD", part, self.to.keys.len())),
-        );
-        let batch = Batch {
-            part,
-            entries: entries as u64,
-            weight,
+        let mut load = command("NGRAM.LOADCHUNK", &self.keys[parcel.part]);
+        load.arg(std::mem::take(&mut parcel.chunk));
+        load.arg((parcel.adds.then_some("ADD"), "XX"));
+        let request = match self.may_repeat && !parcel.adds {
+            true => Request::repeatable(&load),
+            false => Request::once(&load),
         };
-        self.pipeline.send(Request::once(&load), batch);
+        self.pipeline.send(request, (parcel, weight));
         self.weight_in_flight += weight;
         Ok(())
     }
 
     fn receive(&mut self) -> Result<()> {
-        let Some((batch, reply)) = self.pipeline.receive() else {
-            return Ok(());
-        };
-        self.weight_in_flight -= batch.weight;
-        if reply.as_ref().is_err_and(|failure| failure.may_have_run()) {
-            self.receipt.in_doubt += batch.entries;
+        if let Some(((parcel, weight), reply)) = self.pipeline.receive() {
+            self.weight_in_flight -= weight;
+            // The reply counts the new entries, which are none when a chunk comes a second time.
+            let new: u64 = parse(reply?)?;
+            self.entries[parcel.part] += if parcel.adds {
+                new
+            } else {
+                parcel.entries as u64
+            };
         }
-        self.receipt.new[batch.part] += parse::<u64>(reply?)?;
-        self.receipt.stored += batch.entries;
         Ok(())
     }
 }

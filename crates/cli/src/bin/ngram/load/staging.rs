@@ -4,69 +4,113 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use ngram_store::chunk::ChunkWriter;
-use ngram_store::{Schema, shard};
-use redis::{Cmd, Value, cmd};
+use anyhow::{Context, Result, ensure};
+use ngram_store::Schema;
+use redis::cmd;
 
+use super::scratch;
+use super::settings::Layout;
 use crate::output::{Text, note};
-use crate::server::{Pipeline, Request, Server, Walk, command, parse};
+use crate::server::{Request, Server, Walk, command};
 use crate::table::{Placement, Table, bucket_pattern};
 
-const TTL_SECONDS: u64 = 60;
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
-/// Renewing and tidying up do not wait long for a server in trouble. A renewal is soon tried again,
-/// and a key that is not tidied away lapses by its TTL.
-const CHORE_TIMEOUT: Duration = Duration::from_secs(2);
+pub const LAPSED: &str = "its staging key lapsed or was deleted, as happens if the loader is \
+    suspended for a minute or the server evicts keys";
 
-/// Whatever has not been swapped in is removed when this is dropped.
+/// Its keys are removed when this is dropped.
 pub struct Staging {
-    pub keys: Vec<Vec<u8>>,
-    /// The staging table, if it has the hashes layout.
-    hashes: Option<Table>,
+    /// The keys that take the entries.
+    pub parts: Vec<Vec<u8>>,
+    /// The table that they make up, unless they are additions to another's shards.
+    pub table: Option<Table>,
+    keys: Vec<Vec<u8>>,
     janitor: Server,
-    /// The renewing thread runs until this hangs up.
-    _alive: mpsc::Sender<()>,
+    /// The renewing thread takes keys to renew from this, and runs until it hangs up.
+    renewed: mpsc::Sender<Vec<Vec<u8>>>,
 }
 
 impl Staging {
-    /// One staging table for each destination, made by `create` from its index and key.
-    pub fn create(
-        server: &mut Server,
-        destinations: &[Vec<u8>],
-        create: impl Fn(usize, &[u8]) -> Cmd,
-    ) -> Result<Self> {
-        let keys: Vec<_> = (destinations.iter().map(|key| beside(key, "loading"))).collect();
-        let (alive, hang_up) = mpsc::channel();
-        let (mut renewer, renewed) = (server.twin(CHORE_TIMEOUT), keys.clone());
-        thread::spawn(move || {
-            while hang_up.recv_timeout(RENEWAL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                try_each(&mut renewer, renewed.iter().map(|key| expire(key)));
-            }
-        });
-        let mut staging = Self {
-            keys,
-            hashes: None,
-            janitor: server.twin(CHORE_TIMEOUT),
-            _alive: alive,
-        };
-        let creations = (staging.keys.iter().enumerate())
-            .map(|(index, key)| Request::transaction(key, &[create(index, key), expire(key)]));
-        for replies in server.call_each::<Value>(creations)? {
-            without_errors(replies)?;
+    /// A whole table that can take the place of `key`, or be added to it if that is one key.
+    pub fn table(server: &mut Server, key: &[u8], schema: Schema, layout: &Layout) -> Result<Self> {
+        let (mut staging, staged) = (Self::new(server), scratch::beside(key));
+        let mut create = scratch::create(&staged, schema, Some(layout));
+        if let Layout::Sharded(_) = layout {
+            let generation = format!("{:08x}", fastrand::u32(..));
+            create.arg(("ORIGIN", key, "GENERATION", generation));
         }
-        if let [key] = &staging.keys[..] {
-            staging.hashes = Table::find(server, key)?.filter(Table::is_hashes);
+        staging.own(vec![staged.clone()]);
+        scratch::make(server, &[create])?;
+        let table = Table::find(server, &staged)?.context(LAPSED)?;
+        match layout {
+            Layout::Sharded(_) => staging.make_shards(server, table.parts().to_vec(), schema)?,
+            _ => staging.parts = vec![staged],
         }
+        staging.table = Some(table);
         Ok(staging)
     }
 
-    /// Refuses a table with fewer entries than it was sent. A replica that takes over may lack
-    /// chunks that its primary had acknowledged.
+    /// What is to be added to each shard of a table.
+    pub fn beside_shards(server: &mut Server, table: &Table, schema: Schema) -> Result<Self> {
+        let (mut staging, suffix) = (Self::new(server), scratch::suffix());
+        let keys = (table.parts().iter()).map(|shard| [shard, suffix.as_bytes()].concat());
+        staging.make_shards(server, keys.collect(), schema)?;
+        Ok(staging)
+    }
+
+    fn new(server: &Server) -> Self {
+        let (renewed, more_keys) = mpsc::channel::<Vec<Vec<u8>>>();
+        let (mut renewer, mut keys) = (server.janitor(), Vec::new());
+        thread::spawn(move || {
+            loop {
+                match more_keys.recv_timeout(RENEWAL_INTERVAL) {
+                    Ok(more) => keys.extend(more),
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    Err(_) => renewer.try_each(keys.iter().map(|key| scratch::renew(key))),
+                }
+            }
+        });
+        Self {
+            parts: Vec::new(),
+            table: None,
+            keys: Vec::new(),
+            janitor: server.janitor(),
+            renewed,
+        }
+    }
+
+    fn own(&mut self, keys: Vec<Vec<u8>>) {
+        self.keys.extend_from_slice(&keys);
+        (self.renewed.send(keys)).expect("the thread runs until this hangs up");
+    }
+
+    fn make_shards(
+        &mut self,
+        server: &mut Server,
+        keys: Vec<Vec<u8>>,
+        schema: Schema,
+    ) -> Result<()> {
+        let creations = Vec::from_iter(keys.iter().enumerate().map(|(index, key)| {
+            let mut create = scratch::create(key, schema, None);
+            create.arg(("SHARD", index, keys.len()));
+            create
+        }));
+        self.own(keys.clone());
+        self.parts = keys;
+        scratch::make(server, &creations)
+    }
+
+    /// Leaves the keys alone from now on, since they may be part of the table or of its job.
+    pub fn disown(&mut self) {
+        self.keys.clear();
+    }
+
+    /// Refuses packed parts with fewer entries than they were sent. A replica that takes over may
+    /// lack chunks that its primary had acknowledged.
     pub fn check_complete(&self, server: &mut Server, sent: &[u64]) -> Result<()> {
-        let lengths = (self.keys.iter()).map(|k| Request::repeatable(&command("NGRAM.LEN", k)));
+        let lengths = (self.parts.iter()).map(|k| Request::repeatable(&command("NGRAM.LEN", k)));
         let held: Vec<u64> = server.call_each(lengths)?;
-        for ((key, held), sent) in self.keys.iter().zip(held).zip(sent) {
+        for ((key, held), sent) in self.parts.iter().zip(held).zip(sent) {
             ensure!(
                 held == *sent,
                 "the staging key {} holds {held} of the {sent} entries sent to it, as can happen \
@@ -80,10 +124,14 @@ impl Staging {
     /// Whether a key is known to be gone. If so, it removes any buckets that the key has left
     /// behind, so it must not be called once a swap may have renamed the key.
     pub fn sweep_if_lapsed(&mut self) -> bool {
-        let checks = (self.keys.iter()).map(|key| Request::repeatable(&command("EXISTS", key)));
-        let found = self.janitor.call_each::<bool>(checks);
-        let has_lapsed = found.is_ok_and(|found| found.contains(&false));
-        if let Some(table) = self.hashes.as_ref().filter(|_| has_lapsed) {
+        let mut is_gone = |key: &Vec<u8>| Table::find(&mut self.janitor, key).map(|t| t.is_none());
+        let gone = self
+            .keys
+            .iter()
+            .map(&mut is_gone)
+            .find(|gone| !matches!(gone, Ok(false)));
+        let has_lapsed = matches!(gone, Some(Ok(true)));
+        if let Some(table) = self.table.as_ref().filter(|_| has_lapsed) {
             sweep_buckets(&mut self.janitor, table);
         }
         has_lapsed
@@ -93,7 +141,7 @@ impl Staging {
 impl Drop for Staging {
     fn drop(&mut self) {
         let drops = self.keys.iter().map(|key| command("NGRAM.DROP", key));
-        try_each(&mut self.janitor, drops);
+        self.janitor.try_each(drops);
     }
 }
 
@@ -110,7 +158,7 @@ fn sweep_buckets(server: &mut Server, staging: &Table) {
     let filters = ("MATCH", bucket_pattern(prefix, *bits), "COUNT", 500);
     let scan = |at: &[u8]| Request::repeatable(cmd("SCAN").arg(at).arg(&filters));
     let mut sweep = || {
-        let mut walk = Walk::unordered();
+        let mut walk = Walk::new();
         while let Some(keys) = walk.next_page::<Vec<Vec<u8>>>(server, scan)? {
             let unlinks = (keys.iter()).map(|key| Request::repeatable(&command("UNLINK", key)));
             server.call_each::<()>(unlinks)?;
@@ -122,77 +170,5 @@ fn sweep_buckets(server: &mut Server, staging: &Table) {
             "ngram: hashes whose keys start with {} may be left over, and can be deleted: {error:#}",
             Text(prefix)
         ));
-    }
-}
-
-/// Runs a whole load's commands on an empty table that never outlives the transaction. That shows
-/// up bad settings and missing permissions before any input is read.
-pub fn rehearse(
-    server: &mut Server,
-    destination: &[u8],
-    create: impl Fn(&[u8]) -> Cmd,
-    schema: Schema,
-) -> Result<Table> {
-    let key = &beside(destination, "loading")[..];
-    let empty = ChunkWriter::new(schema).finish();
-    let steps = [
-        create(key),
-        expire(key),
-        command("NGRAM.INFO", key),
-        command("NGRAM.LOADCHUNK", key).arg(empty).arg("XX").clone(),
-        command("RENAME", key).arg(key).clone(),
-        command("RENAMENX", key).arg(key).clone(),
-        command("UNLINK", key),
-        command("PERSIST", key),
-        command("NGRAM.LEN", key),
-        command("NGRAM.DROP", key),
-    ];
-    let mut replies = without_errors(server.call(Request::transaction(key, &steps))?)?;
-    Table::from_info(key, &parse(replies.swap_remove(2))?)
-}
-
-/// A fresh key in the slot of `key`. It starts with `key`, for the sake of ACL patterns, unless a
-/// stray brace there would spoil the hash tag.
-pub fn beside(key: &[u8], purpose: &str) -> Vec<u8> {
-    let slot = shard::slot(key);
-    // Short, because a hashes table names every bucket after the key that it was created under.
-    let unique = format!(":{purpose}:{:08x}", fastrand::u32(..));
-    let tag = format!("{{{}}}", shard::tag(slot));
-    let (unique, tag) = (unique.as_bytes(), tag.as_bytes());
-    ([[key, unique, b""].concat(), [key, unique, tag].concat()].into_iter())
-        .find(|name| name.contains(&b'}') && shard::slot(name) == slot)
-        .unwrap_or_else(|| [tag, key, unique].concat())
-}
-
-pub fn expire(key: &[u8]) -> Cmd {
-    command("EXPIRE", key).arg(TTL_SECONDS).clone()
-}
-
-/// The replies of a transaction, or the first error among them.
-fn without_errors(replies: Value) -> Result<Vec<Value>> {
-    let replies = replies.into_sequence().unwrap_or_default();
-    replies.iter().try_for_each(super::swap::check_step)?;
-    Ok(replies)
-}
-
-/// Sends every command, whatever becomes of the others.
-pub fn try_each(server: &mut Server, commands: impl Iterator<Item = Cmd>) {
-    let mut pipeline = Pipeline::new(server);
-    commands.for_each(|command| pipeline.send(Request::repeatable(&command), ()));
-    while pipeline.receive().is_some() {}
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn staging_keys_share_the_slot_of_any_name() {
-        for name in ["zh", "", "{user}:zh", "a{b", "a{}b", "a}b", "}{", "{}{x}"] {
-            let key = beside(name.as_bytes(), "loading");
-            assert_eq!(shard::slot(&key), shard::slot(name.as_bytes()), "{name}");
-            assert_ne!(key, beside(name.as_bytes(), "loading"));
-        }
-        assert!(beside(b"zh", "loading").starts_with(b"zh:loading:"));
     }
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value as Json, json};
 
-use super::plan::{Plan, describe};
-use super::send::Receipt;
+use super::audit;
+use super::plan::{Mode, Plan};
+use super::settings::describe;
 use crate::output::{Entries, Text};
 use crate::server::Server;
 use crate::table::{Table, TableStats, warn_if_immovable};
@@ -17,44 +18,48 @@ pub struct Summary {
     key: Vec<u8>,
     was_added: bool,
     entries: u64,
-    new: u64,
+    /// `None` if the end of the job was not seen.
+    new: Option<u64>,
     settings: Option<String>,
     /// Of the whole table, as it now is.
     pub stats: Option<TableStats>,
 }
 
 impl Summary {
-    pub(super) fn new(plan: &Plan, receipt: &Receipt) -> Self {
-        let new = receipt.new.iter().sum();
+    pub(super) fn new(plan: &Plan, entries: u64, new: Option<u64>) -> Self {
         Self {
             key: plan.args.key().to_vec(),
             was_added: plan.args.add,
-            // A model that is the sum of several is sent a gram once for each.
-            entries: match plan.schema.model {
-                Some(_) if !plan.args.add => new,
-                _ => receipt.stored,
-            },
+            entries,
             new,
             settings: None,
             stats: None,
         }
     }
 
-    pub(super) fn inspect(&mut self, server: &mut Server) -> Result<()> {
-        let table = Table::open(server, &self.key)?;
-        self.settings = Some(describe(&table));
-        self.stats = table.stats(server)?;
-        if let Some(stats) = &self.stats {
-            warn_if_immovable(server, &table, stats.largest_part);
+    pub(super) fn inspect(&mut self, server: &mut Server, plan: &Plan) -> Result<()> {
+        let look = |server: &mut Server, table: Table| Ok((table.stats(server)?, table));
+        let (stats, table) = Table::read(server, &self.key, look)?;
+        let was_applied = matches!(plan.mode, Mode::Apply(_));
+        if table.is_hashes() && was_applied && self.new.is_some() {
+            audit::check_buckets(server, plan, &table, self.entries)?;
         }
+        if let Some(stats) = &stats {
+            warn_if_immovable(server, &table, stats.largest_part);
+            if was_applied && !self.was_added {
+                self.entries = stats.entries;
+            }
+        }
+        (self.settings, self.stats) = (Some(describe(&table)), stats);
         Ok(())
     }
 
     pub fn text(&self, elapsed: Duration) -> String {
         let (name, entries) = (Text(&self.key), Entries(self.entries));
-        let mut text = match self.was_added {
-            true => format!("Added {entries} ({} new) to {name}", HumanCount(self.new)),
-            false => format!("Loaded {entries} into {name}"),
+        let mut text = match (self.was_added, self.new) {
+            (true, Some(new)) => format!("Added {entries} ({} new) to {name}", HumanCount(new)),
+            (true, None) => format!("Added {entries} to {name}"),
+            _ => format!("Loaded {entries} into {name}"),
         };
         let seconds = elapsed.as_secs_f64();
         let rate = HumanCount((self.entries as f64 / seconds) as u64);

@@ -1,139 +1,129 @@
-//! Putting finished tables in place.
+//! Putting a finished table in place, and removing the one that was there.
+
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use redis::{Cmd, Value};
 
-use super::audit;
-use super::plan::Plan;
-use super::staging::{Staging, beside, expire, try_each};
-use crate::output::{Text, note};
-use crate::server::{Failure, Request, Server, command, failure};
+use super::options::Setting;
+use super::plan::{Mode, Plan};
+use crate::output::note;
+use crate::server::{Request, Server, code, command};
+use crate::table::{Job, Table, drop_keys, sweep};
 
-pub const LAPSED: &str = "its staging key lapsed or was deleted, as happens if the loader is \
-    suspended for a minute or the server evicts keys";
+/// How long the old shards refuse writes, so that none is lost between their check and the swap.
+const HOLD: Duration = Duration::from_secs(10);
 
-/// Swaps in each staging table, and then the descriptor of a sharded table that lacks one. The
-/// error says what that leaves.
-pub fn swap_in(
-    server: &mut Server,
-    plan: &Plan,
-    staging: &mut Staging,
-    destinations: &[Vec<u8>],
-) -> Result<()> {
-    let is_visible = (plan.existing.as_ref()).is_some_and(|table| table.shards().is_some());
-    let mut swap = Swap {
-        server,
-        replace: plan.args.replace,
-        displaced: Vec::new(),
-    };
-    let mut swapped = 0;
-    let mut outcome = (staging.keys.iter().zip(destinations)).try_for_each(|(staged, key)| {
-        swap.rename(staged, key)?;
-        swapped += 1;
-        Ok(())
-    });
-    staging.keys.drain(..swapped);
-    if let Some(count) = plan.shards.filter(|_| outcome.is_ok() && !is_visible) {
-        let mut create = plan.create_command(plan.args.key());
-        outcome = swap.describe(plan.args.key(), create.arg("SHARDS").arg(count));
-    }
-    swap.free_displaced();
-    let Err(error) = outcome else {
-        return Ok(());
-    };
-    let name = plan.name();
-    let in_doubt = failure(&error).is_some_and(Failure::may_have_run);
-    let was_last_step = plan.shards.is_none() || swapped == destinations.len();
-    if is_visible && (swapped > 0 || in_doubt) {
-        let count = destinations.len();
-        let rest = match in_doubt {
-            true => "the next is wholly old or wholly new, and any after it are old",
-            false => "and the rest are old",
+#[derive(Debug, thiserror::Error)]
+#[error("the key was created during the load; use --replace or --add")]
+pub struct Taken;
+
+/// Gives the plan's key to `staged`, whose parts were `sent` so many entries.
+pub fn swap_in(server: &mut Server, plan: &Plan, staged: &Table, sent: &[u64]) -> Result<()> {
+    let (key, job) = (plan.args.key(), &plan.job);
+    let mut replace = command("NGRAM.REPLACE", key);
+    replace.arg((&staged.key, "JOB", job.id()));
+    replace.arg((!plan.args.replace).then_some("NX"));
+    if staged.shards().is_some() {
+        let keep = |(shard, entries): (&Vec<u8>, _)| {
+            Request::repeatable(command("NGRAM.JOB", shard).arg(("KEEP", entries)))
         };
-        bail!(
-            "{error:#}; the first {swapped} of the {count} shards of {name} are new, {rest}; run the same command again"
-        );
+        server.call_each::<()>(staged.parts().iter().zip(sent).map(keep))?;
+        job.baseline.await_replicas(server)?;
+    } else if !staged.is_hashes() {
+        replace.arg(("ENTRIES", sent[0]));
     }
-    if in_doubt && was_last_step {
-        bail!("{error:#} during the swap; {name} is either wholly new or as it was");
-    }
-    // No descriptor leads to these shards, so nobody has seen them.
-    let orphans = destinations[..swapped + usize::from(in_doubt)].iter();
-    try_each(server, orphans.map(|key| command("NGRAM.DROP", key)));
-    if swapped == 0 && !in_doubt {
-        staging.sweep_if_lapsed();
-    }
-    bail!("{error:#}; {}", audit::untouched(server, plan))
-}
-
-struct Swap<'s> {
-    server: &'s mut Server,
-    replace: bool,
-    /// Where the old tables have gone.
-    displaced: Vec<Vec<u8>>,
-}
-
-impl Swap<'_> {
-    fn rename(&mut self, staged: &[u8], key: &[u8]) -> Result<()> {
-        // RENAME would carry the TTL over. Should the key be taken, the TTL goes back on.
-        let steps = [
-            command("PERSIST", staged),
-            command("RENAMENX", staged).arg(key).clone(),
-            expire(staged),
-        ];
-        match &self.run(key, &steps)?[1] {
-            Value::Int(1) => Ok(()),
-            Value::Int(_) => bail!(
-                "the key {} was created during the load; use --replace or --add",
-                Text(key)
-            ),
-            _ => bail!("the new table is gone: {LAPSED}"),
+    let mut held = Vec::new();
+    if let (Mode::Rebuild(stamps), Some(old)) = (&plan.mode, &plan.existing) {
+        match old.shards() {
+            Some(_) => held.extend(old.parts().iter().zip(stamps)),
+            None => drop(replace.arg(stamps.first().map(|stamp| ("UNCHANGED", stamp)))),
         }
     }
-
-    fn describe(&mut self, key: &[u8], create: &Cmd) -> Result<()> {
-        check_step(&self.run(key, std::slice::from_ref(create))?[0])
+    let holds = |time: Duration| {
+        held.iter().map(move |(shard, stamp)| {
+            (command("NGRAM.JOB", shard).arg(("HOLD", stamp, time.as_millis() as u64))).clone()
+        })
+    };
+    // A request is given up after twice its timeout, and so the swap comes before a hold ends.
+    let mut quick = (!held.is_empty()).then(|| server.twin(HOLD / 5));
+    let server = quick.as_mut().unwrap_or(server);
+    let swap = |server: &mut Server| {
+        if let (Mode::Rebuild(_), Some(old)) = (&plan.mode, &plan.existing) {
+            server.call_each::<()>(holds(HOLD).map(|hold| Request::repeatable(&hold)))?;
+            old.check_is(Table::find(server, key)?.as_ref())?;
+        }
+        job.decide(server, |server| {
+            server.call::<()>(Request::repeatable(&replace))
+        })
+    };
+    let error = loop {
+        match swap(server) {
+            Ok(()) => return Ok(()),
+            Err(error) if code(&error) != Some("JOBRUNNING") => break error,
+            Err(_) => {
+                server.try_each(holds(Duration::ZERO));
+                clear_job(server, key)?;
+            }
+        }
+    };
+    if code(&error).is_some() {
+        server.try_each(holds(Duration::ZERO));
     }
-
-    /// Runs steps that fill `key`, as one transaction, and gives their replies.
-    ///
-    /// A transaction goes on after a failed step, so the old table is never deleted in it. It is
-    /// moved out of the way, and moved back by a RENAMENX that can only succeed if nothing took its
-    /// place. That needs neither WATCH, which renewing the TTL would trip, nor scripts.
-    fn run(&mut self, key: &[u8], steps: &[Cmd]) -> Result<Vec<Value>> {
-        let aside = beside(key, "replaced");
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        if self.replace {
-            before.push(command("RENAME", key).arg(&aside).clone());
-            after.push(command("RENAMENX", &aside).arg(key).clone());
-            after.push(expire(&aside));
-        }
-        let transaction = Request::transaction(key, &[&before, steps, &after].concat());
-        let replies: Value = self.server.call(transaction)?;
-        let mut replies = replies.into_sequence().unwrap_or_default();
-        if self.replace && replies.last() == Some(&Value::Int(1)) {
-            self.displaced.push(aside);
-        }
-        Ok(replies.split_off(before.len()))
-    }
-
-    /// `NGRAM.DROP` stalls nobody, and takes the buckets of a hashes table with it.
-    fn free_displaced(self) {
-        let drops = (self.displaced.iter())
-            .map(|key| Request::repeatable(&command("NGRAM.DROP", key)).without_timeout());
-        if let Err(error) = self.server.call_each::<()>(drops) {
-            note(format_args!(
-                "ngram: the server will finish freeing the old table by itself: {error:#}"
-            ));
-        }
+    match code(&error) {
+        Some("EXISTS") => bail!(Taken),
+        Some("CHANGED") => bail!(
+            "{} was written during the merge, and a table with other settings would lack that \
+             write; pause its writers, and run the command again",
+            plan.name()
+        ),
+        _ => Err(error),
     }
 }
 
-/// Refuses a transaction's step that failed as it ran.
-pub fn check_step(reply: &Value) -> Result<()> {
-    if let Value::ServerError(error) = reply {
-        let message = error.details().unwrap_or(error.code());
-        bail!("the server refused: {}", Text(message.as_bytes()));
+/// Finishes the job of a sharded table that is about to be replaced. If the table has lost a key
+/// that the job needs, nothing but a replacement can mend it, so the job is given up.
+fn clear_job(server: &mut Server, key: &[u8]) -> Result<()> {
+    match Job::finish_current(server, key) {
+        Err(error) if matches!(code(&error), Some("MISSINGSHARD" | "NOSTAGED")) => {
+            let stuck = Table::find(server, key)?.and_then(|table| table.job);
+            let finish = stuck.map(|job| {
+                Request::repeatable(command("NGRAM.JOB", key).arg(("FINISH", job.id, 0, 0)))
+            });
+            server.call_each::<()>(finish).map(drop)
+        }
+        outcome => outcome,
     }
-    Ok(())
+}
+
+/// Removes what a swap has left under the key of `staged`: the old table's descriptor or buckets.
+pub fn discard_old(server: &mut Server, plan: &Plan, staged: &Table) {
+    let mut origins = vec![plan.args.key().to_vec()];
+    let mut discard = || {
+        if let Some(old) = Table::find(server, &staged.key)? {
+            if old.shards().is_some() {
+                drop_keys(server, old.parts())?;
+                origins.push(old.origin().to_vec());
+            }
+            drop_keys(server, [&old.key])?;
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = discard() {
+        note(format_args!(
+            "ngram: what is left of the old table lapses, or goes with the next --replace or \
+             `ngram drop`: {error:#}"
+        ));
+    }
+    origins.dedup();
+    for origin in origins {
+        // Leftovers do no harm, and a user who never shards may not be allowed to look for them.
+        let _ = sweep(server, &origin);
+    }
+}
+
+/// A table keeps its key's TTL through a replacement, unless the flags say otherwise.
+pub fn settle_ttl(server: &mut Server, plan: &Plan) -> Result<()> {
+    let drops = plan.args.replace && plan.args.drops(Setting::Ttl);
+    let persist = drops.then(|| Request::repeatable(&command("PERSIST", plan.args.key())));
+    server.call_each::<()>(persist).map(drop)
 }

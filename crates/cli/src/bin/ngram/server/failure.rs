@@ -78,8 +78,14 @@ impl Failure {
         }
     }
 
+    pub fn is_unknown_command(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.starts_with("unknown command"))
+    }
+
+    /// A server that becomes a replica answers its blocked clients with `UNBLOCKED`, whatever
+    /// becomes of their commands.
     pub fn may_have_run(&self) -> bool {
-        matches!(self, Self::Lost { .. })
+        matches!(self, Self::Lost { .. }) || self.code() == Some("UNBLOCKED")
     }
 }
 
@@ -120,6 +126,10 @@ fn explain(address: &str, code: &str, message: &str) -> String {
         ),
         ("READONLY", _) => format!("{address} is a read-only replica; give its primary's URL"),
         ("LOADING", _) => format!("{address} is still loading its data; try again when it is done"),
+        ("STALECURSOR", _) => format!(
+            "{address} no longer has the state that was being read, as after a restart, a failover \
+             or a move of the key, or when memory runs short; run the command again"
+        ),
         ("ERR", _) => format!("{address} refused: {said}"),
         _ => format!("{address} refused: {code} {said}"),
     }

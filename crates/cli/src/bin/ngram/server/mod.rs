@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ngram_store::shard::{self, SLOTS};
-use redis::{FromRedisValue, Value, cmd};
+use redis::{Cmd, FromRedisValue, Value, cmd};
 
 use connection::Address;
 pub use endpoint::ConnectionArgs;
@@ -49,6 +49,8 @@ pub struct Server {
     is_standalone: bool,
     /// The node and session of the latest reply.
     last_answered: (NodeId, u64),
+    /// How many times a request has failed in a way that leaves open whether it ran.
+    doubts: u64,
 }
 
 impl Server {
@@ -61,6 +63,7 @@ impl Server {
             is_cluster: false,
             is_standalone: false,
             last_answered: (SEED, 0),
+            doubts: 0,
         };
         match server.learn_slots() {
             // A single server refuses. So may an ACL, and then redirects are enough to go on.
@@ -100,6 +103,11 @@ impl Server {
         self.endpoint.timeout
     }
 
+    /// If this has not grown during a call that failed, the request did not run.
+    pub fn doubts(&self) -> u64 {
+        self.doubts
+    }
+
     /// The node that serves a key, as far as is known.
     pub fn owner(&self, key: &[u8]) -> NodeId {
         self.owners[usize::from(shard::slot(key))]
@@ -119,6 +127,12 @@ impl Server {
             owners: self.owners.clone(),
             ..*self
         }
+    }
+
+    /// A twin for chores that the server also does by itself in time, such as freeing what is left
+    /// over. It does not wait long for a server in trouble.
+    pub fn janitor(&self) -> Self {
+        self.twin(Duration::from_secs(2))
     }
 
     pub fn call<Reply: FromRedisValue>(&mut self, request: Request) -> Result<Reply> {
@@ -143,6 +157,15 @@ impl Server {
                 None => return replies.into_iter().map(parse).collect(),
             }
         }
+    }
+
+    /// Sends every command, whatever becomes of the others.
+    pub fn try_each(&mut self, commands: impl IntoIterator<Item = Cmd>) {
+        let mut pipeline = Pipeline::new(self);
+        for command in commands {
+            pipeline.send(Request::repeatable(&command), ());
+        }
+        while pipeline.receive().is_some() {}
     }
 
     /// Who serves each slot now. A scan of all keys needs this, since no redirect leads it to the
@@ -221,7 +244,11 @@ pub fn failure(error: &anyhow::Error) -> Option<&Failure> {
     error.downcast_ref()
 }
 
-/// Whether the server answered, with an error.
+/// The first word of the server's error, if it answered with one.
+pub fn code(error: &anyhow::Error) -> Option<&str> {
+    failure(error).and_then(Failure::code)
+}
+
 pub fn is_refusal(error: &anyhow::Error) -> bool {
-    failure(error).and_then(Failure::code).is_some()
+    code(error).is_some()
 }

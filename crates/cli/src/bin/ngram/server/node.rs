@@ -57,7 +57,7 @@ impl Node {
         self.unanswered += 1;
         Ok(Ticket {
             session: self.session,
-            replies: request.replies + usize::from(asking),
+            replies: 1 + usize::from(asking),
         })
     }
 

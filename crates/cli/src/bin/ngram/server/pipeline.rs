@@ -70,6 +70,7 @@ impl<'s, Label> Pipeline<'s, Label> {
             let node = &mut self.server.nodes[flight.node.0];
             let outcome = ticket.and_then(|ticket| node.receive(ticket, timeout));
             self.server.last_answered = (flight.node, node.session);
+            self.server.doubts += u64::from(outcome.as_ref().is_err_and(Failure::may_have_run));
             match outcome {
                 Err(failure) if self.prepare_retry(&mut flight, &failure) => self.launch(flight),
                 outcome => return Some((flight.label, outcome)),
@@ -103,6 +104,8 @@ impl<'s, Label> Pipeline<'s, Label> {
                 }
                 "TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "READONLY" | "MASTERDOWN" if is_routed => {
                 }
+                // Unless someone meant to stop it, the node has just become a replica.
+                "UNBLOCKED" if !message.contains("CLIENT UNBLOCK") => {}
                 _ => return false,
             },
             // Any other node knows who has taken over, and redirects there.

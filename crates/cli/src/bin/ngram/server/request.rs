@@ -1,4 +1,4 @@
-//! A command or transaction, with where it goes and whether it may be sent twice.
+//! A command, with where it goes and whether it may be sent twice.
 
 use ngram_store::shard;
 use redis::{Arg, Cmd, cmd};
@@ -14,7 +14,6 @@ pub(super) enum Route {
 pub struct Request {
     pub(super) route: Route,
     pub(super) packed: Vec<u8>,
-    pub(super) replies: usize,
     pub(super) is_repeatable: bool,
     pub(super) has_timeout: bool,
 }
@@ -22,16 +21,18 @@ pub struct Request {
 impl Request {
     /// A command that is never sent again once it may have run. Its first argument is its key.
     pub fn once(command: &Cmd) -> Self {
-        let key = match command.args_iter().nth(1) {
-            Some(Arg::Simple(key)) => key,
-            _ => b"",
-        };
         Self {
-            route: Route::Slot(shard::slot(key)),
+            route: Route::Slot(shard::slot(Self::key_of(command))),
             packed: command.get_packed_command(),
-            replies: 1,
             is_repeatable: false,
             has_timeout: true,
+        }
+    }
+
+    pub fn key_of(command: &Cmd) -> &[u8] {
+        match command.args_iter().nth(1) {
+            Some(Arg::Simple(key)) => key,
+            _ => b"",
         }
     }
 
@@ -41,16 +42,6 @@ impl Request {
             is_repeatable: true,
             ..Self::once(command)
         }
-    }
-
-    /// Commands on keys of one slot, run as one. The reply lists theirs, errors included.
-    pub fn transaction(key: &[u8], commands: &[Cmd]) -> Self {
-        let mut request = Self::once(&cmd("MULTI")).in_slot_of(key);
-        for command in commands.iter().chain([&cmd("EXEC")]) {
-            command.write_packed_command(&mut request.packed);
-            request.replies += 1;
-        }
-        request
     }
 
     pub fn in_slot_of(mut self, key: &[u8]) -> Self {

@@ -1,4 +1,5 @@
-//! Following a cursor to its end.
+//! Following a cursor over one of the server's own hash tables, whose order each process seeds
+//! anew. The walk starts over if the connection changes, so a page can repeat an earlier one's.
 
 use anyhow::Result;
 use redis::FromRedisValue;
@@ -10,29 +11,16 @@ const START: &[u8] = b"0";
 
 pub struct Walk {
     cursor: Option<Vec<u8>>,
-    /// Whether the cursor still means the same to another process, after a failover or restart.
-    is_portable: bool,
     answered_by: Option<(NodeId, u64)>,
     pages: u64,
 }
 
 impl Walk {
-    /// For a packed table, whose cursor is a gram.
-    pub fn ordered() -> Self {
+    pub fn new() -> Self {
         Self {
             cursor: Some(START.to_vec()),
-            is_portable: true,
             answered_by: None,
             pages: 0,
-        }
-    }
-
-    /// For the server's own hash tables, whose order each process seeds anew. The walk starts over
-    /// if the connection changes, so a page can repeat an earlier one's contents.
-    pub fn unordered() -> Self {
-        Self {
-            is_portable: false,
-            ..Self::ordered()
         }
     }
 
@@ -50,8 +38,8 @@ impl Walk {
             signals::check()?;
             let (next, page): (Vec<u8>, Page) = server.call(request(cursor))?;
             let before = self.answered_by.replace(server.last_answered);
-            if self.pages > 0 && !self.is_portable && before != self.answered_by {
-                *self = Self::unordered();
+            if self.pages > 0 && before != self.answered_by {
+                *self = Self::new();
                 continue;
             }
             self.pages += 1;

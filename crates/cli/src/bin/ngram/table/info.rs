@@ -27,6 +27,7 @@ pub enum Placement {
     },
     Sharded {
         keys: Vec<Vec<u8>>,
+        origin: Vec<u8>,
     },
 }
 
@@ -56,10 +57,21 @@ pub struct TableStats {
     pub orders: BTreeMap<usize, (u64, i128)>,
     /// The index and the bytes of the largest of them.
     pub largest_part: (usize, u64),
+    /// The jobs that some of them are working off. The figures above are then partway.
+    pub jobs: Vec<JobStatus>,
 }
 
 impl TableStats {
-    pub fn add(&mut self, part: usize, fields: &Fields) -> Result<()> {
+    pub fn of(parts: &[Fields]) -> Result<Self> {
+        let mut stats = Self::default();
+        for (part, fields) in parts.iter().enumerate() {
+            stats.add(part, fields)?;
+        }
+        Ok(stats)
+    }
+
+    fn add(&mut self, part: usize, fields: &Fields) -> Result<()> {
+        self.jobs.extend(JobStatus::of(fields)?);
         let count = |name| field::<u64>(fields, name);
         self.entries += count("entries")?;
         self.bytes += count("bytes")?;
@@ -75,6 +87,50 @@ impl TableStats {
             *sums = (sums.0 + entries, sums.1 + total);
         }
         Ok(())
+    }
+}
+
+/// A job, as its table tells of it.
+#[derive(Debug, Clone)]
+pub struct JobStatus {
+    pub id: Vec<u8>,
+    /// `running` and then `done`. A descriptor's is `checking`, `committed` and then `done`.
+    pub state: String,
+    pub new: u64,
+    pub removed: u64,
+    /// How many entries it has been through, of `total`.
+    pub done: u64,
+    pub total: u64,
+    /// Why it cannot go on for now.
+    pub error: Option<Vec<u8>>,
+    /// A descriptor's job is `NGRAM.APPLY shard options ADD shard+suffix` on each shard.
+    pub options: Vec<Vec<u8>>,
+    pub suffix: Option<Vec<u8>>,
+}
+
+impl JobStatus {
+    pub fn parse(fields: Fields) -> Result<Self> {
+        let count = |name| field::<Option<u64>>(&fields, name).map(Option::unwrap_or_default);
+        Ok(Self {
+            id: field(&fields, "id")?,
+            state: field(&fields, "state")?,
+            new: count("new")?,
+            removed: count("removed")?,
+            done: count("done")?,
+            total: count("total")?,
+            error: field(&fields, "error")?,
+            options: field(&fields, "options")?,
+            suffix: field(&fields, "suffix")?,
+        })
+    }
+
+    /// The current job in a table's `NGRAM.INFO`.
+    pub fn of(info: &Fields) -> Result<Option<Self>> {
+        (field::<Option<Fields>>(info, "job")?.map(Self::parse)).transpose()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.state == "done"
     }
 }
 
@@ -116,12 +172,13 @@ pub fn layout(fields: &Fields) -> Result<Placement> {
         },
         "sharded" => Placement::Sharded {
             keys: field(fields, "shard-keys")?,
+            origin: field(fields, "origin")?,
         },
         other => bail!("this version does not know the layout {other}; upgrade ngram"),
     })
 }
 
 /// An absent field reads as nil.
-fn field<T: FromRedisValue>(fields: &Fields, name: &str) -> Result<T> {
+pub fn field<T: FromRedisValue>(fields: &Fields, name: &str) -> Result<T> {
     parse(fields.get(name).cloned().unwrap_or_default())
 }

@@ -1,31 +1,33 @@
 //! A table as the server describes it. Sharded or not, it is a list of parts that grams route to.
 
-mod dump;
+mod hashes;
 mod info;
+mod job;
 mod movability;
-#[allow(dead_code)]
 mod pages;
 mod ranking;
-#[allow(dead_code)]
+mod removal;
 mod snapshot;
-#[allow(dead_code)]
 mod union;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
-use ngram_store::ids::Bits;
 use ngram_store::{Schema, Tokens, ValueKind, limits, shard};
 use redis::FromRedisValue;
 
-pub use info::{Fields, Placement, TableStats};
+pub use hashes::bucket_pattern;
+pub use info::{Fields, JobStatus, Placement, TableStats};
+pub use job::{Change, Job, JobArgs, Open};
 pub use movability::warn_if_immovable;
-#[allow(unused_imports)]
+pub use removal::{drop_keys, orphans, sweep};
 pub use snapshot::Snapshot;
+pub use union::Union;
 
+use self::info::field;
 use crate::output::Text;
-use crate::server::{Failure, Request, Server, command, failure, parse};
+use crate::server::{Request, Server, code, command, parse};
 
 /// Short enough not to hold the server up.
 const GRAMS_PER_LOOKUP: usize = 500;
@@ -43,32 +45,36 @@ pub struct Table {
     pub key: Vec<u8>,
     pub schema: Schema,
     pub layout: Placement,
+    /// It changes when the table is replaced by one with other settings or other keys.
+    signature: Vec<u8>,
+    pub job: Option<JobStatus>,
+    /// The id of the latest job that has been committed, whether or not it has ended.
+    latest_job: Option<Vec<u8>>,
 }
 
 impl Table {
     pub fn find(server: &mut Server, key: &[u8]) -> Result<Option<Self>> {
-        // A missing key reads as an empty table, so NGRAM.INFO alone cannot tell.
-        let exists: bool = server.call(Request::repeatable(&command("EXISTS", key)))?;
-        let fields = match server.call(info_request(key)) {
-            Err(error) if failure(&error).and_then(Failure::code) == Some("WRONGTYPE") => bail!(
+        match server.call(info_request(key)) {
+            Err(error) if code(&error) == Some("WRONGTYPE") => bail!(
                 "the key {} holds something other than an ngram table (WRONGTYPE); choose another \
                  name",
                 Text(key)
             ),
-            fields => fields?,
-        };
-        exists.then(|| Self::from_info(key, &fields)).transpose()
+            fields => Self::from_info(key, &fields?),
+        }
     }
 
+    /// A table that exists, and whose shards all show the same jobs.
     pub fn open(server: &mut Server, key: &[u8]) -> Result<Self> {
-        Self::find(server, key)?.with_context(|| {
+        let table = Self::find(server, key)?.with_context(|| {
             let name = Text(key);
             format!("there is no table {name}; check its name and the database in the URL")
-        })
+        })?;
+        job::settle(server, &table)?;
+        Ok(table)
     }
 
     /// Opens a table for `read`, and does so again if that fails with [`Replaced`].
-    #[allow(dead_code)]
     pub fn read<T>(
         server: &mut Server,
         key: &[u8],
@@ -83,25 +89,44 @@ impl Table {
         }
     }
 
-    pub fn from_info(key: &[u8], fields: &Fields) -> Result<Self> {
-        Ok(Self {
+    /// `None` for a missing key, which reads as an empty table.
+    fn from_info(key: &[u8], fields: &Fields) -> Result<Option<Self>> {
+        let signature = field::<Option<Vec<u8>>>(fields, "signature")?
+            .context("the server's ngram module is older than this tool; upgrade the module")?;
+        let job = JobStatus::of(fields)?;
+        let committed = job.as_ref().filter(|job| job.state == "committed");
+        let table = Self {
             key: key.to_vec(),
             schema: info::schema(fields)?,
             layout: info::layout(fields)?,
-        })
+            signature,
+            latest_job: committed
+                .map(|job| job.id.clone())
+                .or(field(fields, "last-job")?),
+            job,
+        };
+        Ok(Some(table).filter(|table| table.signature != b"none"))
+    }
+
+    /// The name that the keys of its shards start with, or would.
+    pub fn origin(&self) -> &[u8] {
+        match &self.layout {
+            Placement::Sharded { origin, .. } => origin,
+            _ => &self.key,
+        }
     }
 
     /// The keys that take entry commands: the shards, or the table's own.
     pub fn parts(&self) -> &[Vec<u8>] {
         match &self.layout {
-            Placement::Sharded { keys } => keys,
+            Placement::Sharded { keys, .. } => keys,
             _ => std::slice::from_ref(&self.key),
         }
     }
 
     pub fn shards(&self) -> Option<u16> {
         match &self.layout {
-            Placement::Sharded { keys } => Some(keys.len() as u16),
+            Placement::Sharded { keys, .. } => Some(keys.len() as u16),
             _ => None,
         }
     }
@@ -149,9 +174,8 @@ impl Table {
         self.shards().map_or(0, route)
     }
 
-    /// `NGRAM.INFO` of some parts. It refuses a shard that has been deleted or evicted, which would
-    /// otherwise read as empty.
-    pub fn inspect(
+    /// `NGRAM.INFO` of some parts.
+    fn inspect(
         &self,
         server: &mut Server,
         parts: impl IntoIterator<Item = usize>,
@@ -159,43 +183,53 @@ impl Table {
         let parts: BTreeSet<usize> = parts.into_iter().collect();
         let keys = parts.iter().map(|&part| &self.parts()[part]);
         let replies: Vec<Fields> = server.call_each(keys.map(|key| info_request(key)))?;
-        for (&part, fields) in parts.iter().zip(&replies) {
-            if let Some(count) = self.shards() {
-                let index = part as u16;
-                ensure!(
-                    info::layout(fields)? == Placement::Shard { index, count },
-                    "{self} has lost its shard {}; restore that key, or load the table again with \
-                     --replace",
-                    Text(&self.parts()[part])
-                );
-            }
-        }
+        self.check_parts(server, parts.into_iter().zip(&replies))?;
         Ok(replies)
     }
 
-    /// Refuses the answers that some parts have just given, if one of those is gone. The check
-    /// comes after the read, since a key could go between an earlier check and the read.
+    /// Refuses what some parts have just said of themselves, if the table has been replaced since
+    /// it was opened. So it does for a shard that is gone, which would otherwise read as empty.
+    fn check_parts<'f>(
+        &self,
+        server: &mut Server,
+        parts: impl IntoIterator<Item = (usize, &'f Fields)>,
+    ) -> Result<()> {
+        let Some(count) = self.shards() else {
+            let check = |(_, fields)| self.check_is(Self::from_info(&self.key, fields)?.as_ref());
+            return parts.into_iter().try_for_each(check);
+        };
+        self.check_is(Self::find(server, &self.key)?.as_ref())?;
+        for (part, fields) in parts {
+            let index = part as u16;
+            ensure!(
+                info::layout(fields)? == Placement::Shard { index, count },
+                "{self} has lost its shard {}; restore that key, or load the table again with \
+                 --replace",
+                Text(&self.parts()[part])
+            );
+        }
+        Ok(())
+    }
+
+    /// Refuses a later look at the key that shows another table, or shards that may differ by a job.
+    pub fn check_is(&self, now: Option<&Self>) -> Result<()> {
+        let now = now.with_context(|| format!("{self} went away while it was being read"))?;
+        let has_same_jobs = self.shards().is_none() || now.latest_job == self.latest_job;
+        ensure!(
+            now.signature == self.signature && has_same_jobs,
+            Replaced(self.to_string())
+        );
+        Ok(())
+    }
+
+    /// Refuses the answers that some parts have just given, if those are no longer the table's.
+    /// The check comes after the read, since a key could go between an earlier check and the read.
     pub fn check_present(
         &self,
         server: &mut Server,
         parts: impl IntoIterator<Item = usize>,
     ) -> Result<()> {
-        if self.shards().is_some() {
-            return self.inspect(server, parts).map(drop);
-        }
-        let exists: bool = server.call(Request::repeatable(&command("EXISTS", &self.key)))?;
-        ensure!(exists, "{self} went away while it was being read");
-        Ok(())
-    }
-
-    /// Whether the table is sharded, and its server takes the `SHARD` clause that guards a write
-    /// against a plain table in a shard's place. The first release of the module does not.
-    pub fn can_name_shards(&self, server: &mut Server) -> bool {
-        self.shards().is_some_and(|count| {
-            let mut probe = command("NGRAM.INFO", &self.parts()[0]);
-            let reply = server.call::<()>(Request::repeatable(probe.arg(("SHARD", 0, count))));
-            !reply.is_err_and(|error| failure(&error).and_then(Failure::code) == Some("ERR"))
-        })
+        self.inspect(server, parts).map(drop)
     }
 
     pub fn inspect_all(&self, server: &mut Server) -> Result<Vec<Fields>> {
@@ -204,14 +238,8 @@ impl Table {
 
     /// `None` for the hashes layout, which keeps no tallies.
     pub fn stats(&self, server: &mut Server) -> Result<Option<TableStats>> {
-        if self.is_hashes() {
-            return Ok(None);
-        }
-        let mut stats = TableStats::default();
-        for (part, fields) in self.inspect_all(server)?.iter().enumerate() {
-            stats.add(part, fields)?;
-        }
-        Ok(Some(stats))
+        let stats = (!self.is_hashes()).then(|| TableStats::of(&self.inspect_all(server)?));
+        stats.transpose()
     }
 
     /// The values of grams, in their order, by pipelined batches to each part.
@@ -226,16 +254,17 @@ impl Table {
             .collect();
         routed.sort_unstable();
         let batches = (routed.chunk_by(|a, b| a.0 == b.0)).flat_map(|p| p.chunks(GRAMS_PER_LOOKUP));
-        let replies: Vec<Vec<redis::Value>> = server.call_each(batches.map(|batch| {
+        let replies = server.call_each::<Vec<redis::Value>>(batches.map(|batch| {
             let mut lookup = command("NGRAM.MGET", &self.parts()[batch[0].0]);
             for &(_, position) in batch {
                 lookup.arg(grams[position]);
             }
             Request::repeatable(&lookup)
-        }))?;
+        }));
+        // A table that has been replaced may also be why a request was refused.
         self.check_present(server, routed.iter().map(|&(part, _)| part))?;
         let mut values: Vec<_> = grams.iter().map(|_| None).collect();
-        for (&(_, position), reply) in routed.iter().zip(replies.into_iter().flatten()) {
+        for (&(_, position), reply) in routed.iter().zip(replies?.into_iter().flatten()) {
             values[position] = parse(reply)?;
         }
         Ok(values)
@@ -247,13 +276,6 @@ impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         Text(&self.key).fmt(f)
     }
-}
-
-/// The `SCAN` pattern of the keys that can be buckets under a prefix.
-pub fn bucket_pattern(prefix: &[u8], bits: Bits) -> Vec<u8> {
-    let mut pattern: Vec<u8> = prefix.iter().flat_map(|&byte| [b'\\', byte]).collect();
-    pattern.resize(pattern.len() + bits.id_len(), b'?');
-    pattern
 }
 
 fn info_request(key: &[u8]) -> Request {

@@ -102,8 +102,8 @@ fn fetch(
     orders: Receiver<usize>,
     outlets: &[Sender<Option<Page>>],
 ) -> Result<()> {
-    let dump = |key: &[u8], at: &[u8], _count: usize| {
-        Request::repeatable(command("NGRAM.SCANDUMP", key).arg(at))
+    let dump = |key: &[u8], at: &[u8], count: usize| {
+        Request::repeatable(command("NGRAM.SCANDUMP", key).arg((at, "COUNT", count)))
     };
     let ahead = (0..cursors.len()).cycle();
     let mut due: VecDeque<usize> = ahead.take(PAGES_AHEAD.max(cursors.len())).collect();

@@ -157,7 +157,7 @@ fn sort_hashes(
     ));
     let progress = Progress::entries("scanning", None);
     let mut entries = Distinct::new(table.schema.values, sort);
-    table.dump(&mut server.twin(server.timeout()), |chunk, _| {
+    table.scan(&mut server.twin(server.timeout()), |chunk, _| {
         *size += chunk.len() as u64;
         progress.advance(chunk.len() as u64);
         Ok(chunk.entries().try_for_each(|entry| entries.push(entry))?)

@@ -1,6 +1,5 @@
-//! `ngram merge`: the weighted sum of some tables, loaded like any other input.
+//! `ngram merge`: the weighted sum of some tables, each as it was at one instant.
 
-mod models;
 mod sums;
 
 use std::ffi::OsString;
@@ -8,20 +7,22 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use ngram_cli::discover::finite;
-use ngram_cli::sort::SortArgs;
-use ngram_store::{Schema, ValueKind};
+use ngram_store::{Preparation, Schema, ValueKind, chunk};
 
-use self::models::ModelDumps;
-use self::sums::WeightedSum;
-use crate::load::{self, LayoutArgs, Plan, TargetArgs};
+use self::sums::{WeightedSum, is_whole};
+use super::{floor, threshold};
+use crate::load::{
+    self, ADDED_CHUNK_ENTRIES, Layout, LayoutArgs, Mode, Plan, Sink, Summary, TargetArgs, as_counts,
+};
 use crate::output::{Output, note};
+use crate::progress::Progress;
 use crate::server::Server;
-use crate::table::Table;
+use crate::table::{Snapshot, Table, Union};
 
 #[derive(clap::Args)]
 pub struct Merge {
     #[command(flatten)]
-    target: TargetArgs,
+    pub target: TargetArgs,
     /// The tables to add up; with --replace, TABLE may be one of them
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<OsString>,
@@ -29,7 +30,7 @@ pub struct Merge {
     #[arg(long, value_name = "W,...", value_delimiter = ',')]
     #[arg(allow_hyphen_values = true, value_parser = finite)]
     weights: Vec<f64>,
-    /// Leave out sums below X
+    /// Remove the entries that end up below X
     #[arg(long, value_name = "X", allow_negative_numbers = true)]
     min: Option<String>,
     #[command(flatten)]
@@ -37,89 +38,165 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(mut self, server: &mut Server, output: &mut Output) -> Result<()> {
+    pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let started = Instant::now();
         let count = self.sources.len();
-        let is_plain_sum = self.weights.is_empty() && self.min.is_none();
-        if self.weights.is_empty() {
-            self.weights = vec![1.0; count];
-        }
         ensure!(
-            self.weights.len() == count,
+            self.weights.is_empty() || self.weights.len() == count,
             "--weights needs one number for each source: {count} in all, not {}",
             self.weights.len()
         );
-        ensure!(count <= 1 << 16, "merge takes at most 65,536 sources");
+        let keys = Vec::from_iter(self.sources.iter().map(|name| name.as_encoded_bytes()));
         ensure!(
-            !(self.target.add && self.sources.contains(&self.target.table)),
+            !(self.target.add && keys.contains(&self.target.key())),
             "--add would count a table that is its own source twice; use --replace"
         );
-        let open = |name: &OsString| Table::open(server, name.as_encoded_bytes());
-        let sources: Vec<Table> = self.sources.iter().map(open).collect::<Result<_>>()?;
-        self.inherit_settings(server, &sources)?;
-        let schema = sources[0].schema;
-        if is_plain_sum && sources.iter().all(|source| source.schema == schema) {
-            self.target.model = schema.model;
-        }
-        if self.target.model.is_none() && sources.iter().any(|s| s.schema.model.is_some()) {
-            note(
-                "ngram: the result is a table of plain counts; it is a model only if all the \
-                 sources are models of one order, and there is no --weights or --min",
-            );
-        }
-        let plan = Plan::new(server, &self.target, self.layout, || Ok(None))?;
-        ensure!(
-            plan.schema.ids == schema.ids,
-            "merge cannot change --ids; export the sources, and load them with the new setting"
-        );
-        let summary = if plan.schema.model.is_some() {
-            ensure!(
-                plan.schema == schema,
-                "merge cannot change a model's --tokens"
-            );
-            let dumps = ModelDumps::new(server, sources)?;
-            load::write_model(server, plan, dumps)?
-        } else {
-            let sum = WeightedSum::new(plan.schema, &sources, self.weights, self.min.as_deref())?;
-            // The second sort fills while the first empties.
-            let memory = self.target.sort.memory / 2;
-            let terms = sums::read_terms(server, &sources, &SortArgs { memory })?;
-            load::write(server, plan, sum.of_each_gram(terms, &SortArgs { memory })?)?
-        };
+        let mut plan = Plan::open(server, &self.target)?;
+        let sources = keys.iter().map(|key| Snapshot::take(server, key));
+        let sources: Vec<Snapshot> = sources.collect::<Result<_>>()?;
+        self.settle(
+            server,
+            &mut plan,
+            &Vec::from_iter(sources.iter().map(|s| &s.table)),
+        )?;
+        let weights = self.weights.iter().copied().chain(std::iter::repeat(1.0));
+        let summary = self.write(server, plan, sources.into_iter().zip(weights).collect())?;
         let elapsed = started.elapsed();
         Ok(output.record(summary.text(elapsed), summary.json(elapsed))?)
     }
 
-    /// Fills in the flags that were not given, from the sources.
-    fn inherit_settings(&mut self, server: &mut Server, sources: &[Table]) -> Result<()> {
-        let (target, first) = (&mut self.target, &sources[0]);
-        let may_differ_in_tokens = target.tokens.is_some();
-        for source in sources {
-            let Schema { values, tokens, .. } = source.schema;
-            ensure!(
-                values != ValueKind::Bytes,
-                "{source} holds bytes, which cannot be added up"
-            );
-            ensure!(
-                source.schema.ids == first.schema.ids,
-                "{source} and {first} differ in --ids, so their entries cannot be matched"
-            );
-            target.tokens = target.tokens.or(tokens);
-            ensure!(
-                may_differ_in_tokens || tokens.is_none() || tokens == target.tokens,
-                "some sources have tokens of chars and some of words; choose with --tokens"
-            );
-            if values == ValueKind::Float {
-                target.values.get_or_insert(values);
-            }
+    /// The table keeps its settings, and a new one takes those of the sources.
+    fn settle(&self, server: &mut Server, plan: &mut Plan, sources: &[&Table]) -> Result<()> {
+        let is_plain_sum = self.weights.is_empty() && self.min.is_none();
+        let first = sources[0];
+        let are_alike = sources.iter().all(|source| source.schema == first.schema);
+        let schema = plan.schema_or(match is_plain_sum && are_alike {
+            true => first.schema,
+            false => combine(sources),
+        });
+        if !is_plain_sum {
+            plan.check_is_no_model(schema)?;
         }
-        target.ids = target.ids.or(first.schema.ids);
-        let existing = Table::find(server, target.key())?;
-        let keeps_layout = existing.is_some_and(|table| target.add || table.shards().is_some());
-        if !keeps_layout && !self.layout.asks_for_hashes() {
-            self.layout = LayoutArgs::packed();
-            target.shards = target.shards.or(first.shards());
+        let layout = first.shards().map_or(Layout::Packed, Layout::Sharded);
+        let layout = plan.old_layout().unwrap_or(layout);
+        for source in sources {
+            ensure!(
+                source.schema.values != ValueKind::Bytes,
+                "{source} holds bytes, which cannot be added up; copy it with `ngram export` to a \
+                 .ngram file and `ngram load`"
+            );
+        }
+        ensure!(
+            schema.values != ValueKind::Bytes,
+            "sums need --values int or float"
+        );
+        plan.settle(server, schema, &self.layout, Some(layout))?;
+        for source in sources {
+            plan.check_source(source, source.schema)?;
+        }
+        if schema.model.is_none() && sources.iter().any(|s| s.schema.model.is_some()) {
+            note("ngram: the result is a table of plain counts, not a model");
         }
         Ok(())
+    }
+
+    fn write(
+        &self,
+        server: &mut Server,
+        mut plan: Plan,
+        mut terms: Vec<(Snapshot, f64)>,
+    ) -> Result<Summary> {
+        let (values, min) = (plan.schema.values, self.min.as_deref());
+        // The server scales and floors only the entries of a packed table that is no model.
+        let is_editable = !plan.layout.is_hashes() && plan.schema.model.is_none();
+        let is_own = |(source, _): &(Snapshot, f64)| source.table.key == self.target.key();
+        let own = terms
+            .iter()
+            .find(|term| is_own(term))
+            .map(|(source, _)| source);
+        if let Some(Snapshot { table, stamps, .. }) = own {
+            table.check_is(plan.existing.as_ref())?;
+            let factor: f64 = (terms.iter().filter(|t| is_own(t)).map(|term| term.1)).sum();
+            let stays = table.schema == plan.schema && Layout::of(table) == plan.layout;
+            if stays && is_editable {
+                let options = [
+                    "SCALE".to_owned(),
+                    format!("{factor:?}"),
+                    "LATEST".to_owned(),
+                ];
+                plan.mode = Mode::Apply(options.into());
+            } else if stays && factor == 1.0 && min.is_none() {
+                plan.mode = Mode::Apply(Vec::new());
+            } else {
+                plan.mode = Mode::Rebuild(stamps.clone());
+            }
+        }
+        let mut sum_min = min.map(|min| threshold(values, min)).transpose()?;
+        if let Mode::Apply(options) = &mut plan.mode {
+            ensure!(
+                min.is_none() || is_editable,
+                "--add --min needs a packed table; convert it with `ngram merge TABLE TABLE \
+                 --replace --layout packed`"
+            );
+            options.extend(floor(values, min)?);
+            terms.retain(|term| !is_own(term));
+            sum_min = None;
+        }
+        let are_counts =
+            (terms.iter()).all(|(s, w)| s.table.schema.values == ValueKind::Int && is_whole(*w));
+        if self.target.replace && matches!(plan.mode, Mode::Apply(_)) && !are_counts {
+            // The table's own term is yet to come, so the others must reach it unrounded.
+            plan.schema.values = ValueKind::Float;
+        }
+        let (sources, weights): (Vec<_>, Vec<_>) = terms.into_iter().unzip();
+        let sum = WeightedSum {
+            values: plan.schema.values,
+            is_exact: are_counts && plan.schema.values == ValueKind::Int,
+            weights,
+            min: sum_min,
+        };
+        // Models do not add up entry by entry, but the server adds their chunks exactly.
+        let is_model = plan.schema.model.is_some();
+        let adds_chunks = is_model && sources.len() > 1;
+        let page = if adds_chunks {
+            ADDED_CHUNK_ENTRIES
+        } else {
+            chunk::MAX_ENTRIES
+        };
+        let union = Union::new(server, sources, &self.target.sort, page)?;
+        plan.fit(|| Ok(union.size))?;
+        load::write(server, plan, |sink: &mut Sink| {
+            if !is_model {
+                return sum.write(union, sink);
+            }
+            let progress = Progress::entries("merging", Some(union.size));
+            union.for_each_chunk(|chunk, bytes| {
+                progress.advance(chunk.len() as u64);
+                sink.chunk(bytes.to_vec(), chunk.len(), adds_chunks)
+            })
+        })
+    }
+}
+
+/// The settings of a table of the plain counts of all the sources, as far as they agree.
+fn combine(sources: &[&Table]) -> Schema {
+    let schemas = Vec::from_iter(sources.iter().map(|source| as_counts(source.schema)));
+    let has_floats = (schemas.iter()).any(|schema| schema.values == ValueKind::Float);
+    let prepared = schemas.iter().find(|schema| schema.is_prepared());
+    let mut preparation = prepared
+        .map(|schema| schema.preparation)
+        .unwrap_or_default();
+    if (schemas.iter()).any(|schema| schema.preparation.order() != preparation.order()) {
+        preparation = (preparation.steps()).fold(Preparation::default(), Preparation::with);
+    }
+    Schema {
+        values: if has_floats {
+            ValueKind::Float
+        } else {
+            ValueKind::Int
+        },
+        tokens: schemas.iter().find_map(|schema| schema.tokens),
+        preparation,
+        ..schemas[0]
     }
 }

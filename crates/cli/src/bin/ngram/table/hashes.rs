@@ -1,4 +1,4 @@
-//! Reading a whole table, as chunks.
+//! Scanning a table of the hashes layout, which cannot be held still.
 
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, SyncSender};
@@ -7,8 +7,9 @@ use std::thread;
 use anyhow::{Result, ensure};
 use ngram_store::Value;
 use ngram_store::chunk::Chunk;
+use ngram_store::ids::Bits;
 
-use super::{Table, TableStats};
+use super::{Replaced, Table, TableStats};
 use crate::progress::Progress;
 use crate::server::{Request, Server, Walk, command};
 
@@ -16,9 +17,9 @@ use crate::server::{Request, Server, Walk, command};
 const CHUNKS_AHEAD: usize = 8;
 
 impl Table {
-    /// Hands over every chunk, and whether it is the first of its part. Under the hashes layout a
-    /// gram can come twice, and the walk can start over.
-    pub fn dump(
+    /// Hands over every chunk, and whether it is the first. A gram can come twice, and the scan can
+    /// start over.
+    pub(super) fn scan(
         &self,
         server: &mut Server,
         mut each: impl FnMut(&Chunk, bool) -> Result<()>,
@@ -29,10 +30,7 @@ impl Table {
             let taken = chunks.into_iter().try_for_each(|(bytes, is_first)| {
                 let chunk = Chunk::parse(&bytes)?;
                 let is_same = self.schema.check_accepts(&chunk.schema()).is_ok();
-                ensure!(
-                    is_same,
-                    "{self} was removed or replaced while it was being read"
-                );
+                ensure!(is_same, Replaced(self.to_string()));
                 each(&chunk, is_first)
             });
             taken.and(fetcher.join().unwrap_or_else(|panic| resume_unwind(panic)))
@@ -41,25 +39,23 @@ impl Table {
 
     /// Fails as soon as nobody takes from `queue`.
     fn fetch(&self, server: &mut Server, queue: SyncSender<(Vec<u8>, bool)>) -> Result<()> {
-        for (part, key) in self.parts().iter().enumerate() {
-            let mut walk = match self.is_hashes() {
-                true => Walk::unordered(),
-                false => Walk::ordered(),
-            };
-            let dump = |at: &[u8]| Request::repeatable(command("NGRAM.SCANDUMP", key).arg(at));
+        let mut walk = Walk::new();
+        let dump = |at: &[u8]| Request::repeatable(command("NGRAM.SCANDUMP", &self.key).arg(at));
+        let mut fetch_all = || {
             while let Some(bytes) = walk.next_page(server, dump)? {
                 queue.send((bytes, walk.has_just_started()))?;
             }
-            self.check_present(server, [part])?;
-        }
-        Ok(())
+            Ok(())
+        };
+        let fetched = fetch_all();
+        // Another table under the key may also be why a cursor was refused.
+        self.check_present(server, [0]).and(fetched)
     }
 
-    /// For the hashes layout, which keeps no tallies.
     pub fn count_by_scanning(&self, server: &mut Server) -> Result<TableStats> {
         let progress = Progress::entries("scanning", None);
         let mut stats = TableStats::default();
-        self.dump(server, |chunk, is_first| {
+        self.scan(server, |chunk, is_first| {
             if is_first {
                 stats = TableStats::default();
             }
@@ -75,4 +71,11 @@ impl Table {
         })?;
         Ok(stats)
     }
+}
+
+/// The `SCAN` pattern of the keys that can be buckets under a prefix.
+pub fn bucket_pattern(prefix: &[u8], bits: Bits) -> Vec<u8> {
+    let mut pattern: Vec<u8> = prefix.iter().flat_map(|&byte| [b'\\', byte]).collect();
+    pattern.resize(pattern.len() + bits.id_len(), b'?');
+    pattern
 }
