@@ -69,7 +69,7 @@ def test_next_offers_no_marker_unless_asked(server, table):
 
     assert table.next("zzqq", 2, backoff=True) == by_tool("zzqq", "--top", 2, "--backoff") == [("the", 5), ("of", 3)]
     assert table.next("cat sat") == by_tool("cat sat") == []
-    assert by_tool("cat sat", "--markers") == [("</s>", 1)]
+    assert table.next("cat sat", markers=True) == by_tool("cat sat", "--markers") == [("</s>", 1)]
     assert by_tool("", "--top", 3, "--markers") == [("</s>", 5), ("the", 5), ("of", 3)]
     assert table.next("It is so. ") == by_tool("It is so. ") == [("the", 3), ("of", 1), ("one", 1)]
 

@@ -74,6 +74,27 @@ def test_python_names_a_bad_text(model):
     assert f"texts[:{model['the cat'] - 2}]" in str(raised.value)
 
 
+def test_python_goes_on_past_a_bad_text(model):
+    good = model.perplexity("the cat")
+    found = model.perplexity_many(["the cat", "price <s> 10", "the cat"], skip_bad=True)
+    assert found == pytest.approx([good, math.nan, good], nan_ok=True)
+    model.count(["<unk>", "emu", "a </s>", "emu"], skip_bad=True)
+    assert model.get_many(["<s>", "emu"]) == [5, 2]
+
+
+@both_layouts
+def test_a_table_of_counts_names_or_skips_a_bad_text(server, shards):
+    table = Table(server.redis, "t")
+    table.create(tokens="chars", shards=shards, order=2)
+    texts = ["水獭", b"\xff", "水"]
+    for refusing in table.count, table.score_many:
+        with refused(r"^texts\[1\]: text is not valid UTF-8"):
+            refusing(texts)
+        assert table.count(texts, skip_bad=True) == 4
+    expected = [math.log10(2 / 3 * 1 / 2), math.nan, math.log10(2 / 3)]
+    assert table.score_many(texts, skip_bad=True) == pytest.approx(expected, nan_ok=True)
+
+
 @pytest.mark.once
 @pytest.mark.parametrize(
     ("documents", "field"),
