@@ -213,3 +213,17 @@ def test_the_tool_and_the_server_keep_the_same_words_whole(server):
     server.tool("count", "t", "-", "--tokens", "words", "--order", 1, "--break-at-punctuation", stdin=text)
     server("NGRAM.COUNT", "t", 1, text)
     assert scan(server, "t") == {word.encode(): 2 for word in ["El", "goril·la", "צה״ל", "don't"]}
+
+
+@pytest.mark.once
+def test_copies_of_a_model_keep_its_preparation(server, tmp_path):
+    server.tool("count", "t", "-", *FLAGS, "--model", stdin=TEXT)
+    server.tool("export", "t", tmp_path / "t.ngram")
+    server.tool("load", "loaded", tmp_path / "t.ngram")
+    server.tool("merge", "counts", "t", "--weights", 1)
+    server.tool("merge", "t", "loaded", "--add")
+    assert "model" not in info(server, "counts")
+    for key, times in ("loaded", 1), ("counts", 1), ("t", 2):
+        assert server("NGRAM.NEXT", key, "Zzqq", "TOP", 1, "BACKOFF") == [[b"the", 5 * times]]
+        assert server("NGRAM.NEXT", key, "Cat Sat") == []
+        assert server("NGRAM.NEXT", key, "The Act") == [[b"of", times]]
