@@ -93,10 +93,10 @@ fn take_snapshot(call: &Call, name: &Str) -> Result<Field> {
     let mut fields = describe(&table, table.signature());
     if let Some(view) = table.view() {
         let start = cursor::in_snapshot(cursors::open(call.ctx, name.bytes(), view), b"");
-        fields.extend([
-            ("cursor", Field::text(start)),
-            ("stamp", Field::text(table.stamp())),
-        ]);
+        fields.push(("cursor", Field::text(start)));
+    }
+    if !matches!(table.kind, Kind::Sharded(_)) {
+        fields.push(("stamp", Field::text(table.stamp())));
     }
     Ok(Field::Map(fields))
 }

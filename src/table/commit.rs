@@ -115,9 +115,8 @@ fn open_and_write<T>(
                     journal,
                 })
             });
-            if let Some(extras) = table.extras.as_mut().filter(|_| journal.has_change()) {
-                extras.watch.note_change();
-                table.drop_unused_extras();
+            if journal.has_change() {
+                table.note_change();
             }
             drop(lent);
             drop(key);
@@ -125,16 +124,23 @@ fn open_and_write<T>(
         }
         Kind::Hashes(claim) => {
             // Buckets are other keys, which cannot be reached while this one's table is lent.
-            let claim = Claim::clone(claim);
+            let (claim, has_extras) = (Claim::clone(claim), table.extras.is_some());
             drop(lent);
             drop(key);
-            body(&mut Writer {
+            let result = body(&mut Writer {
                 scope,
                 ctx,
                 target: Target::Hashes(Hashes::open_to_write(call, &claim)?),
                 extras: &mut None,
                 journal,
-            })
+            });
+            if has_extras
+                && journal.has_change()
+                && let Ok(Some(mut table)) = ctx.open_quietly(name).lend(&TYPE)
+            {
+                table.note_change();
+            }
+            result
         }
         Kind::Sharded(descriptor) => return refuse_sharded(descriptor.shards),
     };

@@ -150,9 +150,23 @@ impl Table {
         })
     }
 
-    /// Names the table's present state, until its next write.
+    /// Names the table's present state, until its next write. A reader of a model or of buckets
+    /// does not see all of a running job, so what it reads is no state that a stamp could name.
     pub fn stamp(&mut self) -> [u8; 16] {
+        let hides_jobs = self.claim().is_some() || self.schema().model.is_some();
+        if hides_jobs && self.running().is_some() {
+            return host::random_hex();
+        }
         self.extras_mut().watch.stamp()
+    }
+
+    /// Ends the state that the table's stamp names.
+    #[inline]
+    pub(super) fn note_change(&mut self) {
+        if let Some(extras) = &mut self.extras {
+            extras.watch.note_change();
+            self.drop_unused_extras();
+        }
     }
 
     /// The job that is running or, in a descriptor, recorded.

@@ -112,6 +112,37 @@ def test_a_change_of_settings_fails_rather_than_lose_a_write(server, sharding, c
     assert as_json(server, "get", "t", "a")[0]["value"] == 3
 
 
+@pytest.mark.parametrize("change", ["--layout packed", "--weights 1.25", "--min 1"])
+def test_a_hashes_table_that_is_built_anew_loses_no_write_either(server, change):
+    load(server, "t", {b"a": 1}, "--layout", "hashes")
+    merge = ["merge", "t", "t", "--replace", *change.split()]
+    with Proxy(server, is_chunk, lambda _: server("NGRAM.INCRBY", "t", "a", 1)) as proxy:
+        assert re.search("pause its writers.*t is unchanged", refusal(proxy, *merge))
+    assert server("NGRAM.INCRBY", "t", "a", 1) == 3
+    server.tool(*merge)
+    assert whole(server, "t") == {b"a": 3}
+
+
+@SHARDING
+def test_a_table_that_is_its_only_source_is_packed_anew(server, sharding):
+    load(server, "fresh", OLD, *sharding)
+    load(server, "t", OLD | {gram + b"x": -(10**12) for gram in OLD}, *sharding)
+    server.tool("prune", "t", "--min", 0)
+    assert as_json(server, "info", "t")["bytes"] > 1.05 * as_json(server, "info", "fresh")["bytes"]
+    server.tool("merge", "t", "t", "--replace")
+    assert as_json(server, "info", "t")["bytes"] <= 1.01 * as_json(server, "info", "fresh")["bytes"]
+    assert whole(server, "t") == OLD
+
+
+@SHARDING
+def test_a_table_that_is_written_while_it_is_packed_anew_stays(server, sharding):
+    load(server, "t", {b"a": 1}, *sharding)
+    before = keys(server)
+    with Proxy(server, is_chunk, lambda _: increment(server, "t", b"a")) as proxy:
+        assert "stays as it is" in proxy.tool("merge", "t", "t", "--replace").stderr
+    assert (whole(server, "t"), keys(server)) == ({b"a": 2}, before)
+
+
 def test_the_old_shards_take_no_write_between_their_check_and_the_swap(server):
     load(server, "t", {b"a": 1}, "--shards", 2)
     acknowledged = []

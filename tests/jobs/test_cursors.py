@@ -93,7 +93,7 @@ def test_several_tables_are_taken_at_one_instant(server):
     fill(server, "t", SMALL)
     server("NGRAM.CREATE", "hashes", "LAYOUT", "HASHES")
     first, missing, hashes, second = server("NGRAM.SNAPSHOT", "t", "missing", "hashes", "t")
-    assert (missing, hashes) == (None, server("NGRAM.INFO", "hashes"))
+    assert (missing, hashes[:-2]) == (None, server("NGRAM.INFO", "hashes"))
     assert first[:-4] == server("NGRAM.INFO", "t")
     server("DEL", "t")
     assert [rest(server, as_dict(fields)[b"cursor"]) for fields in (first, second)] == [SMALL, SMALL]

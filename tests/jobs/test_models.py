@@ -4,7 +4,7 @@ import pytest
 
 from jobs.helpers import ADVANCE, apply, during_job, job, restart, wait_for_job
 from model.helpers import chunks, create, digest, made_up_texts, scores
-from module.helpers import assert_same_data, info, refused
+from module.helpers import as_dict, assert_same_data, info, refused
 
 TEXTS = made_up_texts("words", 3000)
 HELD_OUT = made_up_texts("words", 10, seed=1)
@@ -46,6 +46,18 @@ def test_a_model_that_is_learning_is_merged_all_at_once(start_server, start_repl
     assert state(server, "t") == state(server, "all")
     assert_same_data(server, replica)
     assert job(server, "t", "STATUS", "j")["state"] == "done"
+
+
+def test_a_model_that_was_read_without_its_job_is_not_replaced_as_unchanged(server):
+    create_both(server)
+    server("NGRAM.CREATE", "copy", "STAGED", 60)
+    ((fields,),) = during_job(server, ("NGRAM.SNAPSHOT", "t"), options=("ADD", "s"))
+    replace = ("NGRAM.REPLACE", "t", "copy", "UNCHANGED", as_dict(fields)[b"stamp"])
+    with refused("CHANGED"):
+        server(*replace)
+    wait_for_job(server)
+    with refused("CHANGED"):
+        server(*replace)
 
 
 def test_a_model_takes_only_a_whole_model_of_its_own_kind(server):

@@ -110,18 +110,14 @@ pub(super) fn take_steps(
         return Ok(false);
     };
     let location = || (ctx.db(), name.bytes().to_vec());
-    let is_finished = packed.edit(location, |entries| {
+    packed.edit(location, |entries| {
         while !running.job.step(entries, until)? {
             if !goes_on(&running.job) {
                 return Ok(false);
             }
         }
         Ok::<_, Error>(true)
-    })?;
-    if is_finished && running.job.copy_of_model().is_some() {
-        extras.watch.note_change();
-    }
-    Ok(is_finished)
+    })
 }
 
 /// Reports a slice, and takes a finished job out of its table.

@@ -64,9 +64,8 @@ impl Prune {
 }
 
 fn open(server: &mut Server, args: &JobArgs, action: &str) -> Result<Table> {
-    let table = Table::read(server, args.key(), |server, table| {
-        table.inspect_all(server).and(Ok(table))
-    })?;
+    let table = Table::read(server, args.key(), |_, table| Ok(table))?;
+    table.check_has_shards(server)?;
     table.check_has_numbers(action)?;
     ensure!(
         table.schema.model.is_none(),

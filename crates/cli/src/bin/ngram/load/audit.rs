@@ -38,9 +38,9 @@ fn damage(server: &mut Server, plan: &Plan, table: &Table) -> Result<Option<Stri
     {
         return Ok(Some(evicted_meanwhile(keys, &table.to_string())));
     }
-    match table.inspect_all(server) {
+    match table.check_has_shards(server) {
         Err(lost_shard) if failure(&lost_shard).is_none() => Ok(Some(lost_shard.to_string())),
-        inspected => inspected.map(|_| None),
+        inspected => inspected.map(|()| None),
     }
 }
 

@@ -23,7 +23,7 @@ pub use self::summary::Summary;
 use crate::output::note;
 use crate::server::{Server, failure};
 use crate::signals;
-use crate::table::{Change, Job, Open, Table};
+use crate::table::{Cancelled, Change, Job, Open, Replaced, Table};
 
 /// What gives a sink its entries. It runs on a thread of its own, while earlier ones are sent.
 pub trait Content: FnOnce(&mut Sink) -> Result<()> + Send {}
@@ -39,6 +39,17 @@ pub fn write(server: &mut Server, mut plan: Plan, content: impl Content) -> Resu
         }
         _ => replace(server, &mut plan, content).map(|entries| (entries, Some(entries))),
     };
+    let written = match written {
+        Err(error) if plan.only_repacks && error.is::<swap::Written>() => {
+            let name = plan.name();
+            note(format_args!(
+                "ngram: {name} was written meanwhile, so it stays as it is and is not packed anew"
+            ));
+            plan.mode = Mode::Apply(Vec::new());
+            add(server, &mut plan, Vec::new(), |_: &mut Sink| Ok(()))
+        }
+        written => written,
+    };
     let (entries, new) = written.map_err(|error| match Open::is_in(&error) {
         true => error,
         false => anyhow!("{error:#}; {}", audit::untouched(server, &plan)),
@@ -47,8 +58,8 @@ pub fn write(server: &mut Server, mut plan: Plan, content: impl Content) -> Resu
     swap::settle_ttl(server, &plan).with_context(|| format!("{name} is new, but has its TTL"))?;
     let mut summary = Summary::new(&plan, entries, new);
     match summary.inspect(server, &plan) {
-        // The entries are in, so a lost connection must not make a script send them again.
-        Err(error) if failure(&error).is_some() => {
+        // The entries are in, so only their loss may make a script send them again.
+        Err(error) if failure(&error).is_some() || error.is::<Replaced>() => {
             note(format_args!("ngram: done, but then: {error:#}"));
         }
         inspected => inspected.with_context(|| format!("{name} was loaded, but then"))?,
@@ -118,7 +129,7 @@ fn table_to_add_to(server: &mut Server, plan: &Plan) -> Result<Option<Table>> {
             // Whatever became of the empty table, nothing has been added.
             made => drop(made.map_err(|error| anyhow!("{}", Open::cause_of(&error)))?),
         }
-        table = Some(Table::open(server, key)?);
+        table = Table::find(server, key)?;
     }
     let expected = plan.existing.as_ref().map_or(plan.schema, |old| old.schema);
     ensure!(
@@ -168,7 +179,7 @@ fn settle<T>(staging: &mut Staging, outcome: Result<T>) -> Result<T> {
             staging.disown();
             error
         }
-        () if !Job::was_cancelled(&error) && staging.sweep_if_lapsed() => {
+        () if !error.is::<Cancelled>() && staging.sweep_if_lapsed() => {
             anyhow!("what was loaded is gone: {LAPSED}")
         }
         () => error,

@@ -25,6 +25,8 @@ pub struct Plan<'a> {
     pub size: Option<u64>,
     /// Whether the input vouches for being whole. Otherwise no entries suggest a failure upstream.
     pub may_be_empty: bool,
+    /// Whether the entries and settings are the existing table's own, so that it can also stay.
+    pub only_repacks: bool,
 }
 
 pub enum Mode {
@@ -49,7 +51,7 @@ impl<'a> Plan<'a> {
             Some(table) if matches!(table.layout, Placement::Shard { .. }) => {
                 bail!("{name} is one shard of a table; give that table's own name")
             }
-            Some(table) if args.add => drop(table.inspect_all(server)?),
+            Some(table) if args.add => table.check_has_shards(server)?,
             _ => {}
         }
         scratch::rehearse(server, args.key(), Some(&Layout::Packed), args.add)?;
@@ -65,6 +67,7 @@ impl<'a> Plan<'a> {
             },
             size: None,
             may_be_empty: false,
+            only_repacks: false,
         })
     }
 
@@ -109,7 +112,7 @@ impl<'a> Plan<'a> {
                 self.check_matches(table, flags)?;
                 Layout::of(table)
             }
-            None => match flags.over(base, args)? {
+            None => match flags.over(schema.model.map_or(base, |_| Some(Layout::Packed)), args)? {
                 Some(layout) if !layout.is_hashes() => layout,
                 Some(layout) => {
                     scratch::rehearse(server, key, Some(&layout), false).and(Ok(layout))?
@@ -125,8 +128,8 @@ impl<'a> Plan<'a> {
         };
         ensure!(
             schema.model.is_none() || self.layout == Layout::Packed,
-            "a model is one packed key, since its statistics span all its grams; give it no --shards \
-             and --layout packed, or use --without shards"
+            "a model is one packed key, since its statistics span all its grams; leave out --shards \
+             and the flags of the hashes layout"
         );
         schema.check()?;
         let borrows =
@@ -185,8 +188,8 @@ impl<'a> Plan<'a> {
             }
             ensure!(
                 source == schema,
-                "{table} is a model, and {name} is one with other settings; a copy under another \
-                 name with --without model has their plain counts"
+                "{table} is a model, and {name} is one with other settings; --without model gives \
+                 their plain counts, under --replace or another name"
             );
         }
         ensure!(

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value as Json, json};
 
@@ -38,8 +38,8 @@ impl Summary {
     }
 
     pub(super) fn inspect(&mut self, server: &mut Server, plan: &Plan) -> Result<()> {
-        let look = |server: &mut Server, table: Table| Ok((table.stats(server)?, table));
-        let (stats, table) = Table::read(server, &self.key, look)?;
+        let table = Table::find(server, &self.key)?.context("it was evicted or removed")?;
+        let stats = table.stats(server)?;
         let was_applied = matches!(plan.mode, Mode::Apply(_));
         if table.is_hashes() && was_applied && self.new.is_some() {
             audit::check_buckets(server, plan, &table, self.entries)?;

@@ -17,6 +17,13 @@ const HOLD: Duration = Duration::from_secs(10);
 #[error("the key was created during the load; use --replace or --add")]
 pub struct Taken;
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0} was written during the merge, and the table that was built from it lacks that write; \
+     pause its writers, and run the command again"
+)]
+pub struct Written(String);
+
 /// Gives the plan's key to `staged`, whose parts were `sent` so many entries.
 pub fn swap_in(server: &mut Server, plan: &Plan, staged: &Table, sent: &[u64]) -> Result<()> {
     let (key, job) = (plan.args.key(), &plan.job);
@@ -71,11 +78,7 @@ pub fn swap_in(server: &mut Server, plan: &Plan, staged: &Table, sent: &[u64]) -
     }
     match code(&error) {
         Some("EXISTS") => bail!(Taken),
-        Some("CHANGED") => bail!(
-            "{} was written during the merge, and a table with other settings would lack that \
-             write; pause its writers, and run the command again",
-            plan.name()
-        ),
+        Some("CHANGED") => bail!(Written(plan.name().to_string())),
         _ => Err(error),
     }
 }

@@ -80,7 +80,11 @@ impl Node {
         let reply = self.check(replies)?;
         self.unanswered -= 1;
         match reply {
-            Value::ServerError(error) => Err(Failure::refused(&self.address, &error)),
+            Value::ServerError(error) => {
+                // The server hangs up after this one.
+                self.connection.take_if(|_| error.code() == "UNBLOCKED");
+                Err(Failure::refused(&self.address, &error))
+            }
             reply => Ok(reply),
         }
     }

@@ -19,7 +19,7 @@ use redis::FromRedisValue;
 
 pub use hashes::bucket_pattern;
 pub use info::{Fields, JobStatus, Placement, TableStats};
-pub use job::{Change, Job, JobArgs, Open};
+pub use job::{Cancelled, Change, Job, JobArgs, Open};
 pub use movability::warn_if_immovable;
 pub use removal::{drop_keys, orphans, sweep};
 pub use snapshot::Snapshot;
@@ -188,7 +188,8 @@ impl Table {
     }
 
     /// Refuses what some parts have just said of themselves, if the table has been replaced since
-    /// it was opened. So it does for a shard that is gone, which would otherwise read as empty.
+    /// it was opened, or if a job may have reached only some of them. So it does for a shard that
+    /// is gone, which would otherwise read as empty.
     fn check_parts<'f>(
         &self,
         server: &mut Server,
@@ -198,7 +199,8 @@ impl Table {
             let check = |(_, fields)| self.check_is(Self::from_info(&self.key, fields)?.as_ref());
             return parts.into_iter().try_for_each(check);
         };
-        self.check_is(Self::find(server, &self.key)?.as_ref())?;
+        let now = Self::find(server, &self.key)?;
+        self.check_is(now.as_ref())?;
         for (part, fields) in parts {
             let index = part as u16;
             ensure!(
@@ -208,17 +210,23 @@ impl Table {
                 Text(&self.parts()[part])
             );
         }
+        let has_same_jobs = now.is_some_and(|now| now.latest_job == self.latest_job);
+        ensure!(has_same_jobs, Replaced(self.to_string()));
         Ok(())
     }
 
-    /// Refuses a later look at the key that shows another table, or shards that may differ by a job.
+    /// Refuses a table that has lost a shard. What other clients do to it meanwhile is no fault.
+    pub fn check_has_shards(&self, server: &mut Server) -> Result<()> {
+        match self.inspect_all(server) {
+            Err(error) if !error.is::<Replaced>() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a later look at the key that shows another table.
     pub fn check_is(&self, now: Option<&Self>) -> Result<()> {
         let now = now.with_context(|| format!("{self} went away while it was being read"))?;
-        let has_same_jobs = self.shards().is_none() || now.latest_job == self.latest_job;
-        ensure!(
-            now.signature == self.signature && has_same_jobs,
-            Replaced(self.to_string())
-        );
+        ensure!(now.signature == self.signature, Replaced(self.to_string()));
         Ok(())
     }
 
@@ -232,7 +240,7 @@ impl Table {
         self.inspect(server, parts).map(drop)
     }
 
-    pub fn inspect_all(&self, server: &mut Server) -> Result<Vec<Fields>> {
+    fn inspect_all(&self, server: &mut Server) -> Result<Vec<Fields>> {
         self.inspect(server, 0..self.parts().len())
     }
 

@@ -17,7 +17,7 @@ pub struct Snapshot {
     pub table: Table,
     /// `None` for the hashes layout, which keeps no tallies.
     pub stats: Option<TableStats>,
-    /// For each packed part, what the server needs to tell whether it has been written since.
+    /// For each part, what the server needs to tell whether it has been written since.
     pub stamps: Vec<Vec<u8>>,
     /// One for each packed part.
     pub(super) cursors: Vec<Cursor>,
@@ -69,8 +69,8 @@ impl Snapshot {
             if let Some(start) = field::<Option<Vec<u8>>>(&fields, "cursor")? {
                 let (key, next) = (key.clone(), Some(start.clone()));
                 snapshot.cursors.push(Cursor { key, start, next });
-                snapshot.stamps.push(field(&fields, "stamp")?);
             }
+            (snapshot.stamps).extend(field::<Option<Vec<u8>>>(&fields, "stamp")?);
             parts.push(fields);
         }
         if parts.len() < keys.len() {

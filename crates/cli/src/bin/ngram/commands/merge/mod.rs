@@ -118,14 +118,18 @@ impl Merge {
             table.check_is(plan.existing.as_ref())?;
             let factor: f64 = (terms.iter().filter(|t| is_own(t)).map(|term| term.1)).sum();
             let stays = table.schema == plan.schema && Layout::of(table) == plan.layout;
-            if stays && is_editable {
+            let is_same = stays && factor == 1.0 && min.is_none();
+            if is_same && terms.len() == 1 && !table.is_hashes() {
+                (plan.mode, plan.only_repacks) = (Mode::Rebuild(stamps.clone()), true);
+                plan.may_be_empty = true;
+            } else if stays && is_editable {
                 let options = [
                     "SCALE".to_owned(),
                     format!("{factor:?}"),
                     "LATEST".to_owned(),
                 ];
                 plan.mode = Mode::Apply(options.into());
-            } else if stays && factor == 1.0 && min.is_none() {
+            } else if is_same {
                 plan.mode = Mode::Apply(Vec::new());
             } else {
                 plan.mode = Mode::Rebuild(stamps.clone());

@@ -10,28 +10,29 @@
 //!
 //! Every command here names the job, and so can be sent again.
 
+mod errors;
+mod settle;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use redis::Cmd;
 
-use super::info::field;
+use self::errors::Stuck;
+pub use self::errors::{Cancelled, Open};
+pub(super) use self::settle::settle;
 use super::{Fields, JobStatus, Table, drop_keys};
 use crate::output::{Text, note};
 use crate::progress::Progress;
-use crate::safety::{Baseline, Unconfirmed};
+use crate::safety::Baseline;
 use crate::server::{Failure, Request, Server, code, command, failure, is_refusal};
 use crate::signals;
 
 const MAX_ID_BYTES: usize = 128;
 /// Each takes a node about a millisecond, and it serves nobody else between them.
 const SLICES_AT_ONCE: usize = 2;
-/// How long a reader that may not write waits for another client to hand a job to the shards.
-const READER_PATIENCE: Duration = Duration::from_secs(5);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What every command that changes a whole table takes.
 #[derive(clap::Args)]
@@ -53,33 +54,6 @@ fn job_id(id: &str) -> Result<String, &'static str> {
     let is_valid = (1..=MAX_ID_BYTES).contains(&id.len()) && !id.eq_ignore_ascii_case("add");
     (is_valid.then(|| id.to_owned())).ok_or("an id has 1 to 128 bytes, and is not the word ADD")
 }
-
-/// An error after which the table may be wholly changed, or not at all.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause:#}; the job applies wholly or not at all; to be sure that it does, {remedy}")]
-pub struct Open {
-    cause: anyhow::Error,
-    remedy: String,
-}
-
-impl Open {
-    /// Whether a job's error may have left its table changed. Such an error says so itself.
-    pub fn is_in(error: &anyhow::Error) -> bool {
-        error.is::<Self>() || error.is::<Unconfirmed>()
-    }
-
-    /// An error without its advice, for a job that was only a step towards the user's.
-    pub fn cause_of(error: &anyhow::Error) -> String {
-        let open = error.downcast_ref().map(|open: &Self| &open.cause);
-        let unconfirmed = error.downcast_ref().map(|u: &Unconfirmed| &u.cause);
-        format!("{:#}", open.or(unconfirmed).unwrap_or(error))
-    }
-}
-
-/// A shard's refusal, for which the whole job was called off.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:#}")]
-struct Cancelled(anyhow::Error);
 
 #[derive(Default)]
 pub struct Change {
@@ -113,11 +87,6 @@ impl Job {
 
     pub fn id(&self) -> &[u8] {
         &self.id
-    }
-
-    /// Whether an error is a shard's refusal, after which the staged keys have been removed.
-    pub fn was_cancelled(error: &anyhow::Error) -> bool {
-        error.is::<Cancelled>()
     }
 
     /// Whether an earlier run has applied the job. One that it left halfway is finished first.
@@ -379,50 +348,5 @@ impl Job {
     fn left_open(&self, cause: anyhow::Error) -> anyhow::Error {
         let remedy = self.remedy();
         Open { cause, remedy }.into()
-    }
-}
-
-/// Why a job on a hashes table cannot go on. The server tries again from time to time.
-#[derive(Debug, thiserror::Error)]
-#[error("for now it is stuck: {0}")]
-struct Stuck(String);
-
-/// Makes sure that a committed job has reached every shard, since a read would otherwise see some
-/// shards with it and some without. A shard shows all of a job as soon as it has taken it on.
-pub(super) fn settle(server: &mut Server, table: &Table) -> Result<()> {
-    let Some(status) = table.job.as_ref().filter(|job| job.state == "committed") else {
-        return Ok(());
-    };
-    let deadline = Instant::now() + READER_PATIENCE.min(server.timeout());
-    loop {
-        let (mut running, mut ended) = (0, 0);
-        for shard in table.inspect_all(server)? {
-            running += usize::from(JobStatus::of(&shard)?.is_some_and(|job| job.id == status.id));
-            let last: Option<Vec<u8>> = field(&shard, "last-job")?;
-            ended += usize::from(last.as_ref() == Some(&status.id));
-        }
-        let is_everywhere = running + ended == table.parts().len();
-        if is_everywhere && running > 0 {
-            return Ok(());
-        }
-        let helped = Job::adopt(server, table, status).and_then(|job| {
-            let statuses = job.hand_out(server, table, status)?;
-            if statuses.iter().all(JobStatus::is_done) {
-                job.work_off(server, table.parts(), statuses)?;
-            }
-            Ok(())
-        });
-        match helped {
-            Err(_) if !is_everywhere && Instant::now() < deadline => thread::sleep(POLL_INTERVAL),
-            Err(error) if !is_everywhere => {
-                return Err(anyhow!(
-                    "the job {} has reached only some shards of {table}, and this command could \
-                     not finish it ({error:#}); `ngram info TABLE` does, as a user who may write \
-                     to the primary",
-                    Text(&status.id)
-                ));
-            }
-            _ => return Ok(()),
-        }
     }
 }
