@@ -75,8 +75,8 @@ class Proxy:
     """Relays to a server, and calls `action(command)` before it passes on the `nth` command that `matches`.
 
     With `cut`, that command reaches the server and the client loses its connection instead of getting the reply. With
-    `cut="before"` it does not reach the server either. With `for_good` nothing more gets through, as if the client had
-    been killed.
+    `cut="before"` it does not reach the server either, and the client gets whatever bytes `action` returns. With
+    `for_good` nothing more gets through, as if the client had been killed.
     """
 
     def __init__(self, server, matches, action=lambda command: None, *, nth=1, cut=False, for_good=False):
@@ -120,9 +120,10 @@ class Proxy:
                     self.matched.append(command)
                     is_due = len(self.matched) == self.nth
                 if is_due:
-                    self.action(command)
+                    last_words = self.action(command)
                     self.is_down = self.for_good
                     if self.cut == "before":
+                        client.sendall(last_words or b"")
                         return
                 upstream.sendall(raw)
                 reply, _ = read_message(replies)

@@ -188,6 +188,14 @@ def test_a_read_outlives_a_broken_connection(server):
         assert proxy.tool("export", "t").raw == lines(dict(sorted(counts.items())))
 
 
+def test_a_read_is_repeated_when_its_server_becomes_a_replica(server):
+    """A primary that is demoted answers the reads that its workers hold with this error, and hangs up."""
+    error = b"-UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)\r\n"
+    server.tool("count", "t", "-", "--order", 2, "--tokens", "words", stdin="a b\n")
+    with Proxy(server, lambda command: command[0] == b"NGRAM.SCORE", lambda _: error, cut="before") as proxy:
+        assert proxy.tool("score", "t", "a b").stdout == server.tool("score", "t", "a b").stdout
+
+
 def test_unix_socket(start_server):
     # A socket's path must be short, and pytest's directories may not be.
     with tempfile.TemporaryDirectory() as directory:

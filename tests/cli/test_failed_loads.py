@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from cli.helpers import Proxy, contents, is_chunk, is_swap, keys, lines, refusal, running, sample
+from cli.helpers import Proxy, as_json, contents, is_chunk, is_swap, keys, lines, refusal, running, sample
 from harness import wait_until
 
 OLD = {b"old": 1}
@@ -70,6 +70,8 @@ def test_running_out_of_memory(start_server, flags):
     message = refusal(server, "load", "t", "-", *flags.split(), stdin=text)
     assert re.search("out of memory.*OOM command not allowed.*maxmemory.*t is unchanged", message)
     assert_untouched(server)
+    server("CONFIG", "SET", "maxmemory", 0)
+    assert as_json(server, "load", "t", "-", *flags.split(), stdin=text)["new"] == 150_000
 
 
 @pytest.mark.parametrize("moment", ["a chunk", "the swap"])

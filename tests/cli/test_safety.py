@@ -150,6 +150,17 @@ def test_adds_that_race_to_create_a_table(server, flags):
             assert server.tool("export", name).raw == lines({gram: 4 * counts[gram] for gram in sorted(counts)})
 
 
+def test_an_add_is_not_upset_by_a_job_between_any_two_of_its_reads(server):
+    server.tool("load", "t", "-", "--shards", 2, stdin="a 0\n")
+
+    def add_too(command):
+        return command[0] == b"NGRAM.INFO" and server.tool("load", "t", "-", "--add", stdin="a 1\n")
+
+    with Proxy(server, add_too) as proxy:
+        proxy.tool("load", "t", "-", "--add", stdin="a 1000\n")
+    assert whole(server, "t") == {b"a": 1000 + len(proxy.matched)}
+
+
 @pytest.mark.parametrize("nth", [1, 2, 4, 6])
 def test_an_add_overtaken_at_each_step_of_creating_a_table(server, nth):
     add = ["load", "t", "-", "--add", "--shards", 4]

@@ -143,3 +143,13 @@ def test_running_text_is_for_count(server):
     assert "ngram count" in refusal(server, *LOAD, "-", stdin=text)
     server.tool(*COUNT, "-", stdin=text)
     assert contents(server, "t") == WORDS
+
+
+def test_a_ngram_file_among_others_is_added_alone(server, tmp_path):
+    (counts := tmp_path / "counts").write_bytes(TABS)
+    server.tool("load", "u", counts)
+    server.tool("export", "u", archive := tmp_path / "u.ngram")
+    assert "alone to ngram load, with --add" in refusal(server, *LOAD, counts, archive)
+    server.tool(*LOAD, counts)
+    server.tool(*LOAD, archive, "--add")
+    assert contents(server, "t") == {gram: 2 * count for gram, count in COUNTS.items()}

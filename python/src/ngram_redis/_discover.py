@@ -37,7 +37,7 @@ class Criteria:
     min_entropy: float
     exclude: frozenset[bytes]
     punctuation: bool
-    numbers: bool = False
+    numbers: bool
 
 
 def discover(layout: Layout, criteria: Criteria, progress: Progress) -> Plan[list[Discovery]]:
