@@ -2,42 +2,38 @@
 
 use ngram_store::Value;
 
-const LABELS: &str = "total|totals|grand total|sum|all|合计|总计|总数|合計|總計|總數|summe|gesamt";
-/// What people put around a label to set it apart from the grams, as in `[TOTAL]`.
-const DECORATION: &[u8] = b" []()<>*_#:=-";
+/// An export marks a row that [`is_exact`], and no other. So this list cannot grow, or stored
+/// exports would be refused.
+const LABELS: &str = "|total|totals|total:|grand total|sum|合计|总计|合計|總計|summe|gesamt";
+const MORE_LABELS: &str = "all|总数|總數";
 
-/// Whether a gram is what a row of totals is called. That may be nothing at all.
-pub fn is_label(gram: &[u8]) -> bool {
-    let is_word = |byte: &u8| !DECORATION.contains(byte);
-    let Some(first) = gram.iter().position(is_word) else {
-        return gram.is_empty();
-    };
-    let word = &gram[first..=gram.iter().rposition(is_word).unwrap_or(first)];
-    (LABELS.as_bytes().split(|&byte| byte == b'|')).any(|label| word.eq_ignore_ascii_case(label))
+/// Whether a row is labelled as a total, and holds the sum of the other rows.
+pub fn is_exact(gram: &[u8], amount: f64, others: f64, other_rows: u64) -> bool {
+    let is_sum = amount != 0.0 && (amount - others).abs() <= amount.abs() * 1e-12;
+    other_rows >= 2 && is_sum && is_among(LABELS, gram.trim_ascii())
 }
 
-/// Whether a row is large enough to be the total of the others, whose amounts have this sum.
-pub fn covers(amount: f64, others: f64) -> bool {
-    amount > 0.0 && amount >= 0.99 * others
+/// The same for a published total, such as `[TOTAL]`. That often exceeds the sum, since it also
+/// counts the rare grams that the list leaves out.
+pub fn is_near(gram: &[u8], amount: f64, others: f64, other_rows: u64) -> bool {
+    let text = String::from_utf8_lossy(gram);
+    let label = text
+        .trim_matches(|mark| " []()<>*_#:=-".contains(mark))
+        .as_bytes();
+    let is_label = !label.is_empty() && (is_among(LABELS, label) || is_among(MORE_LABELS, label));
+    other_rows >= 2 && is_label && (0.99 * others..=2.0 * others).contains(&amount)
+        || is_exact(gram, amount, others, other_rows)
 }
 
-/// Whether a row is the total of the other rows. A published total often exceeds their sum, as it
-/// also counts the rare grams that the list leaves out.
-pub fn is_total(gram: &[u8], amount: f64, others: f64, other_rows: u64) -> bool {
-    let is_near = match gram {
-        // With no label to go by, only the exact sum will do.
-        [] => (amount - others).abs() <= amount * 1e-12,
-        _ => amount <= 2.0 * others,
-    };
-    other_rows >= 2 && covers(amount, others) && is_near && is_label(gram)
+fn is_among(labels: &str, gram: &[u8]) -> bool {
+    (labels.split('|')).any(|label| gram.eq_ignore_ascii_case(label.as_bytes()))
 }
 
-/// A value's size, without its sign, so that a sum of them only grows.
 #[inline]
 pub fn amount(value: Value) -> f64 {
     match value {
-        Value::Int(number) => number.unsigned_abs() as f64,
-        Value::Float(number) => number.abs(),
+        Value::Int(number) => number as f64,
+        Value::Float(number) => number,
         Value::Bytes(_) => 0.0,
     }
 }

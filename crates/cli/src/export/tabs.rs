@@ -22,8 +22,6 @@ pub struct TabWriter<W: Write> {
     started: bool,
     rows: u64,
     sum: f64,
-    /// The buffer's rows that are called as totals are: where each starts and ends, and its amount.
-    labelled: Vec<(usize, usize, f64)>,
 }
 
 impl<W: Write> TabWriter<W> {
@@ -36,7 +34,6 @@ impl<W: Write> TabWriter<W> {
             started: false,
             rows: 0,
             sum: 0.0,
-            labelled: Vec::new(),
         }
     }
 
@@ -48,15 +45,12 @@ impl<W: Write> TabWriter<W> {
         let is_blank = gram.trim_ascii().is_empty() && self.value.trim_ascii().is_empty();
         let is_plain = is_plain(gram)
             && (value.kind() != ValueKind::Bytes || is_plain(&self.value))
-            && !is_blank;
+            && !is_blank
+            && !totals::is_exact(gram, amount, self.sum, self.rows);
         if is_plain {
-            let start = self.buffer.len();
             self.buffer.extend_from_slice(gram);
             self.buffer.push(b'\t');
             self.buffer.extend_from_slice(&self.value);
-            if totals::covers(amount, self.sum) && totals::is_label(gram) {
-                self.labelled.push((start, self.buffer.len(), amount));
-            }
         } else {
             for field in [gram, &self.value] {
                 marks::escape(field, &mut self.buffer);
@@ -67,35 +61,19 @@ impl<W: Write> TabWriter<W> {
         self.buffer.push(b'\n');
         (self.rows, self.sum) = (self.rows + 1, self.sum + amount);
         if self.buffer.len() >= BUFFER_BYTES {
-            self.write_buffer(false)?;
+            self.write_buffer()?;
         }
         Ok(())
     }
 
     /// Writes what is held back, flushes, and returns the destination.
     pub fn finish(mut self) -> io::Result<W> {
-        self.write_buffer(true)?;
+        self.write_buffer()?;
         self.out.flush()?;
         Ok(self.out)
     }
 
-    /// Marks each row that a reader would refuse as a total, or may once the rest is written.
-    fn mark_totals(&mut self, is_last: bool) {
-        while let Some((start, end, amount)) = self.labelled.pop() {
-            let gram = self.buffer[start..].split(|&byte| byte == b'\t').next();
-            let others = self.sum - amount;
-            let is_total = match is_last {
-                true => totals::is_total(gram.unwrap_or_default(), amount, others, self.rows - 1),
-                false => totals::covers(amount, others),
-            };
-            if is_total {
-                (self.buffer).splice(end..end, [b"\t", marks::ESCAPED].concat());
-            }
-        }
-    }
-
-    fn write_buffer(&mut self, is_last: bool) -> io::Result<()> {
-        self.mark_totals(is_last);
+    fn write_buffer(&mut self) -> io::Result<()> {
         // An export with no bytes at all would look like one that failed.
         let is_usual =
             self.schema.values == ValueKind::Int && self.schema.ids.is_none() && self.rows > 0;

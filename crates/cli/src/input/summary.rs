@@ -119,7 +119,15 @@ impl<'a> Summary<'a> {
         let (others, rows) = (self.sum - amount, ledger.rows.saturating_sub(1));
         // `uniq -c` counts blank lines, of which double-spaced text has as many as of the rest.
         let is_meant = self.dialect.certain || gram.is_empty() && self.dialect.shape == Shape::Uniq;
-        if is_meant || !totals::is_total(gram, *amount, others, rows) {
+        // In an export, `all` is a word like any other.
+        let above = line - self.first_line - self.dialect.heading.len() as u64;
+        let is_total = match &self.dialect.export_start {
+            Some((seen, last)) if above < *seen || gram > last => {
+                above >= rows && totals::is_exact(gram, *amount, others, rows)
+            }
+            _ => totals::is_near(gram, *amount, others, rows),
+        };
+        if is_meant || !is_total {
             return Ok(());
         }
         let (gram, format) = (quote(gram), self.dialect.shape.format());

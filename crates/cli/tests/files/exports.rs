@@ -187,13 +187,18 @@ fn an_empty_table_reads_back() {
 }
 
 #[test]
-fn a_gram_that_is_called_as_totals_are_is_marked_only_if_it_could_be_one() {
-    let rest: Vec<_> = (0..40_000).map(|row| format!("b{row}")).collect();
-    for (all, is_marked) in [(3, false), (40_000, true)] {
-        let rest = rest.iter().map(|gram| (gram.as_bytes(), Value::Int(1)));
-        let entries = Vec::from_iter([(&b"all"[..], Value::Int(all))].into_iter().chain(rest));
-        let file = export(Schema::default(), &entries);
-        assert_eq!(file.starts_with(b"all\t3\n"), !is_marked);
+fn a_gram_that_is_called_as_totals_are_needs_no_mark_in_its_place() {
+    let rest: Vec<_> = (0..40_000).map(|row| format!("b{row:05}")).collect();
+    let rest = Vec::from_iter(rest.iter().map(|gram| (gram.as_bytes(), Value::Int(1))));
+    let (first, last) = (
+        (&b"all"[..], Value::Int(40_000)),
+        (&b"sum"[..], Value::Int(40_001)),
+    );
+    for entries in [
+        [&[first], &rest[..]].concat(),
+        [&rest[..], &[last]].concat(),
+    ] {
+        assert!(!export(Schema::default(), &entries).contains(&b'#'));
         assert_round_trip(&entries);
     }
 }
