@@ -64,6 +64,7 @@ def test_info(counted):
             {"order": 2, "entries": 5, "total": "6"},
             {"order": 3, "entries": 3, "total": "3"},
         ],
+        "job": None,
     }
     shown = [line.split() for line in counted.tool("info", "t").stdout.splitlines()]
     assert ["entries", "13"] in shown

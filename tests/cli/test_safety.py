@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -82,11 +81,6 @@ def pair(start_server, start_replica):
     return primary, replica
 
 
-def suspend(server):
-    server.process.send_signal(signal.SIGSTOP)
-    os.waitpid(server.process.pid, os.WUNTRACED)
-
-
 def test_success_means_that_the_replica_has_it(pair):
     primary, replica = pair
     primary.tool(*REPLACE, stdin=lines(COUNTS))
@@ -100,7 +94,7 @@ def test_a_replica_that_does_not_confirm(pair, command, rules):
     primary, replica = pair
     primary("ACL", "SETUSER", "ada", "on", "nopass", "~*", *rules.split())
     is_write = is_chunk if "load" in command else lambda command: command[0] == b"NGRAM.DROP"
-    with Proxy(primary, is_write, lambda _: suspend(replica)) as proxy:
+    with Proxy(primary, is_write, lambda _: replica.suspend()) as proxy:
         outcome = proxy.tool(*command.split(), "--timeout", 1, "--user", "ada", stdin="a 1\n", check=False)
     assert (outcome.code, outcome.stdout) == (3, "")
     assert re.search("only 0 of the 1 replicas.*a failover would undo.*repeat the command", outcome.stderr)
@@ -110,12 +104,12 @@ def test_a_replica_that_lags_from_the_start_is_still_waited_for(pair):
     """WAIT cannot count such a replica: before Redis 7.2, even an AUTH makes it wait for all earlier writes."""
     primary, replica = pair
     primary("ACL", "SETUSER", "ada", "on", "nopass", "~*", "+@all", "-info")
-    suspend(replica)
+    replica.suspend()
     primary("SET", "unconfirmed", 1)
     add = ["load", "t", "-", "--add", "--user", "ada"]
     outcome = primary.tool(*add, "--timeout", 1, stdin="old 1\n", check=False)
     assert outcome.code == 3
-    replica.process.send_signal(signal.SIGCONT)
+    replica.resume()
     primary.tool(*add, "--job", job_in(outcome.stderr), stdin="old 1\n")
     assert contents(replica, "t") == {b"old": 2}
 

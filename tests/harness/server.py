@@ -166,8 +166,23 @@ class Server:
 
     def follow(self, primary):
         """Becomes a replica of `primary`, and waits until it has caught up."""
+
+        def is_online():
+            listed = primary.redis.info("replication").values()
+            return all(replica["state"] == "online" for replica in listed if isinstance(replica, dict))
+
         self("REPLICAOF", HOST, primary.port)
         self.catch_up(primary)
+        # The primary counts a replica only once it has seen its own fork end, which may be after the replica is ready.
+        wait_until(is_online, "the primary to count its replica")
+
+    def suspend(self):
+        """Returns only once the process has stopped, which a signal alone does not wait for."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
 
     def catch_up(self, primary):
         """Waits until this replica has applied all that `primary` has written so far."""

@@ -1,7 +1,5 @@
 """Who may reach a HASHES table's buckets, who holds them, and what removing them costs."""
 
-import signal
-
 import pytest
 
 from harness import flavour, wait_until
@@ -298,12 +296,12 @@ def test_wait_confirms_only_a_drop_that_the_replica_has_seen(start_server, start
         create(server, "t", entries=counts(size))
         assert server("WAIT", 1, 0) == 1
         if is_stalled:
-            replica.process.send_signal(signal.SIGSTOP)
+            replica.suspend()
         try:
             drop(server, "t")
             assert server("WAIT", 1, 300 if is_stalled else 0) == (0 if is_stalled else 1)
         finally:
-            replica.process.send_signal(signal.SIGCONT)
+            replica.resume()
         assert is_stalled or replica("DBSIZE") == 0
 
 
@@ -317,7 +315,7 @@ def test_wait_does_not_count_a_replica_that_stalls_half_way_through_a_drop(start
     server("CLIENT", "PAUSE", 60_000, "WRITE")
     half_way = server.redis.info("replication")["master_repl_offset"]
     wait_until(lambda: server.redis.info("replication")["slave0"]["offset"] >= half_way)
-    replica.process.send_signal(signal.SIGSTOP)
+    replica.suspend()
     try:
         assert server("EXISTS", "t")
         server("CLIENT", "UNPAUSE")
@@ -328,7 +326,7 @@ def test_wait_does_not_count_a_replica_that_stalls_half_way_through_a_drop(start
         else:
             assert not dropping.can_read(2.5)
     finally:
-        replica.process.send_signal(signal.SIGCONT)
+        replica.resume()
     if not since(7, 0):
         assert dropping.read_response() == 1
         assert replica("DBSIZE") == 0

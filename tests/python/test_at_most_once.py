@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import os
-import signal
 import threading
 
 import pytest
@@ -22,14 +20,14 @@ OUTAGE = (redis.ConnectionError, redis.exceptions.ClusterError, redis.exceptions
 
 @contextlib.contextmanager
 def stalled(node, seconds):
-    os.kill(node.process.pid, signal.SIGSTOP)
-    resume = threading.Timer(seconds, os.kill, (node.process.pid, signal.SIGCONT))
+    node.suspend()
+    resume = threading.Timer(seconds, node.resume)
     resume.start()
     try:
         yield
     finally:
         resume.cancel()
-        os.kill(node.process.pid, signal.SIGCONT)
+        node.resume()
 
 
 @pytest.mark.once
@@ -54,7 +52,6 @@ def test_a_stall_with_eager_retries(connect, style, place):
         (lambda: table.increment("a"), 2),
         (lambda: table.update(["a"]), 3),
         (lambda: table.count(["a"], 1), 4),
-        (lambda: table.scale(10), 40),
     ]
     for write, result in writes:
         # An open connection, on which the write goes out before the stall can be noticed.
@@ -64,6 +61,9 @@ def test_a_stall_with_eager_retries(connect, style, place):
         assert isinstance(raised.value, redis.ConnectionError)
         assert isinstance(raised.value, redis.TimeoutError)
         wait_until(lambda result=result: node("NGRAM.GET", "t", "a") == result)
+    # A job has an id, so it can be sent again until the server answers.
+    with stalled(node, 1):
+        table.scale(10)
     assert table["a"] == 40
 
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import itertools
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -225,14 +223,14 @@ def test_a_job_waits_for_the_replicas(start_server, start_replica, monkeypatch, 
     replica = start_replica(server)
     table = table_of(server, "t", {"a": 1, "b": 1}, shards=shards)
     table_of(server, "source", {"a": 1, "b": 1})
-    os.kill(replica.process.pid, signal.SIGSTOP)
+    replica.suspend()
     try:
         with monkeypatch.context() as patch:
             patch.setattr(_replicas, "REPLICA_SECONDS", 0)
             with pytest.raises(redis.TimeoutError, match="only 0 of the 1 replicas") as raised:
                 CALLS[call](table)
     finally:
-        os.kill(replica.process.pid, signal.SIGCONT)
+        replica.resume()
     if not isinstance(raised.value, UnknownOutcomeError):
         assert table == {"a": 1, "b": 1}
     CALLS[call](table, job=getattr(raised.value, "job", None))
