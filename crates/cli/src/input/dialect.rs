@@ -28,8 +28,7 @@ pub struct Dialect {
     pub declared: Option<Schema>,
     /// Whether the file or the user has said what the shape is, so that every row is meant.
     pub certain: bool,
-    /// If the first rows could be an export's, how many they are, and the last of their grams.
-    pub export_start: Option<(u64, Vec<u8>)>,
+    pub may_be_export: bool,
     /// What is odd about the first rows, though they are read as they stand.
     pub notes: Vec<&'static str>,
     /// The lines above the rows that are not blank, each with its number from 0.
@@ -63,11 +62,10 @@ impl Dialect {
             (values.len() >= 10 && counts_up(&values))
                 .then_some("its counts go 1, 2, 3, as ranks or row numbers would"),
         ];
-        let starts_as_export = match heading {
+        let may_be_export = match heading {
             [] => shape == Shape::Columns(Columns::plain()),
             _ => heading[0].starts_with(b"\"gram\",\""),
         } && rows.is_sorted_by(|a, b| a.0 < b.0);
-        let last = rows.last().filter(|_| starts_as_export);
         let heading = heading.iter().map(|line| line.to_vec()).enumerate();
         Self {
             decimal_mark: mark.unwrap_or(DecimalMark::beside(shape.separator())),
@@ -78,7 +76,7 @@ impl Dialect {
             },
             declared: None,
             certain: args.format.is_some(),
-            export_start: last.map(|(gram, _)| (rows.len() as u64, gram.to_vec())),
+            may_be_export,
             notes: notes.into_iter().flatten().collect(),
             heading: heading.filter(|(_, line)| !shape.is_blank(line)).collect(),
             start,
@@ -90,7 +88,8 @@ impl Dialect {
     pub fn known(columns: Columns, declared: Option<Schema>, args: &ReadArgs) -> Self {
         Self {
             declared,
-            certain: true,
+            certain: declared.is_none() || args.format.is_some(),
+            may_be_export: true,
             ..Self::new(Shape::Columns(columns), &[], 0, &[], args)
         }
     }

@@ -45,8 +45,7 @@ pub struct Outcome {
     /// How many rows took the default count.
     pub defaulted: u64,
     pub sum: f64,
-    /// The line, gram and amount of the largest row. It has no gram if it was escaped.
-    pub largest: (u64, Option<Vec<u8>>, f64),
+    pub largest: totals::Row,
 }
 
 /// Reads the blocks of one file.
@@ -135,10 +134,20 @@ impl RowReader<'_> {
             outcome.findings.line += u64::from(end < text.len());
             at = lines::after(text, end);
         }
-        let (rest, end) = (&text[largest.0..], lines::end(text, largest.0) - largest.0);
-        let row = self.parse(rest, end, &mut scratch).ok().flatten();
-        let row = row.filter(|_| !marks::is_escaped(&rest[..end]));
-        outcome.largest = (largest.1, row.map(|row| row.gram.into()), largest.2);
+        let mut gram_at = |at: usize| {
+            let (rest, end) = (&text[at..], lines::end(text, at) - at);
+            let row = self.parse(rest, end, &mut scratch).ok().flatten()?;
+            (!marks::is_escaped(&rest[..end])).then(|| row.gram.into_owned())
+        };
+        let (at, line, amount) = largest;
+        let (gram, before) = (gram_at(at), lines::last_start(text[..at].trim_ascii_end()));
+        let is_in_order = before == at || gram_at(before) < gram;
+        outcome.largest = totals::Row {
+            line,
+            gram,
+            amount,
+            is_in_order,
+        };
         Ok(outcome)
     }
 

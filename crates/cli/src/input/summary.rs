@@ -51,7 +51,7 @@ pub struct Summary<'a> {
     pub oddities: BTreeMap<Oddity, OddRows>,
     defaulted: u64,
     sum: f64,
-    largest: (u64, Option<Vec<u8>>, f64),
+    largest: totals::Row,
 }
 
 impl<'a> Summary<'a> {
@@ -62,7 +62,7 @@ impl<'a> Summary<'a> {
             oddities: BTreeMap::new(),
             defaulted: 0,
             sum: 0.0,
-            largest: (0, None, 0.0),
+            largest: totals::Row::default(),
         }
     }
 
@@ -76,9 +76,9 @@ impl<'a> Summary<'a> {
         }
         self.defaulted += outcome.defaulted;
         self.sum += outcome.sum;
-        let (line, gram, amount) = outcome.largest;
-        if amount > self.largest.2 {
-            self.largest = (ledger.line + line, gram, amount);
+        if outcome.largest.amount > self.largest.amount {
+            self.largest = outcome.largest;
+            self.largest.line += ledger.line;
         }
         ledger.add(outcome.findings)
     }
@@ -113,29 +113,28 @@ impl<'a> Summary<'a> {
     }
 
     fn refuse_totals(&self, ledger: &Ledger) -> Result<()> {
-        let (line, Some(gram), amount) = &self.largest else {
+        let (dialect, line, amount) = (self.dialect, self.largest.line, self.largest.amount);
+        let (others, rows) = (self.sum - amount, ledger.rows.saturating_sub(1));
+        let Some(gram) = self.largest.gram.as_ref().filter(|_| !dialect.certain) else {
             return Ok(());
         };
-        let (others, rows) = (self.sum - amount, ledger.rows.saturating_sub(1));
-        // `uniq -c` counts blank lines, of which double-spaced text has as many as of the rest.
-        let is_meant = self.dialect.certain || gram.is_empty() && self.dialect.shape == Shape::Uniq;
-        // In an export, `all` is a word like any other.
-        let above = line - self.first_line - self.dialect.heading.len() as u64;
-        let is_total = match &self.dialect.export_start {
-            Some((seen, last)) if above < *seen || gram > last => {
-                above >= rows && totals::is_exact(gram, *amount, others, rows)
-            }
-            _ => totals::is_near(gram, *amount, others, rows),
+        // In its place in an export, `all` is a word like any other.
+        let is_total = if self.largest.is_in_order && dialect.may_be_export {
+            let is_last = line - self.first_line - dialect.heading.len() as u64 >= rows;
+            is_last && dialect.declared.is_none() && totals::is_exact(gram, amount, others, rows)
+        } else {
+            totals::is_near(gram, amount, others, rows)
         };
-        if is_meant || !is_total {
+        // `uniq -c` counts blank lines, of which double-spaced text has as many as of the rest.
+        if !is_total || gram.is_empty() && dialect.shape == Shape::Uniq {
             return Ok(());
         }
-        let (gram, format) = (quote(gram), self.dialect.shape.format());
+        let (gram, format) = (quote(gram), dialect.shape.format());
         let cause = format!(
             "{gram} holds about the sum of the other rows, so it looks like a row of totals; \
              remove it, or pass {format} to load it as a gram"
         );
-        Err(ledger.refuse(*line, cause))
+        Err(ledger.refuse(line, cause))
     }
 
     fn heading_note(&self) -> Option<String> {

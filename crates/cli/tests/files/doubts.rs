@@ -228,6 +228,7 @@ fn a_total_is_refused_wherever_it_stands() {
     let last = "word\tcount\notter\t5\nheron\t3\nreed\t2\n[TOTAL]\t10\n";
     let first = "char,count\nall,10\n水,5\n河,3\n獭,2\n";
     let far = format!("{}*total* 210630\n", filler(30_000, " "));
+    let export = "\u{feff}\"gram\",\"count\"\n";
     let sorted = String::from_iter((0..30_000).map(|row| format!("b{row:05}\t1\n")));
     assert_refused(&[
         (last, "", "line 5|[TOTAL]|totals"),
@@ -235,6 +236,11 @@ fn a_total_is_refused_wherever_it_stands() {
         (first, "--columns char,count", "line 2|totals"),
         ("a 600\nTotal: 1003\nb 400\n", "", "line 2|totals"),
         (&far, "", "line 30001|totals"),
+        (
+            &format!("{export}\"b\",2\n\"c\",3\n\"Total\",5\n"),
+            "",
+            "line 4|totals",
+        ),
         ("a\t2\nb\t3\ntotal\t5\n", "", "line 3|totals"),
         ("a\t2\nb\t3\n[TOTAL]\t6\n", "", "line 3|totals"),
         (&(sorted + "[TOTAL]\t30100\n"), "", "line 30001|totals"),
@@ -245,6 +251,11 @@ fn a_total_is_refused_wherever_it_stands() {
         ("all 6\nof 5\nthe 4\n", "", "all=6|of=5|the=4"),
         ("the 10\nof 5\nto 5\n", "", "of=5|the=10|to=5"),
         ("all\t5\ncat\t2\nthe\t3\n", "", "all=5|cat=2|the=3"),
+        (
+            &format!("{export}\"b\",2\n\"c\",3\n\"total\",5\n"),
+            "",
+            "b=2|c=3|total=5",
+        ),
         ("sum\t5\nx\t2\ny\t3\n", "", "sum=5|x=2|y=3"),
         (
             "\"gram\",\"count\"\n\"all\",5\n\"b\",2\n\"c\",3\n",
