@@ -89,7 +89,7 @@ impl Formula {
     }
 
     /// What becomes of a gram that has these entries, neither of them expired.
-    #[inline]
+    #[inline(always)]
     pub(super) fn revise(
         &self,
         schema: Schema,
@@ -132,14 +132,19 @@ impl Formula {
     }
 
     /// The result as an integer, rounded toward zero once, as a whole. `None` if it overflows.
-    #[inline]
+    #[inline(always)]
     fn count(&self, old: Option<Value>, added: Option<Value>) -> Option<i64> {
         let (old_size, added_size) = (double(old).abs(), double(added).abs());
         let size = self.scale.abs() * old_size + self.weight.abs() * added_size;
         if size.max(old_size).max(added_size) < EXACT {
             return Some(self.estimate(old, added) as i64);
         }
-        // A double would lose the low digits of such a count, so each product is worked out alone.
+        self.large_count(old, added)
+    }
+
+    /// A double would lose the low digits of such a count, so each product is worked out alone.
+    #[cold]
+    fn large_count(&self, old: Option<Value>, added: Option<Value>) -> Option<i64> {
         let product = |number: Option<Value>, factor: f64| match number {
             Some(Value::Int(count)) if factor.fract() == 0.0 && factor.abs() < INT_LIMIT => {
                 Some(i128::from(count) * factor as i128)

@@ -244,18 +244,29 @@ impl Job {
     ) -> Option<Vec<u8>> {
         let is_dense = self.formula.sweeps() || self.staged.len() > table.len() / 4;
         let count = if is_dense { DENSE_STEP } else { SPARSE_STEP };
-        let window = self.window(table, &self.cursor, until, count);
-        let (mut changes, mut read) = (Vec::with_capacity(window.rows.len()), 0);
-        for row in window.rows.iter().filter(|row| row.is_pending) {
-            let gram = window.gram(row);
-            read += usize::from(row.old.is_some()) + usize::from(row.added.is_some());
-            // A bucket in which nothing changes is not written, and so is not copied either.
-            if row.added.is_some() || self.revise(gram, row.old, None) != Revision::Keep {
-                changes.push((gram, row.added));
+        let mut window = self.window(table, &self.cursor, until, count);
+        let (mut rows, mut read) = (std::mem::take(&mut window.rows), 0);
+        let past_last = rows.last().map(|row| [window.gram(row), b"\0"].concat());
+        rows.retain(|row| {
+            row.is_pending && {
+                read += usize::from(row.old.is_some()) + usize::from(row.added.is_some());
+                // A bucket in which nothing changes is not written, and so is not copied either.
+                row.added.is_some()
+                    || self.revise(window.gram(row), row.old, None) != Revision::Keep
             }
-        }
-        self.write_down(table, &changes);
+        });
+        self.write_down(table, rows.len(), |index| {
+            (window.gram(&rows[index]), rows[index].added)
+        });
         self.progress.advance(read);
+        // A sweep may remove most of the table, so upkeep before its end would be done in vain.
+        let is_at_end =
+            window.next.is_none() && until.is_none_or(|until| until <= &self.cursor[..]);
+        if !self.formula.sweeps() {
+            table.tidy();
+        } else if is_at_end && table.tidy() {
+            return Some(past_last.unwrap_or_else(|| self.cursor.clone()));
+        }
         window.next
     }
 
@@ -271,7 +282,7 @@ impl Job {
         let changes: Vec<_> = (grams.into_iter().zip(pending))
             .filter_map(|(gram, added)| Some((gram, added?)))
             .collect();
-        self.write_down(table, &changes);
+        self.write_down(table, changes.len(), |index| changes[index]);
         let mark = Revision::Put(Term {
             value: Value::Int(1),
             deadline: None,
@@ -293,17 +304,22 @@ impl Job {
         pending.collect()
     }
 
-    /// `changes` are grams in strictly ascending order, with what is added to each.
-    fn write_down(&mut self, table: &mut PackedTable, changes: &[(&[u8], Option<Term>)]) {
+    /// `change_at` gives `len` grams in strictly ascending order, with what is added to each.
+    fn write_down<'g>(
+        &mut self,
+        table: &mut PackedTable,
+        len: usize,
+        change_at: impl Fn(usize) -> (&'g [u8], Option<Term>),
+    ) {
         let (mut new, mut removed) = (0, 0);
         let decide = |index: usize, old: Option<Term>| {
-            let (gram, added) = changes[index];
+            let (gram, added) = change_at(index);
             let revision = self.revise(gram, old, added);
             new += u64::from(matches!(revision, Revision::Put(_)) && self.live(old).is_none());
             removed += u64::from(revision == Revision::Remove);
             revision
         };
-        table.revise(changes.len(), |index| changes[index].0, decide);
+        table.revise(len, |index| change_at(index).0, decide);
         self.progress.new += new;
         self.progress.removed += removed;
     }
@@ -347,7 +363,7 @@ impl Job {
         term.filter(|term| term.is_live(self.at))
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_revise(
         &self,
         gram: &[u8],
@@ -359,7 +375,7 @@ impl Job {
 
     /// A job that is taken on cannot fail, so a result that overflows stops at the limit. That
     /// takes a job that was checked some time before it was taken on, as those of shards are.
-    #[inline]
+    #[inline(always)]
     fn revise(&self, gram: &[u8], old: Option<Term>, added: Option<Term>) -> Revision {
         (self.try_revise(gram, old, added)).unwrap_or_else(|TooLarge(nearest)| nearest)
     }

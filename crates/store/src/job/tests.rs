@@ -176,6 +176,25 @@ fn a_job_is_applied_once_and_before_every_write() {
     }
 }
 
+#[test]
+fn a_sweep_ends_only_once_it_has_let_go_of_the_tokens_that_it_removed() {
+    // Each of 4,000 rare words is in 20 grams, and only the grams of one in 40 stay.
+    let entries = (0..80_000).map(|n| {
+        let gram = format!("w{} rare{}", n / 4000, n % 4000);
+        (gram.into_bytes(), (1 + i64::from(n % 40 == 0), None))
+    });
+    let old = Map::from_iter(entries);
+    let formula = Formula {
+        floor: Some(Value::Int(2)),
+        ..Formula::default()
+    };
+    let (mut table, expected) = (table_of(&old), applied(formula, &old, &Map::new()));
+    let mut job = Job::new(&table, formula, table_of(&Map::new()), AT).unwrap();
+    while !job.step(&mut table, None).unwrap() {}
+    assert!(dumped(Outlook::new(&table, None), AT) == expected);
+    assert!(table.bytes() < 2 * table_of(&expected).bytes());
+}
+
 /// The result for one gram, or `Err` with the limit at which it stops.
 fn result(
     scale: f64,

@@ -85,8 +85,15 @@ impl Window {
     fn join(&mut self, cursor: &[u8], olds: Column, additions: Column, settled: Column) {
         self.rows.reserve(olds.len().max(additions.len()));
         let text = |place: &Range<usize>| &self.text[place.clone()];
+        // A table that was read later may have ended the window sooner.
         let [mut olds, mut additions, mut settled] =
-            [olds, additions, settled].map(|column| column.into_iter().peekable());
+            [olds, additions, settled].map(|mut column| {
+                if let Some(next) = &self.next {
+                    column.truncate(column.partition_point(|(place, _)| text(place) < next));
+                }
+                column.into_iter().peekable()
+            });
+        let mut is_past_cursor = false;
         loop {
             let (old, added) = match (olds.peek(), additions.peek()) {
                 (Some(old), Some(added)) => match text(&old.0).cmp(text(&added.0)) {
@@ -100,12 +107,10 @@ impl Window {
                 return;
             };
             let gram = text(place);
-            if self.next.as_deref().is_some_and(|next| gram >= next) {
-                return;
-            }
+            is_past_cursor = is_past_cursor || gram >= cursor;
             while settled.next_if(|other| text(&other.0) < gram).is_some() {}
             let is_pending =
-                gram >= cursor && settled.peek().is_none_or(|other| text(&other.0) != gram);
+                is_past_cursor && settled.peek().is_none_or(|other| text(&other.0) != gram);
             self.rows.push(Row {
                 gram: place.clone(),
                 old: old.map(|old| old.1),

@@ -10,7 +10,7 @@
 //! sentences, and another model can be merged into it a chunk at a time. Part-way through a merge,
 //! a suffix or context whose own chunk is still to come is an entry with a count of 0.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::Model;
 use crate::chunk::Chunk;
@@ -46,7 +46,7 @@ impl PackedTable {
     /// Adds the counts in another model's chunk, and returns how many of its grams are new. The
     /// chunk's other statistics hold for that model alone, so they are worked out afresh.
     pub(super) fn learn_chunk(&mut self, model: Model, chunk: &Chunk) -> Result<usize> {
-        let mut lesson = Lesson::new(model, 2 * chunk.len());
+        let mut lesson = Lesson::new(model, 3 * chunk.len());
         for (index, entry) in chunk.entries().enumerate() {
             let (record, order) = chunk.record(index);
             match Statistics::of(record).count {
@@ -54,6 +54,7 @@ impl PackedTable {
                 times => lesson.add(entry.gram, order, times),
             }
         }
+        lesson.ascending = lesson.changes.len();
         lesson.teach(self)
     }
 }
@@ -67,6 +68,8 @@ struct Lesson<'a> {
     indexes: HashMap<&'a [u8], usize>,
     /// How many of the changes have had their statistics read from the table.
     read: usize,
+    /// How many of the first changes are in ascending order, and so can be merged as a run.
+    ascending: usize,
 }
 
 struct Change<'a> {
@@ -85,6 +88,7 @@ impl<'a> Lesson<'a> {
             changes: Vec::with_capacity(expected_grams),
             indexes: HashMap::with_capacity(expected_grams),
             read: 0,
+            ascending: 0,
         }
     }
 
@@ -175,10 +179,16 @@ impl<'a> Lesson<'a> {
             }
         }
         let changes = &self.changes;
+        let (run, rest) = changes.split_at(self.ascending);
+        table.merge_records(
+            run.len(),
+            |index| run[index].gram,
+            |index, _, record| run[index].outcome().write(record),
+        );
         table.edit_records(
-            changes.len(),
-            |index| changes[index].gram,
-            |index, _, record| changes[index].outcome().write(record),
+            rest.len(),
+            |index| rest[index].gram,
+            |index, _, record| rest[index].outcome().write(record),
         );
         let totals = table.model_totals_mut();
         for change in changes {

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::editor::{Change, Editor};
+use super::ledger::Ledger;
 use super::node::Node;
 use super::path::Path;
+use crate::bytes::common_prefix;
 use crate::packed::bucket::{Packing, Run};
 use crate::packed::record::Record;
 use crate::packed::tally::Tally;
@@ -105,34 +107,42 @@ impl Editor<'_> {
         mut decide: impl FnMut(&mut Tally, usize, Option<Record>, &mut Vec<u8>) -> Change,
     ) -> Run {
         let bucket = self.root.at(path).bucket();
-        let mut old = Run::with_capacity(bucket.rows());
-        bucket.unpack(&self.ledger.lexicons, &mut old);
-        let mut run = Run::with_capacity(indices.len() + old.len());
-        let mut kept = 0;
-        for index in indices {
-            let (gram, mut present) = (gram_at(index), None);
-            while kept < old.len() && old.item(kept).gram <= gram {
-                match old.item(kept) {
-                    item if item.gram == gram => present = Some(item.record),
-                    item => run.push(item.gram, item.record),
-                }
-                kept += 1;
-            }
-            self.buffer.clear();
-            let record = match decide(&mut self.ledger.tally, index, present, &mut self.buffer) {
+        let (
+            Ledger {
+                tally, lexicons, ..
+            },
+            buffer,
+        ) = (&mut *self.ledger, &mut self.buffer);
+        let mut run = Run::with_capacity(indices.len() + bucket.rows());
+        let mut change = |run: &mut Run, index, gram: &[u8], present: Option<Record>| {
+            buffer.clear();
+            let record = match decide(tally, index, present, buffer) {
                 Change::Put(deadline) => Some(Record {
-                    value: &self.buffer,
+                    value: buffer,
                     deadline,
                 }),
                 Change::Keep => present,
                 Change::Remove => None,
             };
-            if let Some(record) = record {
-                run.push(gram, record);
+            record.inspect(|&record| run.push(gram, record));
+        };
+        let mut changes = indices.map(|index| (index, gram_at(index))).peekable();
+        bucket.read_all(lexicons, |old_gram, old| {
+            while let Some(&(index, gram)) = changes.peek() {
+                let shared = common_prefix(gram, old_gram);
+                let order = gram.get(shared).cmp(&old_gram.get(shared));
+                if order.is_gt() {
+                    break;
+                }
+                changes.next();
+                change(&mut run, index, gram, order.is_eq().then_some(old));
+                if order.is_eq() {
+                    return;
+                }
             }
-        }
-        old.items(kept..old.len())
-            .for_each(|after| run.push(after.gram, after.record));
+            run.push(old_gram, old);
+        });
+        changes.for_each(|(index, gram)| change(&mut run, index, gram, None));
         run
     }
 }

@@ -141,9 +141,21 @@ impl Tree {
     /// Makes some changes, and then does the upkeep that they call for.
     #[inline(always)]
     pub fn edit<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
+        self.edit_without_renewal(
+            #[inline(always)]
+            |editor| {
+                let outcome = changes(editor);
+                editor.keep_lexicon_fresh();
+                outcome
+            },
+        )
+    }
+
+    /// For a caller that makes many changes, and spreads the upkeep by [`Editor::renew_a_little`].
+    #[inline(always)]
+    pub fn edit_without_renewal<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
         let mut editor = self.editor();
         let outcome = changes(&mut editor);
-        editor.keep_lexicon_fresh();
         if editor.ledger.tally.entries <= FEW_ENTRIES as u64 {
             self.drop_ledger_if_idle();
         }

@@ -53,6 +53,14 @@ impl Editor<'_> {
         }
     }
 
+    /// Starts a renewal or takes one step of it, however much has changed. True if it goes on.
+    pub fn renew_a_little(&mut self) -> bool {
+        if self.ledger.renewal.from.is_some() || self.start_if_due() {
+            self.move_some();
+        }
+        self.ledger.renewal.from.is_some() || self.ledger.has_shed_enough()
+    }
+
     /// Keeps every token's id as it is while the table only grows, until [`Self::release_ids`].
     /// Returns the lexicon.
     pub fn hold_ids(&mut self) -> &mut Lexicon {

@@ -31,8 +31,6 @@ use crate::server::{Failure, Request, Server, code, command, failure, is_refusal
 use crate::signals;
 
 const MAX_ID_BYTES: usize = 128;
-/// Each takes a node about a millisecond, and it serves nobody else between them.
-const SLICES_AT_ONCE: usize = 2;
 
 /// What every command that changes a whole table takes.
 #[derive(clap::Args)]
@@ -278,12 +276,9 @@ impl Job {
                 break;
             }
             signals::check()?;
-            let slices = Vec::from_iter(turns.values().flat_map(|&part| [part; SLICES_AT_ONCE]));
-            let requests = slices
-                .iter()
-                .map(|&part| self.step(&parts[part], "ADVANCE"));
+            let requests = (turns.values()).map(|&part| self.step(&parts[part], "ADVANCE"));
             let replies: Vec<Option<Fields>> = server.call_each(requests)?;
-            for (part, reply) in slices.into_iter().zip(replies) {
+            for (part, reply) in turns.into_values().zip(replies) {
                 let gone = || format!("{} was replaced or removed", Text(&parts[part]));
                 statuses[part] = JobStatus::parse(reply.with_context(gone)?)?;
                 if let Some(why) = &statuses[part].error {
