@@ -12,7 +12,8 @@ CORPORA ?= $(TARGET)/corpora
 KENLM ?= $(TARGET)/kenlm
 # A folder with the module and the tool of an earlier build, to measure beside this one.
 BASELINE ?=
-# What `make baseline` builds into target/baseline. The targets that name the baseline are stated against this commit.
+# What `make baseline` builds into target/baseline. The targets that name the baseline are stated against this commit,
+# but for those of the section `changes`, which need BASELINE_COMMIT=dab4611.
 BASELINE_COMMIT ?= 6c8c770
 # `ngram-bench --help` lists the sections. Empty runs them all.
 SECTIONS ?=
