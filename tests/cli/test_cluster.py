@@ -5,7 +5,7 @@ import random
 import pytest
 from redis.crc import key_slot
 
-from cli.helpers import as_json, contents, keys, lines, recipe_bucket, refusal, running, sample
+from cli.helpers import Proxy, as_json, contents, keys, lines, recipe_bucket, refusal, running, sample
 from harness import run_tool, wait_until
 
 COUNTS = sample(20_000)
@@ -102,6 +102,24 @@ def test_import(cluster, sharding):
         summary = as_json(cluster, "import", "table", "--replace", *source.split(), *sharding)
         assert cluster.tool("export", "table").raw == lines(dict(sorted(counts.items())))
         assert summary["source-bytes"] > 0
+
+
+def test_an_import_during_which_a_slot_moves_can_be_run_again(cluster):
+    counts, node = sample(200), cluster.primaries[0]
+    with cluster.client() as client:
+        for gram, count in counts.items():
+            client.hset(recipe_bucket(gram, 10), gram, count)
+    slot = key_slot(node("RANDOMKEY"))
+    command = ["import", "table", "--buckets", 10]
+
+    def asks_for_slots(words):
+        return words[:2] == [b"CLUSTER", b"SLOTS"]
+
+    with Proxy(node, asks_for_slots, lambda _: cluster.move_slot(slot, cluster.primaries[1]), nth=3) as proxy:
+        assert "slots moved between nodes" in refusal(proxy, *command)
+    cluster.settle()
+    cluster.tool(*command)
+    assert cluster.tool("export", "table").raw == lines(dict(sorted(counts.items())))
 
 
 def test_redirects_alone_are_enough(cluster):

@@ -188,6 +188,7 @@ def test_a_table_larger_than_the_memory_gives_the_same(server, tmp_path):
     small = ["discover", "t", *EVERYTHING, "--memory", 16]
     assert server.tool(*small).raw == server.tool("discover", "t", *EVERYTHING).raw
     assert "TMPDIR" in refusal(server, *small, env={"TMPDIR": str(tmp_path / "absent")})
+    assert server.tool(*small, env={"TMPDIR": str(tmp_path)}).raw == server.tool(*small).raw
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,12 @@ def test_an_evicting_policy_is_warned_of(start_server):
 def test_evicted_buckets_fail_the_load(start_server, mode):
     server = start_server()
     leave_room(server, "allkeys-lru")
-    message = refusal(server, "load", "t", "-", mode, "--layout", "hashes", stdin=random_lines(100_000))
-    assert "evict" in message
+    load, text = ["load", "t", "-", "--layout", "hashes"], random_lines(100_000)
+    assert "evict" in refusal(server, *load, mode, stdin=text)
     assert mode == "--add" or keys(server) == []
+    leave_room(server, "noeviction", 100_000_000)
+    assert "warning" not in server.tool(*load, "--replace", stdin=text).stderr
+    assert len(contents(server, "t")) == 100_000
 
 
 def test_buckets_are_counted_where_the_server_will_not_say_what_it_evicted(server):

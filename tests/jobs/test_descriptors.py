@@ -168,3 +168,11 @@ def test_a_table_that_was_staged_for_a_cancelled_job_is_swept(server):
     assert unheld(server) == set()
     server("NGRAM.JOB", "t", "CANCEL", "j")
     assert unheld(server) == {shard + b":add"}
+
+
+def test_a_table_of_one_key_is_sent_apply_in_place_of_begin(server):
+    server("NGRAM.SET", "t", "a", 2)
+    with refused("send this one NGRAM.APPLY"):
+        server("NGRAM.JOB", "t", "BEGIN", "j", info(server, "t")["signature"], "SCALE", 3)
+    server("NGRAM.APPLY", "t", "SCALE", 3, "JOB", "j")
+    assert server("NGRAM.GET", "t", "a") == 6

@@ -1,5 +1,6 @@
 """A job is applied exactly once, and loses no write, wherever it is cut off or carried to."""
 
+import contextlib
 import io
 from functools import partial
 
@@ -11,17 +12,19 @@ from harness.cluster import node_id
 from jobs.helpers import (
     JOB,
     LARGE,
+    applied,
     apply,
     digest,
     digest_of_results,
     during_job,
     gram,
     load_both,
+    results,
     run_with_slices,
     status,
     wait_for_job,
 )
-from module.helpers import assert_same_data, info
+from module.helpers import assert_same_data, info, run_together, scan, send
 
 # One gram that the first slice passes, and one of each kind that no slice has reached: in both
 # tables, in either, and in neither.
@@ -192,3 +195,39 @@ def test_a_migration(start_cluster, is_atomic):
     wait_until(lambda: cluster.owner(key) is target, "the migration")
     assert_applied_once(target, 2, key)
     assert_same_data(target, *cluster.replicas_of(target))
+
+
+def wait_in_line(server, key, *events):
+    """Has a second job wait for a first when `events` come. Returns its command, which may or may not have applied."""
+    load_both(server, key, key + "s")
+    first, second = ("NGRAM.APPLY", key, "ADD", key + "s", *JOB), ("NGRAM.APPLY", key, "SCALE", 3, "JOB", "second")
+    run_together(server, first, ("CLIENT", "PAUSE", 60_000, "WRITE"))
+    connection = send(server, *second)
+    wait_until(lambda: server.redis.info("clients")["blocked_clients"])
+    run_together(server, ("CLIENT", "UNPAUSE"), ("WAIT", 2, 1), *events)
+    with contextlib.suppress(redis.ResponseError):
+        connection.read_response()
+    return second
+
+
+def test_a_job_that_is_sent_away_by_a_failover_is_repeated_on_the_new_primary(start_server, start_replica):
+    server = start_server()
+    replica = start_replica(server)
+    command = wait_in_line(server, "t", ("FAILOVER",))
+    wait_until(lambda: server.redis.info("replication")["master_failover_state"] == "no-failover")
+    replica(*command, "WAIT")
+    assert scan(replica, "t") == applied(results(), {}, scale=3)
+    assert_same_data(replica, server)
+
+
+def test_a_job_whose_key_migrates_while_it_waits_is_repeated_on_the_new_node(start_cluster):
+    cluster, key = start_cluster(primaries=2), "{t}"
+    source, slot = cluster.owner(key), cluster.nodes[0]("CLUSTER", "KEYSLOT", key)
+    target = next(node for node in cluster.primaries if node is not source)
+    # A migrating slot would send the loads of new keys on, so it is opened only on the target's side.
+    target("CLUSTER", "SETSLOT", slot, "IMPORTING", node_id(source))
+    migrating = ("CLUSTER", "SETSLOT", slot, "MIGRATING", node_id(target))
+    command = wait_in_line(source, key, migrating, ("MIGRATE", "127.0.0.1", target.port, key, 0, 60_000))
+    cluster.end_move(slot, source, target)
+    target(*command, "WAIT")
+    assert (scan(target, key), source("DBSIZE")) == (applied(results(), {}, scale=3), 0)

@@ -147,6 +147,13 @@ def test_the_advice_on_scoring_flags_works(server, flag, advice):
     assert unknown < known < 0.001
 
 
+def test_a_file_of_documents_is_scored_from_standard_input(server):
+    server.tool("count", "t", "-", "--tokens", "words", "--order", 2, stdin="a b\n")
+    assert "give the file with < FILE" in refusal(server, "score", "t", "--field", "text", "docs.jsonl")
+    scored = server.tool("score", "t", "--field", "text", stdin='{"text": "a b"}\n')
+    assert scored.stdout == server.tool("score", "t", "a b").stdout
+
+
 @pytest.mark.once
 @pytest.mark.parametrize(
     ("flags", "advice", "mended"),
