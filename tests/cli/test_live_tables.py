@@ -24,6 +24,7 @@ from cli.helpers import (
     settings,
     whole,
 )
+from ngram_redis import Table
 
 OLD = sample(20_000)
 NEW = {gram: count + 1 for gram, count in OLD.items()}
@@ -126,8 +127,8 @@ def test_a_hashes_table_that_is_built_anew_loses_no_write_either(server, change)
 @SHARDING
 def test_a_table_that_is_its_only_source_is_packed_anew(server, sharding):
     load(server, "fresh", OLD, *sharding)
-    load(server, "t", OLD | {gram + b"x": -(10**12) for gram in OLD}, *sharding)
-    server.tool("prune", "t", "--min", 0)
+    load(server, "t", dict.fromkeys(OLD, 10**18), *sharding)
+    Table(server.redis, "t").set_many(OLD)
     assert as_json(server, "info", "t")["bytes"] > 1.05 * as_json(server, "info", "fresh")["bytes"]
     server.tool("merge", "t", "t", "--replace")
     assert as_json(server, "info", "t")["bytes"] <= 1.01 * as_json(server, "info", "fresh")["bytes"]
