@@ -127,8 +127,9 @@ def test_a_hashes_table_that_is_built_anew_loses_no_write_either(server, change)
 @SHARDING
 def test_a_table_that_is_its_only_source_is_packed_anew(server, sharding):
     load(server, "fresh", OLD, *sharding)
-    load(server, "t", dict.fromkeys(OLD, 10**18), *sharding)
-    Table(server.redis, "t").set_many(OLD)
+    passing = {b"%s %040x" % (gram, 7**40 * number % 16**40): 1 for number, gram in enumerate(list(OLD)[::5])}
+    load(server, "t", OLD | passing, *sharding)
+    Table(server.redis, "t").delete(*passing)
     assert as_json(server, "info", "t")["bytes"] > 1.05 * as_json(server, "info", "fresh")["bytes"]
     server.tool("merge", "t", "t", "--replace")
     assert as_json(server, "info", "t")["bytes"] <= 1.01 * as_json(server, "info", "fresh")["bytes"]
