@@ -10,6 +10,7 @@ import threading
 import zlib
 
 from harness import run_tool, start_tool
+from harness.resp import read_message
 
 HOST = "127.0.0.1"
 
@@ -130,20 +131,6 @@ class Proxy:
                 if is_due and self.cut:
                     return
                 client.sendall(reply)
-
-
-def read_message(stream):
-    """One RESP2 message: its bytes, and its value."""
-    line = stream.readline()
-    if not line:
-        raise EOFError
-    if line[:1] not in b"*$" or int(line[1:]) < 0:
-        return line, line[1:-2]
-    if line[:1] == b"$":
-        body = stream.read(int(line[1:]) + 2)
-        return line + body, body[:-2]
-    parts = [read_message(stream) for _ in range(int(line[1:]))]
-    return line + b"".join(raw for raw, _ in parts), [value for _, value in parts]
 
 
 def is_chunk(command):

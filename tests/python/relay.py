@@ -5,6 +5,7 @@ import socket
 import threading
 
 from harness import Cluster
+from harness.resp import read_message
 from harness.server import HOST
 
 BEFORE, AFTER = "before", "after"
@@ -60,27 +61,13 @@ class Relay:
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with client.makefile("rb") as commands, server.makefile("rb") as replies:
                 while True:
-                    raw, command = _read(commands)
+                    raw, command = read_message(commands)
                     with self._lock:
                         side = self.hook(command) if command[0].startswith(b"NGRAM.") else None
                         if side == BEFORE:
                             return
                         server.sendall(raw)
-                        reply, _ = _read(replies)
+                        reply, _ = read_message(replies)
                     if side == AFTER:
                         return
                     client.sendall(reply)
-
-
-def _read(stream):
-    """One RESP2 message: its bytes, and its value."""
-    line = stream.readline()
-    if not line:
-        raise EOFError
-    if line[:1] not in b"*$" or int(line[1:]) < 0:
-        return line, line[1:-2]
-    if line[:1] == b"$":
-        body = stream.read(int(line[1:]) + 2)
-        return line + body, body[:-2]
-    parts = [_read(stream) for _ in range(int(line[1:]))]
-    return line + b"".join(raw for raw, _ in parts), [value for _, value in parts]
