@@ -89,3 +89,8 @@ pub(crate) fn quote_first(names: impl IntoIterator<Item = impl AsRef<[u8]>>) -> 
     let names = names.into_iter().take(12).map(|name| quote(name.as_ref()));
     format!("[{}]", names.collect::<Vec<_>>().join(", "))
 }
+
+/// `1 line`, `2 lines`.
+pub(crate) fn several(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -11,7 +11,7 @@ use super::documents::Documents;
 use crate::input::blocks::Blocks;
 use crate::input::fields::BadQuote;
 use crate::input::lines;
-use crate::input::report::{Findings, Ledger, OddSpace, undecodable};
+use crate::input::report::{Findings, Ledger, undecodable};
 use crate::input::{Inputs, Report};
 use crate::sort::{Batch, Next, Sorter};
 use crate::{Error, Result, Watch};
@@ -74,11 +74,12 @@ impl<'a> Corpus<'a> {
             MAX_WHOLE_LINE_BYTES,
             |blocks, documents, ledger| {
                 let (encoding, mut open) = (blocks.encoding, OpenRecord::default());
+                blocks.drops_cut_lines = true;
                 sorter.feed(
                     watch,
                     || match open.0.len() > MAX_WHOLE_LINE_BYTES {
                         true => Ok(Next::End),
-                        false => Ok((blocks.next_whole(watch)?)
+                        false => Ok((blocks.next(watch)?)
                             .map(|block| open.whole_records(block.text, documents))),
                     },
                     |block, batch| {
@@ -155,14 +156,6 @@ impl OpenRecord {
     }
 }
 
-/// Which odd spaces a user may expect to separate these tokens.
-pub(super) fn odd_spaces(tokens: Tokens) -> &'static [OddSpace] {
-    match tokens {
-        Tokens::Words => &OddSpace::ALL,
-        Tokens::Chars => &[OddSpace::NoBreak],
-    }
-}
-
 /// Reads a block of whole records. A bad one is noted, and is the last unless they are skipped.
 fn read(
     block: &[u8],
@@ -176,7 +169,7 @@ fn read(
     for (start, record) in documents.records(block) {
         let mut take_line = |line: &str| {
             rules.each_sentence(line.as_bytes(), |sentence| {
-                findings.find_odd_spaces(sentence.text, odd_spaces(rules.tokens));
+                findings.find_odd_spaces(sentence.text, rules.tokens == Tokens::Words);
                 take(sentence.text)
             })
         };

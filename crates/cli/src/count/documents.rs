@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use super::json_lines;
-use super::table::Table;
+use super::table::{self, Table};
 use crate::input::{DecodeArgs, lines};
 use crate::{Error, Result, signature};
 
@@ -77,16 +77,9 @@ impl Documents {
         Ok(text.map_err(Error::Sentence)?.map(Cow::Owned))
     }
 
-    /// Each record of a text, without its line end, and where it starts. One that is still open
-    /// at the end of the text is left out.
+    /// As [`table::records`].
     pub(super) fn records<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
-        let mut open_from = None;
-        lines::split(text).filter_map(move |(start, line)| {
-            let is_open = self.is_open_after(line, open_from.is_some());
-            let from = open_from.unwrap_or(start);
-            open_from = is_open.then_some(from);
-            (!is_open).then(|| (from, &text[from..start + line.len()]))
-        })
+        table::records(text, |line, was_open| self.is_open_after(line, was_open))
     }
 
     /// What the file is, for the report.

@@ -6,7 +6,6 @@ use encoding_rs::Encoding;
 use ngram_store::limits::MAX_GRAM_BYTES;
 use ngram_store::{Tokens, Value};
 
-use super::corpus::odd_spaces;
 use super::pieces::Piece;
 use crate::error::quote;
 use crate::input::lines::{self, BOM, Utf8Check};
@@ -44,7 +43,7 @@ impl GramReader {
         let text = &piece.text[..];
         let (mut findings, mut span) = (Findings::default(), Span::default());
         let (mut at, mut utf8) = (0, Utf8Check::new(text, 0));
-        findings.find_odd_spaces(text, odd_spaces(self.tokens));
+        findings.find_odd_spaces(text, self.tokens == Tokens::Words);
         while at < text.len() {
             let end = lines::end(text, at);
             let begins_here = at > 0 || !piece.continues;

@@ -125,6 +125,21 @@ impl Table {
     }
 }
 
+/// Each record of a text, without its line end, and where it starts. One that is still open at the
+/// end of the text is left out.
+pub fn records(
+    text: &[u8],
+    is_open_after: impl Fn(&[u8], bool) -> bool,
+) -> impl Iterator<Item = (usize, &[u8])> {
+    let mut open_from = None;
+    lines::split(text).filter_map(move |(start, line)| {
+        let is_open = is_open_after(line, open_from.is_some());
+        let from = open_from.unwrap_or(start);
+        open_from = is_open.then_some(from);
+        (!is_open).then(|| (from, &text[from..start + line.len()]))
+    })
+}
+
 fn unquoted(cell: &Field, row: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     cell.append_to(row, &mut text);
@@ -153,15 +168,10 @@ impl Sample {
             rows: Vec::new(),
             has_quotes: false,
         };
-        let (table, mut open_from) = (sample.table(0, false), None);
-        for (at, line) in lines::split(start) {
-            let is_open = table.is_open_after(line, open_from.is_some());
-            let from = open_from.unwrap_or(at);
-            open_from = is_open.then_some(from);
-            let row = &start[from..at + line.len()];
-            if from >= lines::SAMPLE_BYTES {
-                break;
-            } else if is_open || row.trim_ascii().is_empty() {
+        let table = sample.table(0, false);
+        let rows = records(start, |line, was_open| table.is_open_after(line, was_open));
+        for (_, row) in rows.take_while(|(from, _)| *from < lines::SAMPLE_BYTES) {
+            if row.trim_ascii().is_empty() {
                 continue;
             } else if sample.rows.len() <= MAX_TITLES {
                 sample.opening.push(row.to_vec());

@@ -31,7 +31,10 @@ pub struct Blocks {
     pub spare: mpsc::Sender<Vec<u8>>,
     ended: bool,
     peeked: Option<Block>,
-    /// Whether the last block of [`Self::next_whole`] ended inside a line.
+    /// Set by readers that refuse a line which is too long to be kept whole. They see its start,
+    /// and the rest of it is left out.
+    pub drops_cut_lines: bool,
+    /// Whether the last block that was given out ended inside a line.
     in_long_line: bool,
 }
 
@@ -65,6 +68,7 @@ impl Blocks {
             spare,
             ended: false,
             peeked: None,
+            drops_cut_lines: false,
             in_long_line: false,
         }
     }
@@ -77,7 +81,6 @@ impl Blocks {
 
     /// Makes a block the next one again.
     pub fn put_back(&mut self, block: Block) {
-        self.in_long_line = false;
         self.peeked = Some(block);
     }
 
@@ -90,24 +93,6 @@ impl Blocks {
                 Next::End => return Ok(None),
             }
         }
-    }
-
-    /// As [`Self::wait`], for readers that refuse a line which is too long to be kept whole.
-    /// They see its start, and the rest of it is left out.
-    pub fn wait_whole(&mut self, watch: Watch) -> Result<Option<Block>> {
-        Ok(self.wait(watch)?.map(|block| self.without_cut_line(block)))
-    }
-
-    /// As [`Self::wait_whole`], but waits only a moment.
-    pub fn next_whole(&mut self, watch: Watch) -> Result<Next<Block>> {
-        Ok(self.next(watch)?.map(|block| self.without_cut_line(block)))
-    }
-
-    fn without_cut_line(&mut self, mut block: Block) -> Block {
-        if mem::replace(&mut self.in_long_line, block.unfinished) {
-            block.text.drain(..lines::end(&block.text, 0));
-        }
-        block
     }
 
     /// The next block, if it comes within a moment.
@@ -125,7 +110,13 @@ impl Blocks {
         self.ended = matches!(message, Some(Ok(None) | Err(_)));
         match message {
             None => Ok(Next::Idle),
-            Some(Ok(block)) => Ok(block.map_or(Next::End, Next::Ready)),
+            Some(Ok(None)) => Ok(Next::End),
+            Some(Ok(Some(mut block))) => {
+                if mem::replace(&mut self.in_long_line, block.unfinished) && self.drops_cut_lines {
+                    block.text.drain(..lines::end(&block.text, 0));
+                }
+                Ok(Next::Ready(block))
+            }
             Some(Err(cause)) => Err(Error::file(&self.name, cause)),
         }
     }

@@ -9,13 +9,15 @@ use super::blocks::{Block, Blocks};
 use super::dialect::Dialect;
 use super::fields::{self, Quoting};
 use super::lines::{self, MAX_LINE_BYTES};
+use super::oddity::Oddity;
 use super::padding::Padding;
-use super::report::{Findings, Ledger, Report, several, undecodable};
+use super::report::{Findings, Ledger, Report, undecodable};
 use super::rime::Rime;
-use super::rows::{self, Oddity, RowReader};
+use super::rows::{self, RowReader};
 use super::shape::{Columns, Format, Shape};
 use super::summary::Summary;
 use super::{detect, json};
+use crate::error::several;
 use crate::export::unfinished::{self, CUT_SHORT, EMPTY_PIPE};
 use crate::sort::{Next, SortArgs, Sorted, Sorter};
 use crate::{Error, Result, Watch, signature};
@@ -157,12 +159,12 @@ impl<'a> Loader<'a> {
                 summary.add(outcome, ledger)
             },
         )?;
-        if let Some(padded) = summary.oddities.remove(&Oddity::Undecided) {
+        if let Some(padded) = ledger.oddities.remove(&Oddity::Undecided) {
             let sorted = set_aside.finish_watched(watch)?;
             let file = (self.report.files.len(), ledger.rows);
             (self.padding).add(sorted, padded, file, &mut self.sorter, watch)?;
         }
-        summary.close(ledger, &mut self.report)
+        summary.close(ledger)
     }
 }
 
@@ -197,7 +199,8 @@ fn skip_lines(blocks: &mut Blocks, count: u64, ledger: &mut Ledger, watch: Watch
 
 /// The first block with anything to tell the shape from, less the blank or overlong lines above.
 fn first_rows(blocks: &mut Blocks, ledger: &mut Ledger, watch: Watch) -> Result<Option<Block>> {
-    while let Some(mut block) = blocks.wait_whole(watch)? {
+    blocks.drops_cut_lines = true;
+    while let Some(mut block) = blocks.wait(watch)? {
         let (mut findings, mut first) = (Findings::default(), None);
         for (start, line) in lines::split(&block.text) {
             if line.len() > MAX_LINE_BYTES {
@@ -228,7 +231,7 @@ struct WholeRows {
 
 impl WholeRows {
     fn next(&mut self, dialect: &Dialect, watch: Watch) -> Result<Next<(Vec<u8>, usize)>> {
-        let mut block = match self.blocks.next_whole(watch)? {
+        let mut block = match self.blocks.next(watch)? {
             Next::Ready(block) => block,
             Next::Idle => return Ok(Next::Idle),
             Next::End if self.held.is_empty() => return Ok(Next::End),

@@ -13,9 +13,9 @@ use super::args::ReadArgs;
 use super::blocks::Blocks;
 use super::lines::MAX_LINE_BYTES;
 use super::number::{self, DecimalMark};
+use super::oddity::Oddity;
 use super::report::{Findings, Ledger, undecodable};
-use super::rows::{Oddity, is_spaced, without_spaces};
-use super::summary::OddRows;
+use super::rows::{is_spaced, without_spaces};
 use crate::error::quote;
 use crate::sort::Sorter;
 use crate::{Error, Result, Watch};
@@ -44,16 +44,13 @@ pub fn read(
         schema,
         args,
         sorter,
-        first_line: ledger.line,
         findings: Findings::default(),
-        spaced: None,
         place: &place,
     };
     let mut json = serde_json::Deserializer::from_reader(text);
     let parsed = json.deserialize_any(&mut entries).and_then(|()| json.end());
-    let (line, spaced) = (ledger.line + place.line.get(), entries.spaced);
+    let line = ledger.line + place.line.get();
     ledger.add(entries.findings)?;
-    (ledger.notes).extend(spaced.map(|rows| rows.note(Oddity::Spaced)));
     match (place.failure.take(), parsed) {
         (Some(failure), _) => Err(failure),
         (None, Ok(())) => Ok(()),
@@ -132,9 +129,7 @@ struct Entries<'a> {
     schema: Schema,
     args: &'a ReadArgs,
     sorter: &'a mut Sorter,
-    first_line: u64,
     findings: Findings,
-    spaced: Option<OddRows>,
     place: &'a Place,
 }
 
@@ -159,8 +154,7 @@ impl Entries<'_> {
             Ok(value) => {
                 self.findings.rows += 1;
                 if is_spaced(&gram, self.schema) {
-                    let (first_line, rows) = (self.first_line + self.findings.line, 0);
-                    self.spaced.get_or_insert(OddRows { first_line, rows }).rows += 1;
+                    self.findings.note(Oddity::Spaced);
                 }
                 let pushed = self.sorter.push(&self.schema.stored(&gram), value);
                 pushed.map_err(|failure| self.place.failure.set(Some(failure)))

@@ -12,6 +12,7 @@ mod file;
 mod json;
 pub(crate) mod lines;
 pub(crate) mod number;
+mod oddity;
 mod padding;
 pub(crate) mod report;
 mod rime;
@@ -130,7 +131,8 @@ impl Inputs {
         for blocks in self.files(args, 4 * MAX_LINE_BYTES, MAX_LINE_BYTES) {
             let mut blocks = blocks?;
             let mut ledger = Ledger::new(&blocks.name, args.skip_bad_lines);
-            while let Some(block) = blocks.wait_whole(Watch::none())? {
+            blocks.drops_cut_lines = true;
+            while let Some(block) = blocks.wait(Watch::none())? {
                 let mut findings = Findings::default();
                 for (start, line) in lines::split(&block.text) {
                     match str::from_utf8(line.strip_prefix(lines::BOM).unwrap_or(line)) {

@@ -7,9 +7,8 @@
 
 use ngram_store::{Entry, Schema};
 
+use super::oddity::Oddity;
 use super::report::Report;
-use super::rows::Oddity;
-use super::summary::OddRows;
 use crate::sort::{Sorted, Sorter};
 use crate::{Result, Watch};
 
@@ -17,9 +16,9 @@ pub struct Padding {
     schema: Schema,
     /// The undecided rows of all the files, with their grams as written.
     undecided: Sorter,
-    /// Each file with padded rows: its place in the report, those rows, and whether it is laid
-    /// out in columns.
-    files: Vec<(usize, OddRows, bool)>,
+    /// Each file with padded rows: its place in the report, their first line and number, and
+    /// whether it is laid out in columns.
+    files: Vec<(usize, (u64, u64), bool)>,
     has_blank_gram: bool,
 }
 
@@ -37,7 +36,7 @@ impl Padding {
     pub fn add(
         &mut self,
         mut set_aside: Sorted,
-        padded: OddRows,
+        padded: (u64, u64),
         (file, rows): (usize, u64),
         sorter: &mut Sorter,
         watch: Watch,
@@ -47,7 +46,7 @@ impl Padding {
             has_blank_gram |= entry.gram.trim_ascii().is_empty();
         }
         self.has_blank_gram |= has_blank_gram;
-        let is_in_columns = !has_blank_gram && 4 * padded.rows > 3 * rows;
+        let is_in_columns = !has_blank_gram && 4 * padded.1 > 3 * rows;
         self.files.push((file, padded, is_in_columns));
         if is_in_columns {
             return copy(&mut set_aside, true, self.schema, sorter, watch);
@@ -77,9 +76,9 @@ impl Padding {
         for (file, padded, is_in_columns) in self.files {
             let mut oddity = Oddity::Padded;
             if is_padding || is_in_columns {
-                (report.trimmed, oddity) = (report.trimmed + padded.rows, Oddity::Trimmed);
+                (report.trimmed, oddity) = (report.trimmed + padded.1, Oddity::Trimmed);
             }
-            report.files[file].notes.push(padded.note(oddity));
+            report.files[file].notes.push(oddity.note(padded));
         }
         Ok(sorted)
     }

@@ -7,6 +7,8 @@ use encoding_rs::Encoding;
 use memchr::memmem::Finder;
 
 use super::lines;
+use super::oddity::{Oddities, Oddity};
+use crate::error::several;
 use crate::{BadLine, Error, Result};
 
 const SKIPPED_LINES_SHOWN: usize = 5;
@@ -69,42 +71,12 @@ impl fmt::Display for Report {
     }
 }
 
-/// `1 line`, `2 lines`.
-pub fn several(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub fn undecodable(encoding: &'static Encoding) -> String {
     format!(
         "this is not valid {}; name the file's encoding with --encoding (such as gbk, big5, \
          shift_jis, utf-16le or windows-1252)",
         encoding.name()
     )
-}
-
-/// A character that looks like the space between two words, but separates none.
-#[derive(Clone, Copy)]
-pub enum OddSpace {
-    NoBreak,
-    Ideographic,
-}
-
-impl OddSpace {
-    pub const ALL: [Self; 2] = [Self::NoBreak, Self::Ideographic];
-
-    fn find(self, text: &[u8]) -> Option<usize> {
-        static FINDERS: LazyLock<[Finder; 2]> =
-            LazyLock::new(|| ["\u{a0}", "\u{3000}"].map(Finder::new));
-        FINDERS[self as usize].find(text)
-    }
-
-    fn note(self, line: u64) -> String {
-        let name = match self {
-            Self::NoBreak => "no-break spaces",
-            Self::Ideographic => "ideographic spaces (U+3000)",
-        };
-        format!("{name}, first on line {line}, do not separate words")
-    }
 }
 
 /// What a worker found in one block. It numbers lines from 0, not knowing how many came before.
@@ -117,17 +89,24 @@ pub struct Findings {
     bad: u64,
     first_bad: Vec<(u64, String)>,
     last_bad: Option<u64>,
-    /// The first line with each kind of [`OddSpace`].
-    odd_spaces: [Option<u64>; 2],
+    oddities: Oddities,
 }
 
 impl Findings {
-    /// Looks through text that starts in the current line.
-    pub fn find_odd_spaces(&mut self, text: &[u8], kinds: &[OddSpace]) {
-        for &kind in kinds {
-            let line = |at| self.line + lines::count_ends(&text[..at]);
-            let first = &mut self.odd_spaces[kind as usize];
-            *first = first.or_else(|| kind.find(text).map(line));
+    pub fn note(&mut self, oddity: Oddity) {
+        self.oddities.entry(oddity).or_insert((self.line, 0)).1 += 1;
+    }
+
+    /// Looks through text that starts in the current line. Only words would part at U+3000.
+    pub fn find_odd_spaces(&mut self, text: &[u8], has_words: bool) {
+        static FINDERS: LazyLock<[Finder; 2]> =
+            LazyLock::new(|| ["\u{a0}", "\u{3000}"].map(Finder::new));
+        let kinds = [Oddity::NoBreakSpace, Oddity::IdeographicSpace].into_iter();
+        for (kind, finder) in kinds.zip(&*FINDERS).take(1 + usize::from(has_words)) {
+            if let Some(at) = finder.find(text) {
+                let first = || (self.line + lines::count_ends(&text[..at]), 0);
+                self.oddities.entry(kind).or_insert_with(first);
+            }
         }
     }
 
@@ -152,7 +131,7 @@ pub struct Ledger {
     pub skipped: u64,
     first_skipped: Vec<BadLine>,
     last_bad: Option<u64>,
-    odd_spaces: [Option<u64>; 2],
+    pub oddities: Oddities,
     pub notes: Vec<String>,
 }
 
@@ -191,8 +170,8 @@ impl Ledger {
             }
         }
         self.last_bad = (findings.last_bad.map(|line| self.line + line)).or(self.last_bad);
-        for (first, found) in self.odd_spaces.iter_mut().zip(findings.odd_spaces) {
-            *first = first.or(found.map(|line| self.line + line));
+        for (oddity, (line, rows)) in findings.oddities {
+            (self.oddities.entry(oddity).or_insert((self.line + line, 0))).1 += rows;
         }
         self.line += findings.line;
         self.rows += findings.rows;
@@ -207,9 +186,10 @@ impl Ledger {
             first.cause += "; no line of this file could be read";
             return Err(Error::Line(first));
         }
-        for (kind, line) in OddSpace::ALL.into_iter().zip(self.odd_spaces) {
-            self.notes.extend(line.map(|line| kind.note(line)));
-        }
+        (self.notes).extend(self.oddities.iter().map(|(kind, &rows)| kind.note(rows)));
+        let rows_with = |oddity| self.oddities.get(&oddity).map_or(0, |odd| odd.1);
+        report.defaulted += rows_with(Oddity::Defaulted);
+        report.trimmed += rows_with(Oddity::Trimmed);
         report.rows += self.rows;
         report.heading_lines += self.heading_lines;
         report.skipped += self.skipped;

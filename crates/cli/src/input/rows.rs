@@ -12,38 +12,20 @@ use super::dialect::{Dialect, EdgeSpaces};
 use super::fields::{Quoting, words};
 use super::lines::{self, BOM, MAX_LINE_BYTES, Utf8Check};
 use super::number::{self, is_number};
-use super::report::{Findings, OddSpace, undecodable};
+use super::oddity::Oddity;
+use super::report::{Findings, undecodable};
 use super::shape::{Scratch, Shape};
 use crate::error::quote;
 use crate::export::{csv, marks};
 use crate::sort::Batch;
 use crate::{Result, scan, totals};
 
-/// Something about a gram that is allowed, but worth a note.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Oddity {
-    Trimmed,
-    /// It has spaces at either end, and has been set aside.
-    Undecided,
-    Padded,
-    Empty,
-    LineBreak,
-    Control,
-    Quoted,
-    /// It has spaces between its characters, in a table of characters.
-    Spaced,
-}
-
 /// What a block held. Lines are numbered as in its findings.
 #[derive(Default)]
 pub struct Outcome {
     pub findings: Findings,
-    /// Each kind with its first line, and how many rows have it.
-    pub oddities: Vec<(Oddity, u64, u64)>,
     /// The rows that are [`Oddity::Undecided`], with their grams as written.
     pub set_aside: Option<Batch>,
-    /// How many rows took the default count.
-    pub defaulted: u64,
     pub sum: f64,
     pub largest: totals::Row,
 }
@@ -76,7 +58,7 @@ impl RowReader<'_> {
     /// Reads `text` from `at` on. A bad line is noted, and is the last unless they are skipped.
     pub fn read(&self, text: &[u8], mut at: usize, batch: &mut Batch) -> Result<Outcome> {
         let (mut outcome, mut scratch) = (Outcome::default(), Scratch::default());
-        outcome.findings.find_odd_spaces(text, &[OddSpace::NoBreak]);
+        outcome.findings.find_odd_spaces(text, false);
         let mut utf8 = Utf8Check::new(text, at);
         let mut largest = (at, 0, 0.0);
         let shortcut = self.shortcut();
@@ -314,14 +296,10 @@ pub fn too_long() -> String {
 impl Outcome {
     fn take(&mut self, row: &Parsed, text: &[u8]) {
         self.findings.rows += 1;
-        self.defaulted += u64::from(row.is_defaulted);
         self.sum += totals::amount(row.value);
-        let Some(oddity) = row.oddity else { return };
-        match self.oddities.iter_mut().find(|seen| seen.0 == oddity) {
-            Some((_, _, rows)) => *rows += 1,
-            None => self.oddities.push((oddity, self.findings.line, 1)),
-        }
-        if oddity == Oddity::LineBreak {
+        let oddities = [row.is_defaulted.then_some(Oddity::Defaulted), row.oddity];
+        (oddities.into_iter().flatten()).for_each(|oddity| self.findings.note(oddity));
+        if row.oddity == Some(Oddity::LineBreak) {
             self.findings.line += lines::count_ends(text);
         }
     }

@@ -7,8 +7,7 @@ use ngram_store::{Value, ValueKind, parse_integer};
 
 use super::fields::{self, Field, Quoting};
 use super::number::{self, DecimalMark, is_number, starts_like_number};
-use super::report::several;
-use crate::error::quote;
+use crate::error::{quote, several};
 use crate::export::marks;
 
 /// The names that `--format` takes.
@@ -89,18 +88,6 @@ pub struct RawEntry<'a> {
     pub exact: bool,
     /// Where the row ends in the text.
     pub end: usize,
-}
-
-impl<'a> RawEntry<'a> {
-    fn as_written(gram: &'a [u8], value: &'a [u8], end: usize) -> Self {
-        let exact = false;
-        Self {
-            gram,
-            value,
-            exact,
-            end,
-        }
-    }
 }
 
 impl Columns {
@@ -266,7 +253,12 @@ impl Shape {
                 (gram, &scratch.value[..])
             }
         };
-        Ok(RawEntry::as_written(gram, value, end))
+        Ok(RawEntry {
+            gram,
+            value,
+            exact: false,
+            end,
+        })
     }
 
     /// As [`Self::split`], for a row that has a gram and no count. Its value is empty.
@@ -295,7 +287,12 @@ impl Shape {
         // A count before the last word shows a row of another shape, or a damaged one.
         let hides_count =
             *self != Self::Space && last_word(rest).is_ok_and(|(_, word)| starts_like_number(word));
-        (!hides_count).then_some(RawEntry::as_written(gram, b"", end))
+        (!hides_count).then_some(RawEntry {
+            gram,
+            value: b"",
+            exact: false,
+            end,
+        })
     }
 
     fn misfit(&self, line: &[u8]) -> String {

@@ -1,55 +1,17 @@
-//! What the user is told about a count file: all that was passed over, changed, or looks odd.
-
-use std::collections::BTreeMap;
+//! What only the whole of a count file can show: a row of totals, or that rows are missing.
 
 use super::dialect::Dialect;
-use super::report::{Ledger, Report, several};
-use super::rows::{Oddity, Outcome};
+use super::report::Ledger;
+use super::rows::Outcome;
 use super::shape::Shape;
 use crate::error::quote;
 use crate::{Result, totals};
-
-/// Some rows that have an oddity.
-#[derive(Clone, Copy)]
-pub struct OddRows {
-    pub first_line: u64,
-    pub rows: u64,
-}
-
-impl OddRows {
-    pub fn note(self, oddity: Oddity) -> String {
-        let (verb, what) = match oddity {
-            Oddity::Trimmed => (
-                "trimmed",
-                "with spaces at either end (--no-trim keeps them)",
-            ),
-            Oddity::Padded | Oddity::Undecided => {
-                ("kept", "with spaces at either end (--trim removes them)")
-            }
-            Oddity::Empty => ("kept", "of no bytes at all"),
-            Oddity::LineBreak => ("kept", "with a line break in quotes"),
-            Oddity::Control => ("kept", "with a control character at either end"),
-            Oddity::Quoted => (
-                "kept",
-                "with quotes as written (if they are CSV's, pass --format csv)",
-            ),
-            Oddity::Spaced => (
-                "kept",
-                "with spaces inside, where each space is a token (--ignore-spaces removes them)",
-            ),
-        };
-        let (grams, line) = (several(self.rows, "gram"), self.first_line);
-        format!("{verb} {grams} {what}, first on line {line}")
-    }
-}
 
 /// What a file's blocks held, beyond what the ledger keeps.
 pub struct Summary<'a> {
     dialect: &'a Dialect,
     /// The number of the line that the dialect's are counted from.
     first_line: u64,
-    pub oddities: BTreeMap<Oddity, OddRows>,
-    defaulted: u64,
     sum: f64,
     largest: totals::Row,
 }
@@ -59,22 +21,12 @@ impl<'a> Summary<'a> {
         Self {
             dialect,
             first_line,
-            oddities: BTreeMap::new(),
-            defaulted: 0,
             sum: 0.0,
             largest: totals::Row::default(),
         }
     }
 
     pub fn add(&mut self, outcome: Outcome, ledger: &mut Ledger) -> Result<()> {
-        for (oddity, line, rows) in outcome.oddities {
-            let first = OddRows {
-                first_line: ledger.line + line,
-                rows: 0,
-            };
-            self.oddities.entry(oddity).or_insert(first).rows += rows;
-        }
-        self.defaulted += outcome.defaulted;
         self.sum += outcome.sum;
         if outcome.largest.amount > self.largest.amount {
             self.largest = outcome.largest;
@@ -84,7 +36,7 @@ impl<'a> Summary<'a> {
     }
 
     /// Writes the notes, unless a row of totals or a missing row shows that the file should not be loaded.
-    pub fn close(self, ledger: &mut Ledger, report: &mut Report) -> Result<()> {
+    pub fn close(self, ledger: &mut Ledger) -> Result<()> {
         self.refuse_totals(ledger)?;
         let rows = ledger.rows + ledger.skipped;
         if let Some(announced) = self.dialect.announced_rows().filter(|&all| all != rows) {
@@ -95,20 +47,8 @@ impl<'a> Summary<'a> {
             return Err(ledger.refuse(self.first_line, cause));
         }
         ledger.heading_lines += self.dialect.heading.len() as u64;
-        let defaulted = several(self.defaulted, "row");
-        let defaulted =
-            (self.defaulted > 0).then(|| format!("gave the default count to {defaulted}"));
-        let notes = self.dialect.notes.iter().map(|note| note.to_string());
-        (ledger.notes).extend(
-            self.heading_note()
-                .into_iter()
-                .chain(notes)
-                .chain(defaulted),
-        );
-        let oddities = self.oddities.iter();
-        (ledger.notes).extend(oddities.map(|(oddity, rows)| rows.note(*oddity)));
-        report.defaulted += self.defaulted;
-        report.trimmed += (self.oddities.get(&Oddity::Trimmed)).map_or(0, |odd| odd.rows);
+        ledger.notes.extend(self.heading_note());
+        (ledger.notes).extend(self.dialect.notes.iter().map(|note| note.to_string()));
         Ok(())
     }
 

@@ -15,7 +15,7 @@ pub use self::arpa::ArpaWriter;
 pub use self::build::ModelChunks;
 use self::windows::Sentence;
 use crate::count::{Corpus, TextArgs};
-use crate::input::report::several;
+use crate::error::several;
 use crate::input::{Inputs, Report};
 use crate::sort::{SortArgs, Sorter};
 use crate::{Result, Watch};
