@@ -20,7 +20,7 @@ pub fn register(ctx: &Context) -> Result<()> {
         renamed: expiry::note_location,
         hash_changed: roster::note_hash,
         swapped: reclaim::follow_swap,
-        expiring: lapses::key_expiring,
+        leaving: lapses::key_leaving,
         removed: lapses::key_removed,
     });
     Ok(())

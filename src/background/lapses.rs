@@ -1,6 +1,7 @@
-//! Noticing that the key of a table that owns buckets has lapsed by its TTL.
+//! Noticing that a table has gone whose buckets must follow it: its key has lapsed by its TTL, or it
+//! was only staged, so that nobody can want them.
 //!
-//! From Redis 7.2 one event shows the key as it expires. Older servers only say that a table has left
+//! From Redis 7.2 one event shows the key as it goes. Older servers only say that a table has left
 //! its key, and then, in a keyspace event, why.
 
 use std::cell::RefCell;
@@ -8,11 +9,35 @@ use std::cell::RefCell;
 use super::reclaim;
 use crate::hashes::Claim;
 use crate::host::{self, Context, Key, Str};
-use crate::table::{TYPE, Table};
+use crate::table::{Role, TYPE, Table};
 
 thread_local! {
-    /// On an older server, the key and claim of an owner that has just left its key.
-    static UNLINKED: RefCell<Option<(Vec<u8>, Claim)>> = const { RefCell::new(None) };
+    /// On an older server, the owner that has just left a key, and that key.
+    static UNLINKED: RefCell<Option<(Owner, Vec<u8>)>> = const { RefCell::new(None) };
+}
+
+struct Owner {
+    claim: Claim,
+    is_staged: bool,
+}
+
+impl Owner {
+    fn of(table: &Table) -> Option<Self> {
+        Some(Self {
+            claim: owned_claim(table)?,
+            is_staged: table.role() == Role::Staged,
+        })
+    }
+
+    fn has_left(self, ctx: &Context, db: i32, has_expired: bool) {
+        // A replica, like the AOF, gets the removal of each bucket from the primary.
+        let is_abandoned = self.is_staged && !ctx.is_replica() && !ctx.is_replaying();
+        if has_expired {
+            reclaim::after_lapse(ctx, db, self.claim);
+        } else if is_abandoned && !self.claim.is_being_dropped() {
+            reclaim::unless_moved(ctx, db, self.claim);
+        }
+    }
 }
 
 /// A table's claim, if it owns its buckets.
@@ -20,28 +45,22 @@ pub(super) fn owned_claim(table: &Table) -> Option<Claim> {
     table.claim().filter(|claim| claim.buckets.owned).cloned()
 }
 
-pub fn key_expiring(ctx: &Context, db: i32, key: &mut Key) {
-    if let Some(claim) = key
-        .lend(&TYPE)
-        .ok()
-        .flatten()
-        .and_then(|table| owned_claim(&table))
-    {
-        reclaim::after_lapse(ctx, db, claim);
+pub fn key_leaving(ctx: &Context, db: i32, key: &mut Key, has_expired: bool) {
+    if let Some(owner) = (key.lend(&TYPE).ok().flatten()).and_then(|table| Owner::of(&table)) {
+        owner.has_left(ctx, db, has_expired);
     }
 }
 
 pub fn note_unlinked(key: &Str, table: &Table) {
-    if !host::tells_of_expiring_keys() {
-        UNLINKED.set(owned_claim(table).map(|claim| (key.bytes().to_vec(), claim)));
+    if !host::tells_of_leaving_keys() {
+        UNLINKED.set(Owner::of(table).map(|owner| (owner, key.bytes().to_vec())));
     }
 }
 
 pub fn key_removed(ctx: &Context, key: &Str, has_expired: bool) {
-    if let Some((name, claim)) = UNLINKED.take()
-        && has_expired
+    if let Some((owner, name)) = UNLINKED.take()
         && name == key.bytes()
     {
-        reclaim::after_lapse(ctx, ctx.db(), claim);
+        owner.has_left(ctx, ctx.db(), has_expired);
     }
 }

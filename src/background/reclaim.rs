@@ -101,6 +101,19 @@ pub fn after_lapse(ctx: &Context, db: i32, claim: Claim) {
     );
 }
 
+/// Removes the buckets of a staged table that has just left its key, unless it went to another.
+pub fn unless_moved(ctx: &Context, db: i32, claim: Claim) {
+    let (removal, waiter) = (Removal::unless_moved(claim), None);
+    enqueue(
+        ctx,
+        Job {
+            db,
+            removal,
+            waiter,
+        },
+    );
+}
+
 pub fn follow_swap(first: i32, second: i32) {
     JOBS.with_borrow_mut(|jobs| {
         for job in jobs.dropped.iter_mut().chain(&mut jobs.lapsed) {

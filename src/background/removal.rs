@@ -16,6 +16,8 @@ pub struct Removal {
     pub claim: Claim,
     /// `None` if the table's key has lapsed.
     request: Option<Request>,
+    /// Whether the table may only have been renamed or moved, which looks like a removal at first.
+    may_have_moved: bool,
     search: Search,
     /// A first walk that only checks ACLs.
     check: Option<Walk>,
@@ -50,10 +52,18 @@ impl Removal {
     pub fn after_lapse(claim: Claim) -> Self {
         Self {
             request: None,
+            may_have_moved: false,
             search: Search::default(),
             check: None,
             walk: Walk::over(&claim),
             claim,
+        }
+    }
+
+    pub fn unless_moved(claim: Claim) -> Self {
+        Self {
+            may_have_moved: true,
+            ..Self::after_lapse(claim)
         }
     }
 
@@ -74,6 +84,9 @@ impl Removal {
     /// Takes one step in the selected database, and returns whether that was the last.
     pub fn step(&mut self, ctx: &Context) -> Result<bool> {
         self.check_key(ctx)?;
+        if self.may_have_moved && self.claim.is_live() {
+            return Ok(true);
+        }
         let is_done = match self.look_for_sharer(ctx)? {
             Sharer::NotKnownYet => return Ok(false),
             Sharer::Found => self.leave_buckets().map(|()| true)?,

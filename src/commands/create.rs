@@ -1,10 +1,10 @@
 //! `NGRAM.CREATE`, and which of its options go together.
 
-use ngram_store::ids::{Bits, Digits};
-use ngram_store::shard::Naming;
-use ngram_store::{ModelOrder, Preparation, Schema, Step, Tokens, ValueKind, shard};
+use ngram_store::ids::Bits;
+use ngram_store::shard::{self, Naming};
 
 use super::args::{Args, once};
+use super::settings::Settings;
 use super::syntax::{FIRST_RELEASE, KEY, ORDER, SHARD, bytes, flag, integer, one_of};
 use crate::error::{Error, Result};
 use crate::hashes::{Buckets, Origin};
@@ -13,16 +13,7 @@ use crate::settings::{Layout, default_layout};
 use crate::table::{self, Descriptor, Kind, Shard, Table};
 
 /// The last, which hands a table an owned prefix, is only for a primary or the AOF to send.
-const OPTIONS: [&str; 19] = [
-    "VALUES",
-    "TOKENS",
-    "IDS",
-    "MODEL",
-    "LOWERCASE",
-    "BREAKPUNCTUATION",
-    "IGNORESPACES",
-    "MARKERS",
-    "ORDER",
+const OPTIONS: [&str; 10] = [
     "LAYOUT",
     "BITS",
     "CAPACITY",
@@ -37,12 +28,7 @@ const OPTIONS: [&str; 19] = [
 
 #[derive(Default)]
 struct Options<'a> {
-    values: Option<ValueKind>,
-    tokens: Option<Tokens>,
-    ids: Option<Digits>,
-    model: Option<ModelOrder>,
-    preparation: Preparation,
-    order: Option<i64>,
+    settings: Settings,
     layout: Option<Layout>,
     bits: Option<Bits>,
     prefix: Option<&'a [u8]>,
@@ -104,9 +90,10 @@ fn create(call: &Call) -> Result<()> {
 
 impl<'a> Options<'a> {
     fn parse(call: &Call<'a>) -> Result<Self> {
-        let known = &OPTIONS[..OPTIONS.len() - usize::from(!call.ctx.is_replaying())];
+        let own = &OPTIONS[..OPTIONS.len() - usize::from(!call.ctx.is_replaying())];
+        let known = [&Settings::OPTIONS, own].concat();
         let (mut args, mut options) = (Args::after(call, 1), Self::default());
-        while let Some(name) = args.option(known)? {
+        while let Some(name) = args.option(&known)? {
             options.read(name, &mut args)?;
         }
         Ok(options)
@@ -115,24 +102,7 @@ impl<'a> Options<'a> {
     fn read(&mut self, name: &str, args: &mut Args<'a>) -> Result<()> {
         const SIZE: &str = "BITS or CAPACITY";
         const SHARDING: &str = "SHARDS or SHARD";
-        if let Some(step) = Step::from_name(name.as_bytes()) {
-            self.preparation = self.preparation.with(step);
-            return Ok(());
-        }
         match name {
-            "ORDER" => once(&mut self.order, args.integer(name)?, name),
-            "VALUES" => once(
-                &mut self.values,
-                args.choice(name, "INT, FLOAT or BYTES", ValueKind::from_name)?,
-                name,
-            ),
-            "TOKENS" => once(
-                &mut self.tokens,
-                args.choice(name, "CHARS or WORDS", Tokens::from_name)?,
-                name,
-            ),
-            "IDS" => once(&mut self.ids, Digits::new(args.integer(name)?)?, name),
-            "MODEL" => once(&mut self.model, ModelOrder::new(args.integer(name)?)?, name),
             "LAYOUT" => once(
                 &mut self.layout,
                 args.choice(name, "PACKED or HASHES", Layout::from_name)?,
@@ -154,25 +124,16 @@ impl<'a> Options<'a> {
                 SHARDING,
             ),
             "SHARD" => once(&mut self.sharding, Sharding::Part(args.shard()?), SHARDING),
-            _ => {
+            "OWNED" => {
                 self.owned = true;
                 Ok(())
             }
+            _ => self.settings.read(name, args),
         }
     }
 
     fn into_table(self, call: &Call) -> Result<Table> {
-        let schema = Schema {
-            values: self.values.unwrap_or_default(),
-            tokens: self.tokens,
-            ids: self.ids,
-            model: self.model,
-            preparation: match self.order {
-                Some(order) => self.preparation.with_order(order)?,
-                None => self.preparation,
-            },
-        };
-        schema.check()?;
+        let schema = self.settings.schema()?;
         let is_of_hashes =
             self.layout == Some(Layout::Hashes) || self.bits.is_some() || self.prefix.is_some();
         if is_of_hashes || self.sharding.is_some() {

@@ -101,7 +101,7 @@ fn take_snapshot(call: &Call, name: &Str) -> Result<Field> {
     Ok(Field::Map(fields))
 }
 
-fn describe(table: &Table, signature: String) -> Fields {
+pub(super) fn describe(table: &Table, signature: String) -> Fields {
     let schema = table.schema();
     let (layout, buckets, details) = match &table.kind {
         Kind::Packed(_) => (

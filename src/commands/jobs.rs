@@ -4,12 +4,14 @@ use ngram_store::limits::check_order;
 
 use super::args::{Args, once};
 use super::fields::Field;
+use super::info::describe;
+use super::settings;
 use super::syntax::{KEY, ORDER, THIRD_RELEASE, block, bytes, double, flag, integer, key, one_of};
 use crate::background::requests;
 use crate::error::{Error, Result};
 use crate::host::{Access, Argument, Call, Command, OwnedStr, Reply};
 use crate::table::jobs::{self, Replacement, Request, Stage};
-use crate::table::{Recipe, Status, check_id};
+use crate::table::{Recipe, Status, TYPE, Table, check_id};
 
 /// The longest that `HOLD` keeps writers out.
 const MAX_HOLD_MS: u64 = 10_000;
@@ -21,6 +23,7 @@ const SCALE: Argument = double(c"factor").option(c"SCALE");
 const WEIGHT: Argument = double(c"weight").option(c"WEIGHT");
 const LATEST: Argument = flag(c"LATEST").optional();
 const MIN: Argument = bytes(c"floor").option(c"MIN");
+const TERMS: Argument = block(c"term", &[flag(c"TERM"), bytes(c"setting").repeated()]).repeated();
 
 /// The options of a formula, as far as they have been read.
 #[derive(Default)]
@@ -147,7 +150,7 @@ fn replace(call: &Call) -> Result<()> {
 
 pub const JOB: Command = Command {
     name: c"ngram.job",
-    summary: c"Follows a job, or takes one of the steps of a job on a sharded table.",
+    summary: c"Follows a job, or takes one of the steps that a client leads.",
     complexity: c"O(1), or one slice of a job",
     since: THIRD_RELEASE,
     access: Access::Update,
@@ -179,6 +182,7 @@ pub const JOB: Command = Command {
                 ID.after(c"COMMIT"),
                 ID.after(c"CANCEL"),
                 block(c"finish", &[ID, integer(c"new"), integer(c"removed")]).after(c"FINISH"),
+                block(c"sum", &[flag(c"WEIGHTED").optional(), TERMS]).after(c"SUM"),
             ],
         ),
     ],
@@ -187,8 +191,9 @@ pub const JOB: Command = Command {
 
 fn job(call: &Call) -> Result<()> {
     /// The last is only for a primary or the AOF to send.
-    const STEPS: [&str; 10] = [
-        "STATUS", "ADVANCE", "RENEW", "KEEP", "HOLD", "BEGIN", "COMMIT", "CANCEL", "FINISH", "NOTE",
+    const STEPS: [&str; 11] = [
+        "STATUS", "ADVANCE", "RENEW", "KEEP", "HOLD", "BEGIN", "COMMIT", "CANCEL", "FINISH", "SUM",
+        "NOTE",
     ];
     let known = &STEPS[..STEPS.len() - usize::from(!call.ctx.is_replaying())];
     let (ctx, reply, mut args) = (call.ctx, call.reply, Args::after(call, 1));
@@ -208,6 +213,7 @@ fn job(call: &Call) -> Result<()> {
         }
         ("KEEP", [_]) => return jobs::keep(call, args.at_least(step, 0)?).map(|()| reply.ok()),
         ("HOLD", [_, _]) => return hold(call, args).map(|()| reply.ok()),
+        ("SUM", _) => return sum(call, args),
         ("NOTE", words) => return jobs::follow_note(call, words).map(|()| reply.ok()),
         _ => return Err(call.wrong_arity()),
     };
@@ -246,6 +252,14 @@ fn begin(call: &Call, mut args: Args) -> Result<Status> {
         )));
     }
     jobs::begin(call, id, signature, suffix, &formula.into_recipe())
+}
+
+fn sum(call: &Call, args: Args) -> Result<()> {
+    let mut key = call.ctx.open_quietly(call.key());
+    let existing = key.lend(&TYPE)?.map(|table| table.schema());
+    let empty = Table::packed(settings::of_sum(args, existing)?);
+    Field::Map(describe(&empty, empty.signature())).reply(call.reply);
+    Ok(())
 }
 
 fn hold(call: &Call, mut args: Args) -> Result<()> {

@@ -14,6 +14,7 @@ mod lookups;
 mod moving;
 mod rankings;
 mod scoring;
+mod settings;
 mod shards;
 mod syntax;
 mod tables;

@@ -163,7 +163,7 @@ impl Claim {
         Ok(())
     }
 
-    pub(super) fn is_being_dropped(&self) -> bool {
+    pub fn is_being_dropped(&self) -> bool {
         (register().tables.get(&self.key())).is_some_and(|table| table.drop_marks > 0)
     }
 }

@@ -28,9 +28,9 @@ pub struct Listeners {
     pub hash_changed: fn(&Context, &Str),
     /// After [`Context::watch_lapses`]: the numbers of two databases that have changed places.
     pub swapped: fn(i32, i32),
-    /// After that too, if [`tells_of_expiring_keys`]: a key that its TTL is about to remove, with
-    /// its database.
-    pub expiring: fn(&Context, i32, &mut Key),
+    /// After that too, if [`tells_of_leaving_keys`]: a key that is about to be removed or
+    /// overwritten, with its database, and whether that is by its TTL.
+    pub leaving: fn(&Context, i32, &mut Key, bool),
     /// On older servers, in its place: a key that may have been removed or overwritten, and whether
     /// it was by its TTL. The value has gone by then.
     pub removed: fn(&Context, &Str, bool),
@@ -46,11 +46,11 @@ pub enum Loading {
 }
 
 static LISTENERS: OnceLock<Listeners> = OnceLock::new();
-static TELLS_OF_EXPIRING_KEYS: AtomicBool = AtomicBool::new(true);
+static TELLS_OF_LEAVING_KEYS: AtomicBool = AtomicBool::new(true);
 
 /// False before Redis 7.2, once [`Context::watch_lapses`] has found that out.
-pub fn tells_of_expiring_keys() -> bool {
-    TELLS_OF_EXPIRING_KEYS.load(Relaxed)
+pub fn tells_of_leaving_keys() -> bool {
+    TELLS_OF_LEAVING_KEYS.load(Relaxed)
 }
 
 impl Context {
@@ -96,7 +96,7 @@ impl Context {
         WATCHING.call_once(|| {
             self.subscribe(raw::REDISMODULE_EVENT_SWAPDB, Some(swapped));
             if !self.subscribe(raw::REDISMODULE_EVENT_KEY, Some(key_leaving)) {
-                TELLS_OF_EXPIRING_KEYS.store(false, Relaxed);
+                TELLS_OF_LEAVING_KEYS.store(false, Relaxed);
                 self.subscribe_to_keys(CAUSES, Some(removed));
             }
         });
@@ -188,15 +188,13 @@ unsafe extern "C" fn key_leaving(
     cause: u64,
     info: *mut c_void,
 ) {
-    if cause != raw::REDISMODULE_SUBEVENT_KEY_EXPIRED {
-        return;
-    }
+    let has_expired = cause == raw::REDISMODULE_SUBEVENT_KEY_EXPIRED;
     // SAFETY: the context is alive, and this event's data is an open key, which the server closes.
     unsafe {
         let key = (*info.cast::<raw::RedisModuleKeyInfo>()).key;
         let db = api!(RedisModule_GetDbIdFromModuleKey(key));
         let mut key = ManuallyDrop::new(Key::from_raw(key));
-        tell(ctx, |to, ctx| (to.expiring)(ctx, db, &mut key));
+        tell(ctx, |to, ctx| (to.leaving)(ctx, db, &mut key, has_expired));
     }
 }
 

@@ -52,7 +52,7 @@ pub use command::{Access, Argument, ArgumentKind, Call, Command};
 pub use config::{InfoSection, Setting, SettingKind};
 pub use context::{Context, now, random_hex, with_own_context};
 pub use data_type::{DataType, Defrag, TypeCallbacks};
-pub use events::{Listeners, Loading, tells_of_expiring_keys};
+pub use events::{Listeners, Loading, tells_of_leaving_keys};
 pub use io::{Digest, Io};
 pub use key::Key;
 pub use load::load_module;

@@ -146,3 +146,37 @@ def test_a_late_renewal_gives_no_ttl_to_a_table_that_is_kept(start_server, start
     for server in [primary, replica]:
         assert (server("TTL", "s"), info(server, "s")["staged"], scan(server, "s")) == (-1, 0, NEW)
     assert digest(primary, "s") == digest(replica, "s") != before
+
+
+@pytest.mark.parametrize("event", ["DEL s", "UNLINK s", "SET s text", "NGRAM.DROP s", "RENAME s moved"])
+def test_a_staged_tables_buckets_go_with_it(start_server, start_replica, event):
+    primary = start_server()
+    replica = start_replica(primary)
+    stage(primary, "LAYOUT", "HASHES")
+    primary(*event.split())
+    wait_until(lambda: stats(primary)["ngram_reclaiming_tables"] == 0, "the removal")
+    assert_same_data(primary, replica)
+    if "moved" in event:
+        assert scan(primary, "moved") == NEW
+    else:
+        assert primary("KEYS", "*") == [b"s"] * ("SET" in event)
+
+
+@pytest.mark.parametrize(
+    ("terms", "settings"),
+    [
+        ("TERM TOKENS WORDS MODEL 2 TERM TOKENS WORDS MODEL 2", "VALUES INT TOKENS WORDS MODEL 2"),
+        ("WEIGHTED TERM TOKENS WORDS MODEL 2", "VALUES INT TOKENS WORDS ORDER 2 MARKERS"),
+        ("TERM VALUES FLOAT TERM TOKENS CHARS ORDER 2 LOWERCASE", "VALUES FLOAT TOKENS CHARS LOWERCASE"),
+    ],
+)
+def test_a_sum_has_the_settings_on_which_its_terms_agree_unless_it_exists(server, terms, settings):
+    def of_sum():
+        return b" ".join(as_dict(server("NGRAM.JOB", "t", "SUM", *terms.split()))[b"settings"]).decode()
+
+    assert of_sum() == settings
+    server("NGRAM.CREATE", "t", "VALUES", "FLOAT")
+    assert of_sum() == "VALUES FLOAT"
+    for wrong in "", "WEIGHTED", "VALUES INT", "TERM WEIGHTED", "TERM MODEL 2":
+        with refused("syntax error|needs TOKENS"):
+            server("NGRAM.JOB", "t", "SUM", *wrong.split())

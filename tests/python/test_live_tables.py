@@ -239,7 +239,7 @@ def test_a_job_waits_for_the_replicas(start_server, start_replica, monkeypatch, 
     assert replica.digest() == server.digest()
 
 
-@pytest.mark.parametrize("rules", [[], ["-info"]], ids=str)
+@pytest.mark.parametrize("rules", [[], ["-info"], ["-role"]], ids=str)
 def test_a_replica_that_leaves_during_a_job_is_missed(start_server, start_replica, monkeypatch, rules):
     server = start_server()
     replica = start_replica(server)

@@ -14,6 +14,7 @@ mod preparation;
 mod schema;
 pub mod shard;
 pub mod statistics;
+mod sum;
 mod tokens;
 mod value;
 mod varint;
@@ -25,5 +26,6 @@ pub use packed::{
 };
 pub use preparation::{Preparation, Step};
 pub use schema::{ModelOrder, Schema};
+pub use sum::Clash;
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

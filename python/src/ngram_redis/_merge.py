@@ -10,7 +10,7 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from ._jobs import Job
-from ._layout import Layout
+from ._layout import Layout, parse_fields
 from ._removal import drop_shards
 from ._snapshot import Snapshot, count_entries
 from ._staging import Draft, Staged
@@ -45,7 +45,8 @@ def merge(
             if not source.exists:
                 raise ResponseError(f"there is no table {to_str(name)!r}")
             terms.append((source, weight))
-        summing = _Sum(job, _result(old, [source for source, _ in terms], is_plain_sum), floor, progress)
+        result = yield from _result(old, [source for source, _ in terms], is_plain_sum)
+        summing = _Sum(job, result, floor, progress)
         if all(source is not old for source, _ in terms):
             return (yield from summing.replace(old, terms, () if replace else ("NX",)))
         yield from summing.add_to(old, terms, takes_latest=not add)
@@ -55,37 +56,15 @@ def merge(
     return job.run(plan())
 
 
-def _result(old: Layout, sources: list[Layout], is_plain_sum: bool) -> Layout:
+def _result(old: Layout, sources: list[Layout], is_plain_sum: bool) -> Plan[Layout]:
     """What the sum will be like. A table keeps its settings, and a new one takes those of the sources."""
-    first, name, tables = sources[0], to_str(old.name), [*sources, *[old] * old.exists]
-    are_alike = is_plain_sum and all(table.info["settings"] == first.info["settings"] for table in tables)
-    has_floats = any(source.values == "float" for source in sources)
-    prepared = [table for table in tables if table.preparation or table.order or table.model]
-    if any(table.values == "bytes" for table in tables):
-        raise ResponseError("only INT and FLOAT tables can be merged")
-    if len({table.tokens for table in tables} - {None}) > 1 or len({table.ids for table in tables}) > 1:
-        raise ResponseError("the tables must agree on IDS, and on TOKENS where they have any")
-    if len({frozenset(table.preparation) - {"markers"} for table in prepared}) > 1:
-        raise ResponseError("the tables must agree on how their text was prepared")
-    if old.model and not are_alike:
-        raise ResponseError(f"{name!r} is a model, which is only the plain sum of models like it; use another name")
-    if old.exists and old.values == "int" and has_floats:
-        raise ResponseError(f"{name!r} holds whole counts, and a source holds floats; use another name")
     if "shard" in old.info:
-        raise ResponseError(f"{name!r} is one shard of a table; use that table's name")
-    if old.exists or are_alike:
-        return old if old.exists else first
-    like = next(iter(prepared + [source for source in sources if source.tokens]), first)
-    orders = {source.model or source.order for source in sources}
-    values = "float" if has_floats else "int"
-    # A model's counts have its markers in them.
-    settings = _with(like.info["settings"], values=values, model=None, order=orders.pop() if len(orders) == 1 else None)
-    settings += options(markers=bool(like.model))
-    return Layout(
-        first.name,
-        first.cluster,
-        first.info | {"settings": settings, "values": values, "tokens": like.tokens, "model": None},
-    )
+        raise ResponseError(f"{to_str(old.name)!r} is one shard of a table; use that table's name")
+    terms = [word for source in sources for word in ("TERM", *source.info["settings"])]
+    (reply,) = yield [("NGRAM.JOB", old.name, "SUM", *options(weighted=not is_plain_sum), *terms)]
+    like, empty = old if old.exists else sources[0], parse_fields(reply)
+    settings = {name: empty.get(name) for name in ("settings", "values", "tokens", "model")}
+    return Layout(like.name, like.cluster, like.info | settings)
 
 
 def _with(settings: list[Any], **changes: object) -> list[Any]:

@@ -1,6 +1,5 @@
 """Waits until a write has reached the replicas, so that no failover can undo it."""
 
-import re
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -62,11 +61,10 @@ class Replicas:
 
 def _offsets(node: Any) -> Plan[list[int]]:
     """How far a primary has come in its stream of writes, and then each of its replicas. Empty if it will not say."""
-    status = yield from _ask(node, "INFO", "replication")
-    if status and b"role:master" not in status:
+    role = yield from _ask(node, "ROLE")
+    if role and role[0] != b"master":
         raise exceptions.ReadOnlyError(f"{node.name if node else 'the server'} is a replica, or has become one")
-    patterns = (rb"\nmaster_repl_offset:(\d+)", rb"state=online,offset=(\d+)")
-    return [int(offset) for pattern in patterns for offset in re.findall(pattern, status or b"")]
+    return [role[1], *(int(offset) for _, _, offset in role[2])] if role else []
 
 
 def _wait(node: Any, replicas: int) -> Plan[int]:

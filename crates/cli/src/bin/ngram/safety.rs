@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use redis::cmd;
 
 use crate::output::note;
-use crate::server::{NodeId, Request, Server, Status, is_refusal};
+use crate::server::{Eviction, NodeId, Server};
 use crate::signals;
 
 /// One `WAIT`. Between two of them the tool can be interrupted.
@@ -35,9 +35,10 @@ pub struct Baseline {
 }
 
 struct Before {
-    status: Option<Status>,
-    /// `None` if this user may run none of `INFO`, `ROLE` and `WAIT`.
-    replicas: Option<usize>,
+    eviction: Option<Eviction>,
+    replicas: usize,
+    /// Whether this user may run `ROLE`, without which a replica that lags cannot be counted.
+    sees_replicas: bool,
 }
 
 /// Whether any of the nodes has evicted keys since the baseline.
@@ -57,14 +58,16 @@ impl Baseline {
             let Entry::Vacant(unknown) = self.nodes.entry(node) else {
                 continue;
             };
-            let status = Status::ask(server, node)?;
-            let replicas = match &status {
-                Some(status) => Some(status.replica_offsets.len()),
-                // A WAIT for more replicas than there are replies how many have answered in time.
-                // That leaves out one that lags, so it is the last resort.
-                None => wait(server, node, ALL_REPLICAS)?,
-            };
-            unknown.insert(Before { status, replicas });
+            let role = server.role(node)?;
+            unknown.insert(Before {
+                eviction: server.eviction(node)?,
+                sees_replicas: role.is_some(),
+                replicas: match role {
+                    Some(role) => role.replica_offsets.len(),
+                    // A WAIT for more replicas than there are replies how many have answered in time.
+                    None => wait(server, node, ALL_REPLICAS)?,
+                },
+            });
         }
         Ok(())
     }
@@ -74,9 +77,10 @@ impl Baseline {
     }
 
     pub fn warn_of_eviction(&self, server: &Server) {
-        let evicting = self.nodes.iter().find_map(|(&node, before)| {
-            Some((node, before.status.as_ref()?.eviction_policy.as_ref()?))
-        });
+        let evicting = self
+            .nodes
+            .iter()
+            .find_map(|(&node, before)| Some((node, before.eviction.as_ref()?.policy.as_ref()?)));
         if let Some((node, policy)) = evicting {
             note(format_args!(
                 "ngram: warning: {} has maxmemory-policy {policy}, so when memory runs short it \
@@ -89,15 +93,13 @@ impl Baseline {
     pub fn evictions(&self, server: &mut Server) -> Evictions {
         let mut evicted = 0;
         for (&node, before) in &self.nodes {
-            let (Some(before), Ok(Some(now))) = (&before.status, Status::ask(server, node)) else {
+            let (Some(before), Ok(Some(now))) = (&before.eviction, server.eviction(node)) else {
                 return Evictions::Unknown;
             };
-            let Some((earlier, later)) = before.evicted_keys.zip(now.evicted_keys) else {
-                return Evictions::Unknown;
-            };
-            let policies = [&before.eviction_policy, &now.eviction_policy];
-            if (policies.into_iter().flatten()).any(|policy| policy.starts_with("allkeys")) {
-                evicted += later.abs_diff(earlier);
+            if ([&before.policy, &now.policy].into_iter().flatten())
+                .any(|p| p.starts_with("allkeys"))
+            {
+                evicted += now.evicted_keys.abs_diff(before.evicted_keys);
             }
         }
         match evicted {
@@ -110,15 +112,15 @@ impl Baseline {
     pub fn await_replicas(&self, server: &mut Server) -> Result<()> {
         let deadline = Instant::now() + server.timeout();
         self.owners(server).into_iter().try_for_each(|node| {
-            let attached = self.nodes.get(&node).and_then(|before| before.replicas);
-            await_replicas(server, node, attached.unwrap_or(0), deadline)
+            let attached = self.nodes.get(&node).map_or(0, |before| before.replicas);
+            await_replicas(server, node, attached, deadline)
         })
     }
 
     /// As [`Self::await_replicas`], once a command's write is whole. `done` says what that was,
     /// and `remedy` how to repeat it safely.
     pub fn confirm(&self, server: &mut Server, done: String, remedy: String) -> Result<()> {
-        if self.nodes.values().any(|before| before.status.is_none()) {
+        if self.nodes.values().any(|before| !before.sees_replicas) {
             note("ngram: may not have waited for every replica, as this user may not run ROLE");
         }
         self.await_replicas(server).map_err(|cause| {
@@ -139,16 +141,16 @@ fn await_replicas(
     attached: usize,
     deadline: Instant,
 ) -> Result<()> {
-    let written = Status::ask(server, node)?;
+    let written = server.role(node)?;
     let expected = attached.max(written.as_ref().map_or(0, |s| s.replica_offsets.len()));
-    if expected == 0 && written.as_ref().is_none_or(|status| status.is_primary) {
+    if expected == 0 && written.as_ref().is_none_or(|role| role.is_primary) {
         return Ok(());
     }
     loop {
         // WAIT makes the replicas report at once. But it knows only of writes on this connection,
-        // which may be a new one, so the offsets in the status decide wherever they can be had.
-        let mut confirmed = wait(server, node, expected)?.unwrap_or(0);
-        let now = Status::ask(server, node)?;
+        // which may be a new one, so the offsets in ROLE decide wherever they can be had.
+        let mut confirmed = wait(server, node, expected)?;
+        let now = server.role(node)?;
         let address = server.address(node);
         if let (Some(written), Some(now)) = (&written, now) {
             if !now.is_primary {
@@ -167,11 +169,8 @@ fn await_replicas(
     }
 }
 
-/// How many replicas have this connection's writes, or `None` if the node refuses to say.
-fn wait(server: &mut Server, node: NodeId, replicas: usize) -> Result<Option<usize>> {
-    let wait = Request::repeatable(cmd("WAIT").arg(replicas).arg(WAIT_MILLISECONDS));
-    match server.call(wait.on_node(node)) {
-        Err(error) if is_refusal(&error) => Ok(None),
-        reply => reply.map(Some),
-    }
+/// How many replicas have this connection's writes, or 0 if the node refuses to say.
+fn wait(server: &mut Server, node: NodeId, replicas: usize) -> Result<usize> {
+    let confirmed = server.ask(node, cmd("WAIT").arg((replicas, WAIT_MILLISECONDS)))?;
+    Ok(confirmed.unwrap_or(0))
 }

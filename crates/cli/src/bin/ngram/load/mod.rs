@@ -15,7 +15,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 pub use self::options::{LayoutArgs, TargetArgs};
 pub use self::plan::{Mode, Plan};
-pub use self::settings::{Layout, as_counts};
+pub use self::settings::Layout;
 use self::sink::Grouping;
 pub use self::sink::{ADDED_CHUNK_ENTRIES, Sink};
 use self::staging::{LAPSED, Staging};
@@ -179,7 +179,7 @@ fn settle<T>(staging: &mut Staging, outcome: Result<T>) -> Result<T> {
             staging.disown();
             error
         }
-        () if !error.is::<Cancelled>() && staging.sweep_if_lapsed() => {
+        () if !error.is::<Cancelled>() && staging.has_lapsed() => {
             anyhow!("what was loaded is gone: {LAPSED}")
         }
         () => error,

@@ -10,7 +10,7 @@ use ngram_store::ids::{Bits, Digits};
 use ngram_store::limits::MAX_SHARDS;
 use ngram_store::{Preparation, Schema, Tokens, ValueKind};
 
-use super::settings::{Layout, as_counts};
+use super::settings::Layout;
 use crate::table::JobArgs;
 
 /// What `load`, `count`, `import` and `merge` share.
@@ -77,7 +77,7 @@ impl TargetArgs {
     pub fn inherit(&self, mut schema: Schema) -> Schema {
         let drops_tokens = self.drops(Setting::Tokens);
         if drops_tokens || self.drops(Setting::Model) {
-            schema = as_counts(schema);
+            schema = schema.as_counts();
         }
         if drops_tokens || self.drops(Setting::Preparation) {
             schema.preparation = Preparation::default();

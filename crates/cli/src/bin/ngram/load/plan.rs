@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use anyhow::{Result, bail, ensure};
 use ngram_store::ids::Bits;
-use ngram_store::{Schema, Step, ValueKind, shard};
+use ngram_store::{Clash, Schema, ValueKind, shard};
 
 use super::options::{LayoutArgs, Setting, TargetArgs};
 use super::scratch;
@@ -181,42 +181,31 @@ impl<'a> Plan<'a> {
 
     /// Refuses a table to be copied, if its entries would mean something else in this one.
     pub fn check_source(&self, name: impl Display, source: Schema) -> Result<()> {
-        let (table, schema, args) = (self.name(), self.schema, self.args);
-        if schema.model.is_some() {
-            if source.model.is_none() {
-                self.check_is_no_model(schema)?;
+        let (table, args) = (self.name(), self.args);
+        for clash in self.schema.clashes_with(source) {
+            match clash {
+                Clash::CountsIntoModel => self.check_is_no_model(self.schema)?,
+                Clash::OtherModel => bail!(
+                    "{table} is a model, and {name} is one with other settings; --without model gives \
+                     their plain counts, under --replace or another name"
+                ),
+                Clash::Ids => bail!(
+                    "{name} and {table} differ in --ids, and a copy cannot change --ids; use another \
+                     name, or export the grams and load them with the new setting"
+                ),
+                Clash::Tokens if args.tokens.is_none() => bail!(
+                    "some of these tables have tokens of chars and some of words; choose with --tokens"
+                ),
+                Clash::Floats if args.values.is_none() => {
+                    bail!("{name} holds floats and {table} whole counts; --values int rounds them")
+                }
+                Clash::Preparation if !args.drops(Setting::Preparation) => bail!(
+                    "the text of {name} was prepared otherwise than that of {table}, as `ngram info` \
+                     shows; --without preparation takes its counts as they are"
+                ),
+                _ => {}
             }
-            ensure!(
-                source == schema,
-                "{table} is a model, and {name} is one with other settings; --without model gives \
-                 their plain counts, under --replace or another name"
-            );
         }
-        ensure!(
-            source.ids == schema.ids,
-            "{name} and {table} differ in --ids, and a copy cannot change --ids; use another name, or \
-             export the grams and load them with the new setting"
-        );
-        ensure!(
-            args.tokens.is_some() || source.tokens.zip(schema.tokens).is_none_or(|(a, b)| a == b),
-            "some of these tables have tokens of chars and some of words; choose with --tokens"
-        );
-        let rounds = (source.values, schema.values) == (ValueKind::Float, ValueKind::Int);
-        ensure!(
-            args.values.is_some() || !rounds,
-            "{name} holds floats and {table} whole counts; --values int rounds them"
-        );
-        let reads_alike = (Step::ALL.into_iter().filter(|&step| step != Step::Markers))
-            .all(|step| source.preparation.has(step) == schema.preparation.has(step));
-        let is_known = |schema: Schema| schema.is_prepared() || schema.model.is_some();
-        ensure!(
-            reads_alike
-                || !is_known(source)
-                || !is_known(schema)
-                || args.drops(Setting::Preparation),
-            "the text of {name} was prepared otherwise than that of {table}, as `ngram info` shows; \
-             --without preparation takes its counts as they are"
-        );
         Ok(())
     }
 

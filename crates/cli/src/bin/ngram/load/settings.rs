@@ -2,7 +2,7 @@
 
 use ngram_cli::export::ArchiveLayout;
 use ngram_store::ids::Bits;
-use ngram_store::{Schema, Step, Tokens};
+use ngram_store::{Step, Tokens};
 use redis::Cmd;
 
 use crate::table::{Placement, Table};
@@ -61,15 +61,6 @@ impl From<ArchiveLayout> for Layout {
             },
         }
     }
-}
-
-/// The settings of a table that holds a model's plain counts.
-pub fn as_counts(mut schema: Schema) -> Schema {
-    if let Some(order) = schema.model.take() {
-        let marked = schema.preparation.with(Step::Markers);
-        schema.preparation = (marked.with_order(order.get() as i64)).expect("a model's order fits");
-    }
-    schema
 }
 
 /// A table's settings, as the flags that make one like it.

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ngram_store::Schema;
-use redis::cmd;
 
 use super::scratch;
 use super::settings::Layout;
-use crate::output::{Text, note};
-use crate::server::{Request, Server, Walk, command};
-use crate::table::{Placement, Table, bucket_pattern};
+use crate::output::Text;
+use crate::server::{Request, Server, command};
+use crate::table::Table;
 
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(3);
 pub const LAPSED: &str = "its staging key lapsed or was deleted, as happens if the loader is \
@@ -121,20 +120,13 @@ impl Staging {
         Ok(())
     }
 
-    /// Whether a key is known to be gone. If so, it removes any buckets that the key has left
-    /// behind, so it must not be called once a swap may have renamed the key.
-    pub fn sweep_if_lapsed(&mut self) -> bool {
-        let mut is_gone = |key: &Vec<u8>| Table::find(&mut self.janitor, key).map(|t| t.is_none());
-        let gone = self
-            .keys
-            .iter()
-            .map(&mut is_gone)
-            .find(|gone| !matches!(gone, Ok(false)));
-        let has_lapsed = matches!(gone, Some(Ok(true)));
-        if let Some(table) = self.table.as_ref().filter(|_| has_lapsed) {
-            sweep_buckets(&mut self.janitor, table);
-        }
-        has_lapsed
+    /// Whether a key is known to be gone.
+    pub fn has_lapsed(&mut self) -> bool {
+        let mut found = (self.keys.iter()).map(|key| Table::find(&mut self.janitor, key));
+        matches!(
+            found.find(|table| !matches!(table, Ok(Some(_)))),
+            Some(Ok(None))
+        )
     }
 }
 
@@ -142,33 +134,5 @@ impl Drop for Staging {
     fn drop(&mut self) {
         let drops = self.keys.iter().map(|key| command("NGRAM.DROP", key));
         self.janitor.try_each(drops);
-    }
-}
-
-/// Removes the buckets of a staging table whose key is gone, since nothing else leads to them.
-fn sweep_buckets(server: &mut Server, staging: &Table) {
-    let Placement::Hashes {
-        bits,
-        prefix,
-        owns_buckets: true,
-    } = &staging.layout
-    else {
-        return;
-    };
-    let filters = ("MATCH", bucket_pattern(prefix, *bits), "COUNT", 500);
-    let scan = |at: &[u8]| Request::repeatable(cmd("SCAN").arg(at).arg(&filters));
-    let mut sweep = || {
-        let mut walk = Walk::new();
-        while let Some(keys) = walk.next_page::<Vec<Vec<u8>>>(server, scan)? {
-            let unlinks = (keys.iter()).map(|key| Request::repeatable(&command("UNLINK", key)));
-            server.call_each::<()>(unlinks)?;
-        }
-        anyhow::Ok(())
-    };
-    if let Err(error) = sweep() {
-        note(format_args!(
-            "ngram: hashes whose keys start with {} may be left over, and can be deleted: {error:#}",
-            Text(prefix)
-        ));
     }
 }

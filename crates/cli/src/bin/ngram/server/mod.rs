@@ -27,7 +27,7 @@ pub use failure::Failure;
 use node::Node;
 pub use pipeline::Pipeline;
 pub use request::{Request, command};
-pub use status::Status;
+pub use status::Eviction;
 pub use walk::Walk;
 
 /// How many small requests [`Server::call_each`] keeps in flight.

@@ -1,67 +1,60 @@
-//! What a node says of itself in `INFO`, or else in `ROLE`: its replicas, and whether it evicts keys.
+//! What a node says of itself: its replicas in `ROLE`, and whether it evicts keys in `INFO`.
 
 use anyhow::Result;
-use redis::{InfoDict, Value, cmd};
+use redis::{FromRedisValue, InfoDict, Value, cmd};
 
 use super::{NodeId, Request, Server, is_refusal, parse};
 
-#[derive(Clone, Default)]
-pub struct Status {
+#[derive(Default)]
+pub struct Role {
     pub is_primary: bool,
     /// How many bytes of writes the node has given to its replicas.
     pub offset: u64,
     /// How many of them each replica has confirmed. One that is still syncing is left out.
     pub replica_offsets: Vec<u64>,
-    /// The `maxmemory-policy`, if there is a `maxmemory` and the policy is to evict.
-    pub eviction_policy: Option<String>,
-    /// `None` for a user who may not run `INFO`.
-    pub evicted_keys: Option<u64>,
 }
 
-impl Status {
+pub struct Eviction {
+    /// The `maxmemory-policy`, if there is a `maxmemory` and the policy is to evict.
+    pub policy: Option<String>,
+    pub evicted_keys: u64,
+}
+
+impl Server {
     /// `None` if the node will not tell this user.
-    pub fn ask(server: &mut Server, node: NodeId) -> Result<Option<Self>> {
-        let ask = |name| Request::repeatable(&cmd(name)).on_node(node);
-        let status = match server.call(ask("INFO")) {
-            Err(error) if is_refusal(&error) => server.call(ask("ROLE")).and_then(Self::from_role),
-            info => info.map(|info| Self::from_info(&info)),
-        };
-        match status {
+    pub fn ask<T: FromRedisValue>(
+        &mut self,
+        node: NodeId,
+        request: &redis::Cmd,
+    ) -> Result<Option<T>> {
+        match self.call(Request::repeatable(request).on_node(node)) {
             Err(error) if is_refusal(&error) => Ok(None),
-            status => status.map(Some),
+            reply => reply.map(Some),
         }
     }
 
     /// A primary's reply is `[master, offset, [[host, port, offset], ...]]`.
-    fn from_role(role: Vec<Value>) -> Result<Self> {
-        let [_, offset, Value::Array(replicas)] = &role[..] else {
-            return Ok(Self::default());
+    pub fn role(&mut self, node: NodeId) -> Result<Option<Role>> {
+        let role: Option<Vec<Value>> = self.ask(node, &cmd("ROLE"))?;
+        let Some([_, offset, replicas @ Value::Array(_)]) = role.as_deref() else {
+            return Ok(role.map(|_| Role::default()));
         };
-        let offset_of = |replica: &Value| Ok(parse::<(String, u16, u64)>(replica.clone())?.2);
-        Ok(Self {
+        let replicas: Vec<(String, u16, u64)> = parse(replicas.clone())?;
+        Ok(Some(Role {
             is_primary: true,
             offset: parse(offset.clone())?,
-            replica_offsets: replicas.iter().map(offset_of).collect::<Result<_>>()?,
-            ..Self::default()
-        })
+            replica_offsets: replicas.into_iter().map(|replica| replica.2).collect(),
+        }))
     }
 
-    fn from_info(info: &InfoDict) -> Self {
-        let number = |name| info.get::<u64>(name).unwrap_or(0);
-        // A replica's line is like `ip=10.0.0.2,port=6379,state=online,offset=1234,lag=0`.
-        let replica_offset = |index| {
-            let line: String = info.get(&format!("slave{index}"))?;
-            let field = |name| line.split(',').find_map(|pair| pair.strip_prefix(name));
-            (field("offset=")?.parse().ok()).filter(|_| field("state=") == Some("online"))
-        };
-        let replicas = 0..number("connected_slaves");
-        Self {
-            is_primary: info.get::<String>("role").as_deref() != Some("slave"),
-            offset: number("master_repl_offset"),
-            replica_offsets: replicas.filter_map(replica_offset).collect(),
-            eviction_policy: (info.get::<String>("maxmemory_policy"))
-                .filter(|policy| policy != "noeviction" && number("maxmemory") > 0),
-            evicted_keys: Some(number("evicted_keys")),
-        }
+    pub fn eviction(&mut self, node: NodeId) -> Result<Option<Eviction>> {
+        Ok(self
+            .ask(node, &cmd("INFO"))?
+            .map(|info: InfoDict| Eviction {
+                policy: (info.get::<String>("maxmemory_policy")).filter(|policy| {
+                    policy != "noeviction" && info.get::<u64>("maxmemory") > Some(0)
+                }),
+                evicted_keys: info.get("evicted_keys").unwrap_or(0),
+            }))
     }
 }

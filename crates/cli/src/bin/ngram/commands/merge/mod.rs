@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use ngram_cli::discover::finite;
-use ngram_store::{Preparation, Schema, ValueKind, chunk};
+use ngram_store::{Schema, ValueKind, chunk};
 
 use self::sums::{WeightedSum, is_whole};
 use super::{floor, threshold};
 use crate::load::{
-    self, ADDED_CHUNK_ENTRIES, Layout, LayoutArgs, Mode, Plan, Sink, Summary, TargetArgs, as_counts,
+    self, ADDED_CHUNK_ENTRIES, Layout, LayoutArgs, Mode, Plan, Sink, Summary, TargetArgs,
 };
 use crate::output::{Output, note};
 use crate::progress::Progress;
@@ -68,16 +68,12 @@ impl Merge {
     /// The table keeps its settings, and a new one takes those of the sources.
     fn settle(&self, server: &mut Server, plan: &mut Plan, sources: &[&Table]) -> Result<()> {
         let is_plain_sum = self.weights.is_empty() && self.min.is_none();
-        let first = sources[0];
-        let are_alike = sources.iter().all(|source| source.schema == first.schema);
-        let schema = plan.schema_or(match is_plain_sum && are_alike {
-            true => first.schema,
-            false => combine(sources),
-        });
+        let schemas = Vec::from_iter(sources.iter().map(|source| source.schema));
+        let schema = plan.schema_or(Schema::of_sum(&schemas, is_plain_sum));
         if !is_plain_sum {
             plan.check_is_no_model(schema)?;
         }
-        let layout = first.shards().map_or(Layout::Packed, Layout::Sharded);
+        let layout = sources[0].shards().map_or(Layout::Packed, Layout::Sharded);
         let layout = plan.old_layout().unwrap_or(layout);
         for source in sources {
             ensure!(
@@ -179,28 +175,5 @@ impl Merge {
                 sink.chunk(bytes.to_vec(), chunk.len(), adds_chunks)
             })
         })
-    }
-}
-
-/// The settings of a table of the plain counts of all the sources, as far as they agree.
-fn combine(sources: &[&Table]) -> Schema {
-    let schemas = Vec::from_iter(sources.iter().map(|source| as_counts(source.schema)));
-    let has_floats = (schemas.iter()).any(|schema| schema.values == ValueKind::Float);
-    let prepared = schemas.iter().find(|schema| schema.is_prepared());
-    let mut preparation = prepared
-        .map(|schema| schema.preparation)
-        .unwrap_or_default();
-    if (schemas.iter()).any(|schema| schema.preparation.order() != preparation.order()) {
-        preparation = (preparation.steps()).fold(Preparation::default(), Preparation::with);
-    }
-    Schema {
-        values: if has_floats {
-            ValueKind::Float
-        } else {
-            ValueKind::Int
-        },
-        tokens: schemas.iter().find_map(|schema| schema.tokens),
-        preparation,
-        ..schemas[0]
     }
 }
