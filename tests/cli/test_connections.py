@@ -12,7 +12,7 @@ import pytest
 import redis
 
 from cli.helpers import HOST, Proxy, contents, keys, lines, refusal, running, sample
-from harness import free_port, run_tool, wait_until
+from harness import MODULE, free_port, run_tool, wait_until
 
 SECRET = "s3cret/#?@ word"
 ENCODED = "s3cret%2F%23%3F%40%20word"
@@ -108,6 +108,8 @@ def test_a_parameter_that_is_not_understood_is_refused(server):
 @pytest.mark.parametrize("variable", ["NGRAM_PASSWORD", "REDISCLI_AUTH"])
 def test_a_password_for_a_server_that_has_none(server, variable):
     assert f"has no password, but {variable} gives one" in sentence(server.url, env={variable: "s3cret"})
+    load(server.url)
+    assert contents(server, "t") == {b"a": 1}
 
 
 def test_no_server():
@@ -137,6 +139,9 @@ def test_no_module(start_server):
     assert "has no ngram module; start it with --loadmodule" in sentence(server.url)
     for command in "info t", "get t a", "export t", "next t a", "score t a", "drop t", "import t --hash h":
         assert "no ngram module" in refusal(server, *command.split())
+    server.restart(loadmodule=MODULE)
+    load(server.url)
+    assert contents(server, "t") == {b"a": 1}
 
 
 @pytest.mark.parametrize("rule", ["-ngram.loadchunk", "-ngram.replace", "-ngram.job", "-ngram.drop", "resetkeys ~t"])
@@ -149,6 +154,9 @@ def test_no_permission_shows_before_any_input_is_read(guarded, rule):
     assert "denied permission" in line
     assert "ACL SETUSER" in line
     assert keys(guarded) == []
+    guarded("ACL", "SETUSER", "bob", "~t*" if "~" in rule else f"+{rule[1:]}")
+    load(guarded.url, "--user", "bob")
+    assert contents(guarded, "t") == {b"a": 1}
 
 
 def test_the_documented_permissions_are_enough(guarded):

@@ -35,7 +35,7 @@ def test_evicted_buckets_fail_the_load(start_server, mode):
     leave_room(server, "allkeys-lru")
     load, text = ["load", "t", "-", "--layout", "hashes"], random_lines(100_000)
     assert "evict" in refusal(server, *load, mode, stdin=text)
-    assert mode == "--add" or keys(server) == []
+    wait_until(lambda: mode == "--add" or keys(server) == [], "the buckets to go")
     leave_room(server, "noeviction", 100_000_000)
     assert "warning" not in server.tool(*load, "--replace", stdin=text).stderr
     assert len(contents(server, "t")) == 100_000
@@ -127,13 +127,16 @@ def test_a_replica_that_is_promoted_during_the_load(pair):
     assert (outcome.code, outcome.stdout) == (3, "")
 
 
-def test_a_sentinel_is_no_place_to_load(start_server, tmp_path):
-    (tmp_path / "sentinel.conf").touch()
+def test_a_sentinel_is_no_place_to_load_but_names_one(server, start_server, tmp_path):
+    (tmp_path / "sentinel.conf").write_text(f"sentinel monitor main {HOST} {server.port} 1\n")
     sentinel = start_server(started=False, module=None, config_file=tmp_path / "sentinel.conf")
     sentinel.config = {"bind": HOST, "port": sentinel.port, "sentinel": []}
     sentinel._is_ready = sentinel.redis.ping
     sentinel.start()
     assert "is a Sentinel" in refusal(sentinel, *REPLACE, stdin="a 1\n")
+    address = b":".join(sentinel("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")).decode()
+    run_tool(*REPLACE, url=f"redis://{address}", stdin="a 1\n")
+    assert contents(server, "t") == {b"a": 1}
 
 
 @pytest.mark.parametrize("flags", ["--shards 48", "--layout packed", "--layout hashes"])

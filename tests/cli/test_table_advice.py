@@ -2,7 +2,7 @@
 
 import pytest
 
-from cli.helpers import Proxy, as_json, contents, is_page, lines, refusal, sample, settings, whole
+from cli.helpers import Proxy, as_json, contents, is_page, keys, lines, recipe_bucket, refusal, sample, settings, whole
 
 pytestmark = pytest.mark.once
 
@@ -33,6 +33,10 @@ CASES = [
         "merge t t m --replace --without model",
         2,
     ),
+    ("load t -", "merge t tt --replace", "check its name", "merge t t --replace", 1),
+    ("load t -", "export t FILE.xlsx", "end the name with .tsv", "export t FILE.tsv; load t FILE.tsv --add", 2),
+    ("load u -", "load t - --encoding klingon", "try utf-8", "load t - --encoding utf-8", 1),
+    (f"count t {MODEL} 2", "score t a --alpha 0.5", "leave them out", "score t a", 1),
 ]
 
 
@@ -43,7 +47,8 @@ def test_advice(server, tmp_path, given, refused, advice, followed, value):
 
     for command in given.split(";"):
         server.tool(*words(command), stdin="a 1\n")
-    assert advice in refusal(server, *words(refused), stdin="a 1\n")
+    outcome = server.tool(*words(refused), stdin="a 1\n", check=False)
+    assert outcome.code != 0 and advice in outcome.stderr
     for command in followed.split(";"):
         server.tool(*words(command), stdin="a 1\n")
     assert as_json(server, "get", "t", "a")[0]["value"] == value
@@ -87,3 +92,65 @@ def test_an_add_to_a_table_that_got_other_settings_meanwhile_can_be_run_again(se
         )
     server.tool("load", "t", "-", "--add", stdin="a 1\n")
     assert contents(server, "t") == {b"a": b"1"}
+
+
+def test_a_shard_is_reached_by_its_tables_name(server):
+    server.tool("load", "t", "-", "--shards", 1, stdin="a 1\n")
+    (shard,) = settings(server, "t")["shard-keys"]
+    for command, *flags in ["load", "-", "--add"], ["drop"]:
+        assert "give that table's own name" in refusal(server, command, shard, *flags, stdin="a 1\n")
+    server.tool("load", "t", "-", "--add", stdin="a 1\n")
+    assert whole(server, "t") == {b"a": 2}
+    assert "check its name" in refusal(server, "drop", "tt")
+    server.tool("drop", "t")
+    assert keys(server) == []
+
+
+def test_a_key_of_another_type_is_left_for_another_name(server):
+    server("SET", "u", "text")
+    assert "choose another name" in refusal(server, "load", "u", "-", "--replace", stdin="a 1\n")
+    server.tool("load", "t", "-", "--replace", stdin="a 1\n")
+    assert (server("GET", "u"), contents(server, "t")) == (b"text", {b"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("wrong", "advice", "right", "entries"),
+    [
+        ("--hash hh", "check --hash", "--hash h --values bytes", {b"a": b"x"}),
+        ("--hash h", "choose --values", "--hash h --values bytes", {b"a": b"x"}),
+        ("--buckets 9", "check --buckets, --prefix", "--buckets 9 --prefix p:", {b"b": 2}),
+        (
+            "--buckets 9 --prefix p: --ids 9 --fields ids",
+            "check --ids and --fields",
+            "--buckets 9 --prefix p:",
+            {b"b": 2},
+        ),
+    ],
+)
+def test_advice_on_an_import(server, wrong, advice, right, entries):
+    server("HSET", "h", "a", "x")
+    server("HSET", b"p:" + recipe_bucket(b"b", 9), "b", 2)
+    assert advice in refusal(server, "import", "t", *wrong.split())
+    server.tool("import", "t", *right.split())
+    assert contents(server, "t") == entries
+
+
+@pytest.mark.parametrize("flags", [[], ["--model"]])
+def test_a_line_whose_gram_is_too_long_can_be_left_out(server, flags):
+    count, text = ["count", "t", "-", "--tokens", "words", "--order", 2, *flags], f"a\n{'x' * 2000}\n"
+    assert "leave such lines out with --skip-bad-lines" in refusal(server, *count, stdin=text)
+    server.tool(*count, "--skip-bad-lines", stdin=text)
+    assert server("NGRAM.GET", "t", "a") == 1
+
+
+def test_a_server_that_evicts_a_new_table_at_once_is_given_more_memory(start_server):
+    server = start_server(maxmemory_policy="volatile-lru")
+
+    def asks_for_the_staged_table(command):
+        return command[0] == b"NGRAM.INFO" and b":loading:" in command[1]
+
+    with Proxy(server, asks_for_the_staged_table, lambda _: server("CONFIG", "SET", "maxmemory", 1)) as proxy:
+        assert "give it more memory" in refusal(proxy, "load", "t", "-", stdin="a 1\n")
+    server("CONFIG", "SET", "maxmemory", "1gb")
+    server.tool("load", "t", "-", stdin="a 1\n")
+    assert contents(server, "t") == {b"a": 1}

@@ -235,3 +235,12 @@ def test_a_table_is_created_with_its_preparation(server, shards):
     for key in ("t", *table.info().get("shard-keys", [])):
         info = Table(server.redis, key).info()
         assert (info["preparation"], info["order"]) == (["lowercase", "breakpunctuation", "ignorespaces", "markers"], 3)
+
+
+def test_values_add_up_where_there_is_no_total(server):
+    table = Table(server.redis, "t")
+    table.create(values="float")
+    table.update({"a": 0.5, "b": 2})
+    with pytest.raises(ResponseError, match=r"add up values\(\) instead"):
+        table.total()
+    assert sum(table.values()) == 2.5
