@@ -1,7 +1,5 @@
 //! Reading byte strings a word at a time.
 
-use std::ops::Range;
-
 /// A word with 1 in each byte.
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
@@ -27,27 +25,19 @@ pub fn count_spaces(bytes: &[u8]) -> usize {
     (0..bytes.len()).step_by(8).map(in_word).sum()
 }
 
-/// Where the first space from `at` on is, or the length if there is none.
+/// Where the first space or control byte from `at` on is, or the length if there is none.
 #[inline(always)]
-pub fn first_space(bytes: &[u8], mut at: usize) -> usize {
+pub fn end_of_word(bytes: &[u8], mut at: usize) -> usize {
     loop {
-        let step = spaces_in(word_at(bytes, at)).trailing_zeros() as usize / 8;
-        // The end counts as a space, so that one branch tells whether to go on.
-        let step = step.min(bytes.len() - at);
-        at += step;
-        if step < 8 {
+        // Only a byte up to the space borrows in the subtraction and lacks its own top bit. Past the
+        // end there are zeros, so one branch tells whether to go on.
+        let word = word_at(bytes, at);
+        let ends = word.wrapping_sub(0x21 * ONES) & !word & (0x80 * ONES);
+        at += ends.trailing_zeros() as usize / 8;
+        if ends != 0 {
             return at;
         }
     }
-}
-
-/// Whether any of the bytes in `span` sorts before the space.
-#[inline(always)]
-pub fn has_control_byte(bytes: &[u8], span: Range<usize>) -> bool {
-    span.clone().step_by(8).any(|at| {
-        let first = zeros_in(word_at(bytes, at) & (0xe0 * ONES)).trailing_zeros() as usize / 8;
-        first < (span.end - at).min(8)
-    })
 }
 
 #[inline(always)]
@@ -118,10 +108,8 @@ mod tests {
             let spaces = a.iter().filter(|&&byte| byte == b' ').count();
             assert_eq!(count_spaces(&a), spaces, "{a:?}");
             let at = prefix.len() / 2;
-            let space = (at..a.len()).find(|&at| a[at] == b' ').unwrap_or(a.len());
-            assert_eq!(first_space(&a, at), space, "{a:?}");
-            let has_control = a[at..space].iter().any(|&byte| byte < b' ');
-            assert_eq!(has_control_byte(&a, at..space), has_control, "{a:?}");
+            let end = (at..a.len()).find(|&at| a[at] <= b' ').unwrap_or(a.len());
+            assert_eq!(end_of_word(&a, at), end, "{a:?}");
         }
     }
 }

@@ -21,8 +21,8 @@ mod varint;
 
 pub use error::{Error, Result};
 pub use packed::{
-    Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pruned, Ranking,
-    Restorer, Select, Stats, Term, TopQuery,
+    Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pressure, Pruned,
+    Ranking, Restorer, Select, Stats, Term, TopQuery,
 };
 pub use preparation::{Preparation, Step};
 pub use schema::{ModelOrder, Schema};

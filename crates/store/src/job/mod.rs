@@ -246,7 +246,6 @@ impl Job {
         let count = if is_dense { DENSE_STEP } else { SPARSE_STEP };
         let mut window = self.window(table, &self.cursor, until, count);
         let (mut rows, mut read) = (std::mem::take(&mut window.rows), 0);
-        let past_last = rows.last().map(|row| [window.gram(row), b"\0"].concat());
         rows.retain(|row| {
             row.is_pending && {
                 read += usize::from(row.old.is_some()) + usize::from(row.added.is_some());
@@ -259,14 +258,6 @@ impl Job {
             (window.gram(&rows[index]), rows[index].added)
         });
         self.progress.advance(read);
-        // A sweep may remove most of the table, so upkeep before its end would be done in vain.
-        let is_at_end =
-            window.next.is_none() && until.is_none_or(|until| until <= &self.cursor[..]);
-        if !self.formula.sweeps() {
-            table.tidy();
-        } else if is_at_end && table.tidy() {
-            return Some(past_last.unwrap_or_else(|| self.cursor.clone()));
-        }
         window.next
     }
 

@@ -70,6 +70,11 @@ impl Texts {
         })
     }
 
+    /// All the tokens, end to end.
+    pub(crate) fn joined(&self) -> &[u8] {
+        &self.joined
+    }
+
     /// Has `push_text` add each text, and names or skips one that it refuses.
     #[inline]
     pub(super) fn build(

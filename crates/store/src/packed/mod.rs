@@ -1,12 +1,13 @@
 //! The packed table: sorted buckets of rows under a B+ tree.
 //!
-//! From the top down: this file, [`write`], [`query`], [`text`], [`prune`], [`revise`], [`image`] and
+//! From the top down: this file, [`write`], [`query`], [`text`], [`prune`], [`revise`], [`compact`], [`image`] and
 //! [`records`] are what callers use. They work on the [`tree`], whose leaves are [`bucket`]s, which
 //! are read with the help of a [`lexicon`].
 
 mod allocation;
 mod block;
 mod bucket;
+mod compact;
 mod image;
 mod lexicon;
 mod prune;
@@ -31,6 +32,7 @@ pub use record::NO_CLOCK;
 pub(crate) use revise::Revision;
 pub use revise::Term;
 pub use tally::OrderTally;
+pub use tree::Pressure;
 pub use write::Merge;
 
 use crate::chunk::{ChunkWriter, MAX_ENTRIES};
@@ -72,6 +74,8 @@ pub struct Stats {
     pub buckets: u64,
     /// Entries with a TTL.
     pub expiring: u64,
+    /// About how many of the bytes a compaction may free.
+    pub waste: u64,
     /// The sum of the counts of an `INT` table.
     pub total: i128,
 }
@@ -115,6 +119,7 @@ impl PackedTable {
             bytes: self.bytes(),
             buckets: self.tree.buckets() as u64,
             expiring: tally.expiring,
+            waste: self.tree.waste() as u64,
             total: tally.total,
         }
     }
@@ -130,9 +135,7 @@ impl PackedTable {
     /// The orders that have entries, lowest first. Only an `INT` table with tokens and exact grams
     /// has any.
     pub fn orders(&self) -> Vec<OrderTally> {
-        let mut orders = self.tree.tally().orders.clone();
-        orders.retain(|tally| tally.entries > 0);
-        orders
+        self.tree.tally().counted_orders()
     }
 
     /// One gram's entry.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::PackedTable;
 use super::record::{NEVER, NO_CLOCK, Record};
-use super::tree::{Change, Walk};
+use super::tree::{Change, TextRecords};
 use crate::language::Texts;
 use crate::statistics::Totals;
 
@@ -46,9 +46,9 @@ impl PackedTable {
     }
 
     /// A way to fetch the records of the texts' grams up to `order`. The table must have tokens.
-    pub(crate) fn walk<'a>(&'a self, texts: &'a Texts, order: usize) -> Walk<'a> {
+    pub(crate) fn text_records<'a>(&'a self, texts: &'a Texts, order: usize) -> TextRecords<'a> {
         let tokens = self.schema().tokens.expect("a model has tokens");
-        Walk::new(&self.tree, texts, tokens, order, NO_CLOCK)
+        TextRecords::new(&self.tree, texts, tokens, order, NO_CLOCK)
     }
 
     pub(crate) fn model_totals(&self) -> std::borrow::Cow<'_, Totals> {

@@ -88,12 +88,7 @@ impl PackedTable {
             Revision::Put(new) => put(new.value, new.deadline, buffer),
             Revision::Remove => Change::Remove,
         };
-        (self.tree).edit_without_renewal(|editor| editor.merge_sorted(len, gram_at, change));
-    }
-
-    /// Does about a millisecond of the upkeep that [`Self::revise`] leaves. True if more is due.
-    pub(crate) fn tidy(&mut self) -> bool {
-        (self.tree).edit_without_renewal(|editor| editor.renew_a_little())
+        (self.tree).edit(|editor| editor.merge_sorted(len, gram_at, change));
     }
 
     /// No number in the table is further from zero than this.

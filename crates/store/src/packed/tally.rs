@@ -20,17 +20,18 @@ pub struct Tally {
     pub expiring: u64,
     pub total: i128,
     /// From order 1 up to the highest yet seen.
-    pub orders: Vec<OrderTally>,
+    orders: Vec<OrderTally>,
     /// No number ever stored was further from zero. It spares most batches an overflow check.
     pub largest: f64,
     codec: Codec,
-    /// `None` unless the table has counts and can tell a gram's order.
+    /// `None` unless the table has numbers and can tell a gram's order.
     tokens: Option<Tokens>,
+    has_counts: bool,
 }
 
 impl Tally {
     pub fn new(schema: &Schema) -> Self {
-        let has_orders = schema.values == ValueKind::Int && schema.ids.is_none();
+        let has_orders = schema.values != ValueKind::Bytes && schema.ids.is_none();
         Self {
             entries: 0,
             expiring: 0,
@@ -39,11 +40,24 @@ impl Tally {
             largest: 0.0,
             codec: Codec::of(schema),
             tokens: schema.tokens.filter(|_| has_orders),
+            has_counts: schema.values == ValueKind::Int,
         }
     }
 
     pub fn heap_bytes(&self) -> usize {
         heap_bytes(&self.orders)
+    }
+
+    /// The orders that have counts, from the lowest.
+    pub fn counted_orders(&self) -> Vec<OrderTally> {
+        let orders = self.orders.iter().copied();
+        (orders.filter(|tally| self.has_counts && tally.entries > 0)).collect()
+    }
+
+    /// Whether it is known that no gram has this many tokens.
+    pub fn lacks_order(&self, order: usize) -> bool {
+        let is_tallied = self.tokens.is_some() && (1..=MAX_ORDER).contains(&order);
+        is_tallied && (self.orders.get(order - 1)).is_none_or(|tally| tally.entries == 0)
     }
 
     /// Accounts for a gram's record going from `old` to `new`. `None` is an absent entry.

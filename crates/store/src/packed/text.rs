@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::PackedTable;
-use super::tree::Walk;
+use super::tree::TextRecords;
 
 use crate::language::{Backoff, Scores, TextGrams, Texts, count_of};
 use crate::{Error, Result, Tokens, Value, ValueKind};
@@ -48,10 +48,10 @@ impl PackedTable {
             return backoff
                 .score_entries(schema, texts, |grams, each| self.get_many(grams, now, each));
         }
-        let mut walk = Walk::new(&self.tree, texts, tokens, backoff.order(), now);
+        let mut records = TextRecords::new(&self.tree, texts, tokens, backoff.order(), now);
         backoff.score_by_position(texts, |lasts, order| {
-            walk.fetch(lasts.iter().map(|last| (last + 1 - order, order)));
-            let values = lasts.iter().map(|&last| walk.record(last, order));
+            records.fetch(lasts.iter().map(|last| (last + 1 - order, order)));
+            let values = lasts.iter().map(|&last| records.record(last, order));
             Ok(values
                 .map(|value| count_of(value.map(|value| codec.value(value))))
                 .collect())

@@ -1,11 +1,14 @@
 //! A bucket's first byte, which says how to read the rest.
 //!
 //! ```text
-//! unused: 5 | generation of its lexicon: 1 | format: 2
+//! unused: 4 | compacted: 1 | generation of its lexicon: 1 | format: 2
 //! ```
 
 use crate::Tokens;
 use crate::packed::lexicon::Generation;
+
+/// Set on a bucket that a compaction has made, until its size changes.
+pub const COMPACTED: u8 = 1 << 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -38,4 +41,10 @@ impl Format {
 #[inline(always)]
 pub fn generation_of(bucket: &[u8]) -> Generation {
     usize::from(bucket[0] >> 2 & 1)
+}
+
+/// The format and the generation together. Where they are equal, a gram has the same ids.
+#[inline(always)]
+pub fn coding_of(bucket: &[u8]) -> u8 {
+    bucket[0] & !COMPACTED
 }

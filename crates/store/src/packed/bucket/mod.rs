@@ -1,29 +1,32 @@
 //! A bucket: some neighbours in sorted order, in one allocation.
 //!
 //! It has one of two formats. [`token_rows`] suit n-grams, and [`byte_rows`] hold anything. This
-//! file hides the difference from the tree, and [`pack`] chooses between them.
+//! file hides the difference from the tree, and [`cost`] chooses between them.
 
 mod byte_rows;
+mod cost;
 mod format;
 mod pack;
 mod run;
 mod token_rows;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 pub use format::Format;
 pub use pack::{Packing, Piece};
 pub use run::Run;
-pub use token_rows::{Fitness, MAX_DEPTH, SHORT_IDS, TokenIds, fitness};
+pub use token_rows::{ID_SIZES, MAX_DEPTH, TokenIds, TokenRow};
 
 use super::block::Block;
-use super::lexicon::{Generation, Lexicons, Lookups, TokenId, UNKNOWN};
+use super::lexicon::{Generation, Lexicon, Lexicons, Lookups, TokenId, UNKNOWN};
 use super::record::Record;
 use super::vector::{prefetch, prefetch_one};
 use crate::Tokens;
 
 /// Bounds what a write must move. A single entry may pass it.
 const MAX_BYTES: usize = 2560;
+/// What a bucket costs however few entries it has: its header, its first gram and its place in a node.
+const OVERHEAD_BYTES: usize = 80;
 
 #[derive(Clone)]
 pub struct Bucket(pub(super) Block);
@@ -34,13 +37,26 @@ pub enum Spot {
     Tokens(token_rows::Spot),
 }
 
-/// Why a bucket of token rows did not take an entry.
+/// Token rows cannot hold a value of more than 127 bytes.
+pub struct ValueTooLong;
+
+/// What is in use of a bucket.
+#[derive(Debug, Clone, Copy)]
+struct Size {
+    rows: usize,
+    max_rows: usize,
+    bytes: usize,
+    literal_bytes: usize,
+}
+
+/// The memory that a bucket takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
-    /// Token rows cannot hold such a gram or value.
-    Unfit,
-    /// It has a new token, and the table's tokens have not been paying for themselves.
-    NoCredit,
+pub struct Room {
+    pub bytes: usize,
+    /// About how many of those bytes a compaction would save.
+    pub waste: usize,
+    /// The rows and the bytes in use.
+    used: (usize, usize),
 }
 
 impl Default for Bucket {
@@ -63,23 +79,14 @@ impl Bucket {
     /// How many rows there are. Each entry has one, and some token rows are no entry.
     #[inline(always)]
     pub fn rows(&self) -> usize {
-        self.size().0
+        self.size().rows
     }
 
-    /// The rows, and the bytes in use.
     #[inline(always)]
-    fn size(&self) -> (usize, usize) {
+    fn size(&self) -> Size {
         match self.format() {
             Format::Bytes => byte_rows::size(&self.0),
             Format::Tokens(_) => token_rows::size(&self.0),
-        }
-    }
-
-    #[inline(always)]
-    fn max_rows(&self) -> usize {
-        match self.format() {
-            Format::Bytes => byte_rows::MAX_ROWS,
-            Format::Tokens(_) => token_rows::MAX_ROWS,
         }
     }
 
@@ -88,29 +95,63 @@ impl Bucket {
         self.0.heap_bytes()
     }
 
+    /// Whether a snapshot has this very allocation too.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
+
+    #[inline(always)]
+    pub fn room(&self) -> Room {
+        let size = self.size();
+        let filled = size
+            .bytes
+            .max((size.rows * MAX_BYTES) >> size.max_rows.ilog2());
+        let thinness = OVERHEAD_BYTES * MAX_BYTES.saturating_sub(filled) / MAX_BYTES;
+        // A tail stays literal, and a token's id has a price too, so not all such bytes can be saved.
+        let waste = self.0.len() - size.bytes + thinness + size.literal_bytes / 2;
+        Room {
+            bytes: self.heap_bytes(),
+            waste: if self.0[0] & format::COMPACTED == 0 {
+                waste
+            } else {
+                0
+            },
+            used: (size.rows, size.bytes),
+        }
+    }
+
+    /// Says whether the bucket is as small as a compaction can make it. It must be unshared.
+    #[inline(always)]
+    pub fn set_compacted(&mut self, is_compacted: bool) {
+        self.0.bytes_mut()[0] =
+            format::coding_of(&self.0) | (u8::from(is_compacted) * format::COMPACTED);
+    }
+
     /// Whether the bucket must be split.
     #[inline(always)]
     pub fn is_overfull(&self) -> bool {
-        let (rows, bytes) = self.size();
-        rows > self.max_rows() || (bytes > MAX_BYTES && rows > 1)
+        let size = self.size();
+        size.rows > size.max_rows || (size.bytes > MAX_BYTES && size.rows > 1)
     }
 
     /// Whether the bucket should look for a neighbour to merge with.
     #[inline]
     pub fn is_underfull(&self) -> bool {
-        let (rows, bytes) = self.size();
-        rows < self.max_rows() * 2 / 5 && bytes < MAX_BYTES * 2 / 5
+        let size = self.size();
+        size.rows < size.max_rows * 2 / 5 && size.bytes < MAX_BYTES * 2 / 5
     }
 
     /// Whether the two would make a bucket with room to spare, so that merging is not soon undone.
     pub fn merges_with(&self, other: &Self) -> bool {
-        let ((rows, bytes), (other_rows, other_bytes)) = (self.size(), other.size());
+        let (ours, theirs) = (self.size(), other.size());
         let max_rows = match self.format() == other.format() {
-            true => self.max_rows(),
+            true => ours.max_rows,
             false => byte_rows::MAX_ROWS,
         };
-        rows == 0
-            || (rows + other_rows <= max_rows * 9 / 10 && bytes + other_bytes <= MAX_BYTES * 4 / 5)
+        ours.rows == 0
+            || (ours.rows + theirs.rows <= max_rows * 9 / 10
+                && ours.bytes + theirs.bytes <= MAX_BYTES * 4 / 5)
     }
 
     /// Asks for the first cache line, which has the format, and with it the page's address.
@@ -129,11 +170,11 @@ impl Bucket {
     pub fn look_up_tokens(&self, lexicons: &Lexicons, gram: &[u8], ids: &mut TokenIds) {
         // Since an earlier lookup, a write may have added a token or changed the bucket's format.
         if let Format::Tokens(tokens) = self.format()
-            && (ids.first_byte != Some(self.0[0]) || ids.has_unknown())
+            && (ids.coding != Some(format::coding_of(&self.0)) || ids.has_unknown())
         {
             let lexicon = &lexicons.by_generation[self.generation()];
             ids.look_up(lexicon.vocabulary(), tokens, gram);
-            ids.first_byte = Some(self.0[0]);
+            ids.coding = Some(format::coding_of(&self.0));
         }
     }
 
@@ -153,7 +194,7 @@ impl Bucket {
             if let Format::Tokens(tokens) = bucket.format() {
                 let lexicon = &lexicons.by_generation[bucket.generation()];
                 ids.ask(&mut lookups, lexicon.vocabulary(), tokens, gram);
-                ids.first_byte = Some(bucket.0[0]);
+                ids.coding = Some(format::coding_of(&bucket.0));
             }
         }
         let mut found = lookups.finish();
@@ -164,7 +205,7 @@ impl Bucket {
             .for_each(|ids| ids.take_from(&mut rest));
     }
 
-    /// Hands over the id of each token row.
+    /// Hands over the id of each token row that has one.
     #[inline(always)]
     pub fn for_each_id(&self, each: impl FnMut(TokenId)) {
         if let Format::Tokens(_) = self.format() {
@@ -183,12 +224,6 @@ impl Bucket {
         }
     }
 
-    /// Whether ids from the current lexicon, of grams split into these tokens, mean anything here.
-    #[inline(always)]
-    pub fn takes_ids(&self, lexicons: &Lexicons, tokens: Tokens) -> bool {
-        self.format() == Format::Tokens(tokens) && self.generation() == lexicons.current
-    }
-
     #[inline(always)]
     pub fn search(&self, lexicons: &Lexicons, gram: &[u8], ids: &[TokenId]) -> Spot {
         match self.format() {
@@ -196,7 +231,7 @@ impl Bucket {
                 let shelf = &lexicons.by_generation[self.generation()].shelf;
                 Spot::Bytes(byte_rows::search(&self.0, shelf, gram))
             }
-            Format::Tokens(_) => Spot::Tokens(token_rows::search(&self.0, ids)),
+            Format::Tokens(_) => Spot::Tokens(token_rows::search(&self.0, gram, ids)),
         }
     }
 
@@ -217,15 +252,15 @@ impl Bucket {
     }
 
     /// Sets `records[n]` to the record of the first `n + 1` tokens, for each `n` from `least` on,
-    /// with one search. The bucket must [take these ids](Self::takes_ids).
+    /// with one search. The bucket must have token rows, and the gram an id for each of its tokens.
     #[inline(always)]
     pub fn get_prefixes<'a>(
         &'a self,
-        ids: &[TokenId],
+        gram: (&[u8], &[TokenId]),
         least: usize,
         records: &mut [Option<Record<'a>>],
     ) {
-        token_rows::get_prefixes(&self.0, ids, least, records);
+        token_rows::get_prefixes(&self.0, gram, least, records);
     }
 
     /// False only if no gram here has this token in that place, counting from 0.
@@ -238,11 +273,11 @@ impl Bucket {
     ) -> bool {
         let vocabulary = lexicons.by_generation[self.generation()].vocabulary();
         self.format() != Format::Tokens(tokens)
-            || token_rows::may_have(&self.0, place, vocabulary.id(token))
+            || token_rows::may_have(&self.0, place, token, vocabulary.id(token))
     }
 
-    /// Stores `record` for the gram that was sought, whether or not it was found. The bucket must
-    /// be unshared. If it refuses, it is unchanged, and must be packed anew with the entry.
+    /// Stores `record` for the gram that was sought, whether or not it was found. If the bucket
+    /// refuses, it is unchanged, and must be packed anew with the entry.
     #[inline(always)]
     pub fn put(
         &mut self,
@@ -251,68 +286,92 @@ impl Bucket {
         gram: &[u8],
         ids: &[TokenId],
         record: Record,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ValueTooLong> {
         let lexicon = &mut lexicons.by_generation[self.generation()];
         match spot {
-            Spot::Bytes(spot) => byte_rows::put(&mut self.0, lexicon, spot, gram, record),
-            Spot::Tokens(spot) => token_rows::put(&mut self.0, lexicon, spot, (gram, ids), record)?,
+            Spot::Bytes(spot) => {
+                byte_rows::put(self.unshared(), &mut lexicon.shelf, spot, gram, record)
+            }
+            Spot::Tokens(spot) => {
+                token_rows::record_cost(record).ok_or(ValueTooLong)?;
+                token_rows::put(self.unshared(), lexicon, spot, (gram, ids), record);
+            }
         }
         Ok(())
     }
 
-    /// Removes the gram that was sought and found. The bucket must be unshared.
+    /// Removes the gram that was sought and found.
     pub fn remove(&mut self, lexicons: &mut Lexicons, spot: &Spot, gram: &[u8]) {
-        let lexicon = &mut lexicons.by_generation[self.generation()];
+        let shelf = &mut lexicons.by_generation[self.generation()].shelf;
         match spot {
-            Spot::Bytes(spot) => byte_rows::remove(&mut self.0, &mut lexicon.shelf, spot, gram),
-            Spot::Tokens(spot) => token_rows::remove(&mut self.0, lexicon, spot),
+            Spot::Bytes(spot) => byte_rows::remove(self.unshared(), shelf, spot, gram),
+            Spot::Tokens(spot) => token_rows::remove(self.unshared(), spot),
         }
     }
 
-    /// Adds 1 to a gram and to its prefixes of more than `least` tokens, and tells `counted` the
-    /// order and the old count of each. The bucket must be unshared, hold integers, and
-    /// [take these ids](Self::takes_ids). If it refuses, it is unchanged.
+    /// In token rows of integers, adds 1 to a gram and to its prefixes of more than `least` tokens.
+    /// Tells `counted` the order and the old count of each. The gram must have no tail.
     #[inline(always)]
-    pub fn count_prefixes(
+    pub fn count_tokens(
         &mut self,
-        lexicons: &mut Lexicons,
-        gram: &[u8],
-        ids: &[TokenId],
+        lexicon: &mut Lexicon,
+        gram: (&[u8], &[TokenId]),
         least: usize,
         counted: impl FnMut(usize, Option<i64>),
-    ) -> Result<(), Refusal> {
-        token_rows::count_prefixes(
-            &mut self.0,
-            lexicons.current_mut(),
-            (gram, ids),
-            least,
-            counted,
-        )
+    ) {
+        token_rows::count_prefixes(self.unshared(), lexicon, gram, least, counted);
     }
 
-    /// Appends a bucket of token rows to a table's image.
-    pub fn save(&self, out: &mut Vec<u8>) {
-        token_rows::save(&self.0, out);
-    }
-
-    /// Takes a bucket that [`Self::save`] wrote off the front of `input`, unless it is malformed.
-    /// It comes with its first and last gram.
-    pub fn restore(
-        input: &mut &[u8],
-        lexicons: &Lexicons,
-        fitness: &[Fitness],
-    ) -> Option<(Self, [Vec<u8>; 2])> {
-        let vocabulary = lexicons.by_generation[0].vocabulary();
-        token_rows::restore(input, vocabulary, fitness).map(|(block, ends)| (Self(block), ends))
-    }
-
-    /// Hands over each record of a bucket of token rows, with how many tokens its gram has there.
+    /// The same in byte rows, for the gram of each of `orders`. Each starts with the one before.
     #[inline(always)]
-    pub fn try_each_entry<E>(
-        &self,
-        each: impl FnMut(usize, Record) -> Result<(), E>,
-    ) -> Result<(), E> {
-        token_rows::try_each_entry(&self.0, each)
+    pub fn count_bytes<'g>(
+        &mut self,
+        lexicon: &mut Lexicon,
+        orders: Range<usize>,
+        gram_of: impl Fn(usize) -> &'g [u8],
+        counted: impl FnMut(usize, Option<i64>),
+    ) {
+        byte_rows::count_prefixes(
+            self.unshared(),
+            &mut lexicon.shelf,
+            orders,
+            gram_of,
+            counted,
+        );
+    }
+
+    #[inline(always)]
+    fn unshared(&mut self) -> &mut Block {
+        self.0.unshare();
+        &mut self.0
+    }
+
+    /// The rows of a bucket of token rows.
+    #[inline(always)]
+    pub fn token_rows(&self) -> impl Iterator<Item = TokenRow<'_>> {
+        token_rows::all_rows(&self.0)
+    }
+
+    /// Their columns, if there is a row and none is literal.
+    pub fn columns_if_all_have_ids(&self) -> Option<[&[u8]; 6]> {
+        token_rows::columns_if_all_have_ids(&self.0)
+    }
+
+    /// What the rows take without the bucket's header.
+    pub fn column_bytes(&self) -> usize {
+        self.size().bytes - token_rows::HEADER_BYTES
+    }
+
+    /// The reverse of [`Self::token_rows`], for rows with ids that are within a bucket's limits.
+    #[inline(always)]
+    pub fn of_token_rows<'a>(
+        tokens: Tokens,
+        generation: Generation,
+        rows: impl Iterator<Item = (usize, TokenId, Option<Record<'a>>)>,
+    ) -> Self {
+        let mut writer = token_rows::Rows::default();
+        rows.for_each(|(depth, id, record)| writer.push(depth, id, record));
+        Self(writer.to_block(Format::Tokens(tokens).first_byte(generation)))
     }
 
     /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those

@@ -44,6 +44,11 @@ impl Run {
         self.places.len()
     }
 
+    /// What the grams and values take, spelled out.
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Appends an entry that sorts after all the others.
     #[inline(always)]
     pub fn push(&mut self, gram: &[u8], record: Record) {

@@ -2,7 +2,7 @@
 //!
 //! Chunks spell every gram out, which costs more time than all the rest of saving and loading, and
 //! about doubles the size. So a table with a vocabulary saves that first, and then its token
-//! rows as they are. Whatever is not in token rows goes into chunks, as does all of a table that has
+//! rows, in the form of [`rows`]. Byte rows and literal rows go into chunks, as does all of a table that has
 //! no vocabulary. docs/persistence-format.md gives the bytes.
 //!
 //! ```text
@@ -11,13 +11,19 @@
 //! ```
 
 mod restorer;
+mod rows;
+mod trie;
 
 use std::ops::ControlFlow;
 
 pub use restorer::Restorer;
 
+use self::rows::{Encoder, Row};
 use super::PackedTable;
-use super::bucket::Format;
+use super::bucket::{Bucket, Format, MAX_DEPTH};
+use super::lexicon::Lexicons;
+use super::record::{Codec, Record};
+use crate::Tokens;
 use crate::chunk::ChunkWriter;
 
 const TOKENS_PART: &[u8; 4] = b"NG\x03T";
@@ -30,76 +36,130 @@ impl PackedTable {
     /// entries are in it too.
     pub fn save(&self, emit: impl FnMut(&[u8]) -> ControlFlow<()>) {
         let mut saver = Saver {
+            lexicons: self.tree.lexicons(),
+            codec: self.tree.codec(),
             part: Vec::new(),
+            encoder: Encoder::default(),
             chunk: ChunkWriter::new(self.schema()),
+            full_chunks: Vec::new(),
             emit,
         };
         let _ = saver.save(self);
     }
 }
 
-/// Holds what has not been emitted yet, in `part` or in `chunk` but never in both.
-struct Saver<F> {
+/// Holds what has not been emitted yet. Rows may not come before a gram that a reader has had, so
+/// `part` goes out before the chunks, whose grams lie among its own or after them.
+struct Saver<'a, F> {
+    lexicons: &'a Lexicons,
+    codec: Codec,
     part: Vec<u8>,
+    encoder: Encoder,
     chunk: ChunkWriter,
+    full_chunks: Vec<Vec<u8>>,
     emit: F,
 }
 
-impl<F: FnMut(&[u8]) -> ControlFlow<()>> Saver<F> {
+impl<F: FnMut(&[u8]) -> ControlFlow<()>> Saver<'_, F> {
     fn save(&mut self, table: &PackedTable) -> ControlFlow<()> {
-        let (lexicons, codec) = (table.tree.lexicons(), table.tree.codec());
-        let vocabulary = lexicons.current().vocabulary();
+        let vocabulary = self.lexicons.current().vocabulary();
         for token in (0..vocabulary.len()).map(|id| vocabulary.token(id as _)) {
-            let part = self.part_of(TOKENS_PART)?;
-            part.push(token.len() as u8);
-            part.extend_from_slice(token);
+            self.begin_part(TOKENS_PART)?;
+            self.part.push(token.len() as u8);
+            self.part.extend_from_slice(token);
         }
-        let mut gram = Vec::new();
-        for bucket in table
-            .tree
-            .buckets_from(&[])
-            .filter(|bucket| bucket.rows() > 0)
-        {
-            if bucket.format() != Format::Bytes && bucket.generation() == lexicons.current {
-                bucket.save(self.part_of(ROWS_PART)?);
-                continue;
+        // Stored rows cannot hold the empty gram, which can only be in the first bucket.
+        let mut has_empty_gram = table.tree.get(b"").is_some();
+        for bucket in table.tree.buckets_from(&[]) {
+            match bucket.format() {
+                Format::Tokens(tokens)
+                    if bucket.generation() == self.lexicons.current
+                        && Encoder::can_hold(bucket.rows(), bucket.column_bytes())
+                        && !has_empty_gram =>
+                {
+                    self.begin_part(ROWS_PART)?;
+                    self.save_rows(bucket, tokens);
+                }
+                _ => bucket.read_all(self.lexicons, |gram, record| self.save_entry(gram, record)),
             }
-            if !self.part.is_empty() {
-                self.flush()?;
+            has_empty_gram = false;
+            if !self.full_chunks.is_empty() {
+                self.flush_full()?;
             }
-            bucket.read(
-                lexicons,
-                &mut gram,
-                self,
-                |_, _| true,
-                |saver, gram, record| {
-                    if saver.chunk.is_full() {
-                        saver.flush()?;
-                    }
-                    codec.push(&mut saver.chunk, gram, record);
-                    ControlFlow::Continue(())
-                },
-            )?;
         }
         self.flush()
     }
 
-    /// A part of this kind that has room for more.
-    fn part_of(&mut self, kind: &[u8; 4]) -> ControlFlow<(), &mut Vec<u8>> {
+    /// Saves the rows that have ids. The entries in literal rows and under them are spelled out.
+    fn save_rows(&mut self, bucket: &Bucket, tokens: Tokens) {
+        // Today the columns of a bucket without literals have the stored form already.
+        if let Some(columns) = bucket.columns_if_all_have_ids() {
+            return rows::write(tokens, columns, &mut self.part);
+        }
+        let mut branch = [Default::default(); MAX_DEPTH];
+        // How many rows of the branch the encoder has, and how many come before its first literal.
+        let (mut encoded, mut with_ids) = (0, MAX_DEPTH);
+        for row in bucket.token_rows() {
+            branch[row.depth] = (row.id, row.literal);
+            encoded = row.depth.min(encoded);
+            if row.depth <= with_ids {
+                with_ids = row.literal.map_or(MAX_DEPTH, |_| row.depth);
+            }
+            let Some(record) = row.record else { continue };
+            if with_ids <= row.depth {
+                let mut gram = Vec::new();
+                for (depth, &(id, literal)) in branch[..=row.depth].iter().enumerate() {
+                    gram.extend(
+                        tokens
+                            .joiner()
+                            .iter()
+                            .filter(|_| depth > 0 && literal.is_none()),
+                    );
+                    gram.extend(
+                        literal.unwrap_or_else(|| self.lexicons.current().vocabulary().token(id)),
+                    );
+                }
+                self.save_entry(&gram, record);
+                continue;
+            }
+            for (depth, &(id, _)) in branch[..=row.depth].iter().enumerate().skip(encoded) {
+                let record = (depth == row.depth).then_some(record);
+                self.encoder.push(Row { depth, id, record });
+            }
+            encoded = row.depth + 1;
+        }
+        self.encoder.finish(tokens, &mut self.part);
+    }
+
+    #[inline(always)]
+    fn save_entry(&mut self, gram: &[u8], record: Record) {
+        if self.chunk.is_full() {
+            self.full_chunks.push(self.chunk.finish());
+        }
+        self.codec.push(&mut self.chunk, gram, record);
+    }
+
+    /// Makes `part` one of this kind that has room for more.
+    fn begin_part(&mut self, kind: &[u8; 4]) -> ControlFlow<()> {
         if !self.part.starts_with(kind) || self.part.len() >= PART_BYTES {
             self.flush()?;
             self.part.extend(kind);
         }
-        ControlFlow::Continue(&mut self.part)
+        ControlFlow::Continue(())
+    }
+
+    fn flush_full(&mut self) -> ControlFlow<()> {
+        if self.part.len() > ROWS_PART.len() {
+            (self.emit)(&self.part)?;
+        }
+        self.part.clear();
+        (self.full_chunks.drain(..)).try_for_each(|chunk| (self.emit)(&chunk))
     }
 
     fn flush(&mut self) -> ControlFlow<()> {
         if !self.chunk.is_empty() {
-            (self.emit)(&self.chunk.finish())?;
-        } else if !self.part.is_empty() {
-            (self.emit)(&self.part)?;
-            self.part.clear();
+            self.full_chunks.push(self.chunk.finish());
         }
-        ControlFlow::Continue(())
+        self.flush_full()
     }
 }

@@ -2,11 +2,13 @@
 
 use std::ops::ControlFlow;
 
+use super::rows::{self, Row};
+use super::trie::{self, Fitness, fitness};
 use super::{ROWS_PART, TOKENS_PART};
 use crate::bytes::common_prefix;
 use crate::chunk::Chunk;
 use crate::limits::check_deadline;
-use crate::packed::bucket::{Bucket, Fitness, Format, Piece, fitness};
+use crate::packed::bucket::{Bucket, Format, Piece};
 use crate::packed::lexicon::UNKNOWN;
 use crate::packed::record::{Codec, NEVER, Record};
 use crate::packed::tally::Tally;
@@ -56,10 +58,7 @@ impl Restorer {
     }
 
     /// The table.
-    pub fn finish(mut self) -> PackedTable {
-        if !self.fitness.is_empty() {
-            self.table.tree.edit(|editor| editor.release_ids());
-        }
+    pub fn finish(self) -> PackedTable {
         self.table
     }
 
@@ -85,14 +84,14 @@ impl Restorer {
         }
         let Schema { model, tokens, .. } = self.table.schema();
         self.table.tree.edit(|editor| {
-            let lexicon = editor.hold_ids();
+            let lexicon = editor.lexicon();
             while let Some(&len) = input.split_off_first() {
                 let is_new = |token: &&[u8]| lexicon.vocabulary().id(token) == UNKNOWN;
                 let token = input
                     .split_off(..usize::from(len))
                     .filter(is_new)
                     .ok_or(BAD_TOKEN)?;
-                lexicon.adopt(token).ok_or(BAD_TOKEN)?;
+                lexicon.intern(token).ok_or(BAD_TOKEN)?;
                 // A model has only such tokens as a text splits into.
                 let is_allowed = |kind: Tokens| {
                     model.is_none() || tokens != Some(kind) || kind.is_joined(token, 0)
@@ -109,11 +108,20 @@ impl Restorer {
             tally: self.table.tree.tally().into_owned(),
             totals: self.table.model_totals().into_owned(),
         };
-        let mut pieces = Vec::new();
+        let (mut pieces, mut rows) = (Vec::new(), Vec::with_capacity(rows::MAX_ROWS));
+        let lexicons = self.table.tree.lexicons();
         while !input.is_empty() {
-            let restored = Bucket::restore(&mut input, self.table.tree.lexicons(), &self.fitness);
-            let (bucket, [mut separator, last]) =
-                restored.ok_or(Error::BadImage("its token rows are malformed"))?;
+            const MALFORMED: Error = Error::BadImage("its token rows are malformed");
+            let tokens = rows::decode(&mut input, &mut rows).ok_or(MALFORMED)?;
+            let ends = trie::ends_of(
+                &rows,
+                tokens,
+                lexicons.current().vocabulary(),
+                &self.fitness,
+            );
+            let [mut separator, last] = ends.filter(|ends| !ends[0].is_empty()).ok_or(MALFORMED)?;
+            let in_memory = rows.iter().map(|row| (row.depth, row.id, row.record));
+            let bucket = Bucket::of_token_rows(tokens, lexicons.current, in_memory);
             if let Some(before) = self.last.replace(last) {
                 if before >= separator {
                     return Err(Error::BadImage(
@@ -122,7 +130,7 @@ impl Restorer {
                 }
                 separator.truncate(common_prefix(&before, &separator) + 1);
             }
-            self.add_entries(&bucket, &mut sums)?;
+            self.add_entries(&bucket, &rows, &mut sums)?;
             pieces.push(Piece { separator, bucket });
         }
         self.table
@@ -135,13 +143,16 @@ impl Restorer {
     }
 
     /// Checks a bucket's entries and adds them up. Grams are spelled out only if that needs them.
-    fn add_entries(&self, bucket: &Bucket, sums: &mut Sums) -> Result<()> {
+    fn add_entries(&self, bucket: &Bucket, rows: &[Row], sums: &mut Sums) -> Result<()> {
         let Schema {
             tokens, ids, model, ..
         } = sums.schema;
         let depth_is_order = tokens.is_none_or(|tokens| bucket.format() == Format::Tokens(tokens));
         if depth_is_order && ids.is_none() && self.shard.is_none() {
-            return bucket.try_each_entry(|order, record| sums.add(order, record));
+            let mut entries = rows
+                .iter()
+                .filter_map(|row| Some((row.depth + 1, row.record?)));
+            return entries.try_for_each(|(order, record)| sums.add(order, record));
         }
         let add = |sums: &mut Sums, gram: &[u8], record| {
             if ids.is_some_and(|digits| !digits.is_id(gram)) {

@@ -73,6 +73,12 @@ impl Index {
         }
     }
 
+    /// Frees some segments of an index that nobody will read again.
+    pub fn release(&mut self, segments: usize) {
+        self.segments
+            .truncate(self.segments.len().saturating_sub(segments));
+    }
+
     /// Adds the next id. Returns how many bytes were copied because a snapshot shared them.
     pub fn insert(&mut self, id: TokenId, hash_of: impl Fn(TokenId) -> u64) -> usize {
         if self.segments.is_empty() {

@@ -2,7 +2,7 @@
 //! vocabulary for token rows, and codebooks for byte rows.
 //!
 //! A lexicon only grows, so nothing that it has coded ever has to be written again. To shed what is
-//! no longer used, a table starts a second lexicon, moves its buckets over a few at a time, and
+//! no longer used, a compaction starts a second lexicon, moves the buckets over a few at a time, and
 //! then drops the first. Each bucket names its own by a [`Generation`].
 
 mod characters;
@@ -10,28 +10,20 @@ mod codebook;
 mod index;
 mod lookups;
 mod shelf;
+mod sightings;
 mod vocabulary;
 
 pub use codebook::{Coder, ESCAPE};
 pub use lookups::Lookups;
-pub use shelf::Shelf;
-pub use vocabulary::{MAX_TOKEN_BYTES, MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
+pub use shelf::{Shelf, Training};
+pub use vocabulary::{MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
 
 use triomphe::Arc;
 
-/// What a vocabulary takes when it has one token: a page of each kind.
-const LEAST_VOCABULARY_BYTES: isize = 12 << 10;
-/// Savings past this are not kept for later, so that a table which has done well on text does not
-/// go on to spend it all on keys whose tokens never repeat.
-const MOST_CREDIT: isize = 1 << 20;
-const MOST_DEBT: isize = 32 << 10;
-/// A new table may stake a quarter of its size on a vocabulary until it has this many bytes, and
-/// one part in 128 from then on.
-const YOUNG_BYTES: usize = 256 << 10;
+use self::sightings::Sightings;
 
-/// From this size, any saving on each row is worth a vocabulary. Tests reach it early, so that their
-/// small tables have token rows with every kind of value.
-const LARGE_BYTES: usize = if cfg!(test) { 64 << 10 } else { 8 << 20 };
+/// A table of fewer entries would not win back the first pages of a vocabulary.
+const LEAST_ENTRIES_FOR_IDS: u64 = 8192;
 
 /// Which of a table's two lexicons: 0 or 1.
 pub type Generation = usize;
@@ -42,11 +34,10 @@ pub struct Lexicon {
     vocabulary: Option<Arc<Vocabulary>>,
     /// What that takes. Every write asks, so it is worked out only when it changes.
     vocabulary_bytes: usize,
-    /// How many bytes may still be spent on new tokens in the hope that they come again. A token
-    /// costs more than it saves the first time, so without this no vocabulary would ever start.
-    credit: isize,
-    /// The size of the byte rows that have earned credit so far.
-    staked_on: usize,
+    /// `None` while the table is too small for a vocabulary.
+    sightings: Option<Sightings>,
+    /// How many entries the table had when it last said.
+    entries: u64,
 }
 
 impl Lexicon {
@@ -54,25 +45,41 @@ impl Lexicon {
         shelf: Shelf::EMPTY,
         vocabulary: None,
         vocabulary_bytes: 0,
-        credit: 0,
-        staked_on: 0,
+        sightings: None,
+        entries: 0,
     };
 
-    /// A lexicon to take over from this one, in a table of `table_bytes`. It has only the tokens
-    /// of these ids, in this order.
-    pub fn successor(&self, table_bytes: usize, first_ids: &[TokenId]) -> Self {
-        let mut successor = Self::default();
-        // A vocabulary that has not paid for itself has no credit left to hand on.
-        successor.earn(
-            self.credit
-                .clamp(0, self.vocabulary_bytes.min(table_bytes / 2) as isize),
-        );
-        if successor.has_or_affords_vocabulary() {
-            for &id in first_ids {
-                successor.adopt(self.vocabulary().token(id));
-            }
+    /// A lexicon with no tokens, to take over from this one in a table of this many entries.
+    pub fn successor(&self, entries: u64) -> Self {
+        let mut lexicon = Self {
+            shelf: self.shelf.handed_on(entries),
+            ..Self::EMPTY
+        };
+        lexicon.grow_with(entries);
+        lexicon
+    }
+
+    /// Lets the lexicon know how many entries the table has.
+    pub fn grow_with(&mut self, entries: u64) {
+        self.entries = entries;
+        let bytes = Sightings::bytes_for(entries);
+        if entries >= LEAST_ENTRIES_FOR_IDS && self.sightings_bytes() < bytes {
+            self.sightings = Some(Sightings::new(bytes));
         }
-        successor
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.entries
+    }
+
+    /// Whether the table is large enough for token rows.
+    pub fn may_have_ids(&self) -> bool {
+        self.sightings.is_some() || self.vocabulary.is_some()
+    }
+
+    #[inline(always)]
+    fn sightings_bytes(&self) -> usize {
+        self.sightings.as_ref().map_or(0, Sightings::heap_bytes)
     }
 
     /// Whether nothing has been learnt, so that every bucket can be read without it.
@@ -82,7 +89,7 @@ impl Lexicon {
 
     #[inline(always)]
     pub fn heap_bytes(&self) -> usize {
-        self.shelf.heap_bytes() + self.vocabulary_bytes
+        self.shelf.heap_bytes() + self.vocabulary_bytes + self.sightings_bytes()
     }
 
     /// What a snapshot may go on holding if the table drops this lexicon.
@@ -102,17 +109,25 @@ impl Lexicon {
     #[inline(always)]
     pub fn intern(&mut self, token: &[u8]) -> Option<TokenId> {
         match self.vocabulary().id(token) {
-            UNKNOWN => {
-                // Most of what a token saves is still to come, so only half of its cost is due now.
-                self.credit -= Vocabulary::cost_of(token) as isize / 2;
-                self.adopt(token)
-            }
+            UNKNOWN => self.add(token),
             id => Some(id),
         }
     }
 
-    /// Adds a token that is not there and has shown its worth, so that it costs no credit.
-    pub fn adopt(&mut self, token: &[u8]) -> Option<TokenId> {
+    /// The token's id, which it is given now if it has none and has come before.
+    #[inline]
+    pub fn sight(&mut self, token: &[u8]) -> Option<TokenId> {
+        match self.vocabulary().id(token) {
+            UNKNOWN => self
+                .sightings
+                .as_mut()?
+                .has_repeated(token)
+                .then(|| self.add(token))?,
+            id => Some(id),
+        }
+    }
+
+    fn add(&mut self, token: &[u8]) -> Option<TokenId> {
         let shared = (self.vocabulary).get_or_insert_with(|| Arc::new(Vocabulary::new()));
         let copied = match shared.is_unique() {
             true => 0,
@@ -125,45 +140,14 @@ impl Lexicon {
         id
     }
 
-    /// Whether token rows can be written at all: there is a vocabulary, or credit to start one.
-    pub fn has_or_affords_vocabulary(&self) -> bool {
-        self.vocabulary.is_some() || self.credit >= LEAST_VOCABULARY_BYTES
-    }
-
-    /// Whether new tokens may be added before they have shown their worth.
-    #[inline]
-    pub fn has_credit(&self) -> bool {
-        self.credit > 0
-    }
-
-    /// Whether new tokens have lately cost far more than they saved.
-    pub fn is_deep_in_debt(&self) -> bool {
-        self.credit < -MOST_DEBT
-    }
-
-    /// Whether token rows of this cost are clearly better than byte rows of that one. A small saving
-    /// on each row pays for a vocabulary only in a large table.
-    pub fn is_clear_gain(&self, token_rows: usize, byte_rows: usize) -> bool {
-        4 * token_rows <= 3 * byte_rows || self.staked_on > LARGE_BYTES
-    }
-
-    /// Notes that token rows took this many bytes fewer than byte rows would have.
-    #[inline]
-    pub fn earn(&mut self, saved_bytes: isize) {
-        self.credit = MOST_CREDIT.min(self.credit + saved_bytes);
-    }
-
-    /// Notes that the table has grown by this many bytes of byte rows.
-    #[inline]
-    pub fn stake_on(&mut self, bytes: usize) {
-        let share = if self.staked_on < YOUNG_BYTES { 4 } else { 128 };
-        let before = self.staked_on / share;
-        self.staked_on += bytes;
-        self.earn((self.staked_on / share - before) as isize);
+    /// Frees a part of a lexicon that no bucket needs. False once the rest is quick to drop.
+    pub fn release_some(&mut self) -> bool {
+        let unshared = self.vocabulary.as_mut().and_then(Arc::get_mut);
+        unshared.is_some_and(Vocabulary::release_some)
     }
 }
 
-/// A table's lexicons. The one that is not current is empty, except during a renewal.
+/// A table's lexicons. The one that is not current is empty, except during a compaction.
 #[derive(Clone, Default)]
 pub struct Lexicons {
     pub by_generation: [Lexicon; 2],

@@ -17,9 +17,19 @@ const FIRST_PAUSE: u32 = 1 << 14;
 const LONGEST_PAUSE: u32 = 1 << 20;
 /// Four fifths of this is as much as the trainer reads.
 const SAMPLE_BYTES: usize = 20_000;
+/// A book takes about as much as this many entries save by it.
+const ENTRIES_PER_BOOK: u64 = 1 << 15;
 const LONGEST_SAMPLED_TAIL: usize = 64;
 const HELD_OUT_EVERY: usize = 5;
 const LEAST_SAVING_PERCENT: usize = 7;
+
+/// How much of the sample a book is trained on: one tail in this many.
+#[derive(Clone, Copy)]
+pub enum Training {
+    Thorough = 1,
+    /// For a step of a compaction, which must be short.
+    Quick = 4,
+}
 
 #[derive(Clone)]
 pub struct Shelf {
@@ -85,24 +95,50 @@ impl Shelf {
     #[cold]
     fn take_sample(&mut self, tail: &[u8]) {
         let tail = sampled_part(tail);
-        if !tail.is_empty() {
+        if !tail.is_empty() && !self.is_due() {
             self.sample.push(tail.len() as u8);
             self.sample.extend_from_slice(tail);
             self.sampled_bytes += tail.len();
         }
         // Neighbours in a sorted load resemble each other more than they do the table.
         self.countdown = self.pause / FIRST_PAUSE - 1;
-        if self.sampled_bytes >= SAMPLE_BYTES {
-            self.consider_new_book();
-            self.pause = LONGEST_PAUSE.min(self.pause * 4);
-            let is_full = self.books.len() == MAX_BOOKS;
-            self.countdown = if is_full { u32::MAX } else { self.pause };
+        self.count_bytes();
+    }
+
+    fn is_due(&self) -> bool {
+        self.sampled_bytes >= SAMPLE_BYTES
+    }
+
+    /// The shelf of a new lexicon: the newest books, as many as a table of this size can afford.
+    pub fn handed_on(&self, entries: u64) -> Self {
+        let dropped = (self.books.len()).saturating_sub((entries / ENTRIES_PER_BOOK) as usize);
+        let mut shelf = Self {
+            books: self.books[dropped..].to_vec(),
+            ..Self::EMPTY
+        };
+        shelf.count_bytes();
+        shelf
+    }
+
+    /// Trains a book if the sample is complete, and says whether it was.
+    pub fn train_if_due(&mut self, training: Training) -> bool {
+        if !self.is_due() {
+            return false;
         }
+        self.consider_new_book(training);
+        self.pause = LONGEST_PAUSE.min(self.pause * 4);
+        let is_full = self.books.len() == MAX_BOOKS;
+        self.countdown = if is_full { u32::MAX } else { self.pause };
+        self.count_bytes();
+        true
+    }
+
+    fn count_bytes(&mut self) {
         let books = self.books.len() * class_above(size_of::<Codebook>());
         self.heap_bytes = books + heap_bytes(&self.books) + heap_bytes(&self.sample);
     }
 
-    fn consider_new_book(&mut self) {
+    fn consider_new_book(&mut self, pace: Training) {
         let sample = std::mem::take(&mut self.sample);
         self.sampled_bytes = 0;
         let (mut training, mut held_out) = (Vec::new(), Vec::new());
@@ -118,6 +154,7 @@ impl Shelf {
             }
             .push(tail);
         }
+        let training = training.into_iter().step_by(pace as usize).collect();
         let book = Codebook::train(&training);
         let (_, to_beat) = self.best_for(held_out.iter().copied());
         let len = coded_len(Coder(Some(&book)), held_out.into_iter());

@@ -1,7 +1,7 @@
 //! The tokens of a table, each with a number.
 //!
 //! Low ids take the fewest bytes in a row. Ids are given in the order in which tokens are first
-//! seen, which favours the frequent ones, and a renewal sets right what that gets wrong. An id
+//! seen, which favours the frequent ones, and a compaction sets right what that gets wrong. An id
 //! leads to a cell of 16 bytes, and nearly every token is all in there:
 //!
 //! ```text
@@ -156,10 +156,12 @@ impl Vocabulary {
         self.spellings.token(id)
     }
 
-    /// Asks for a token's cell, ahead of reading it.
+    /// Asks for a token's cell, ahead of reading it. The id need not be that of a token.
     #[inline(always)]
     pub fn prefetch(&self, id: TokenId) {
-        prefetch_one(self.spellings.cell(id));
+        if (id as usize) < self.len() {
+            prefetch_one(self.spellings.cell(id));
+        }
     }
 
     /// Whether the token of this id comes before `other` in byte order.
@@ -193,6 +195,20 @@ impl Vocabulary {
         let end = gram.len() + len;
         gram.extend_from_slice(cell);
         gram.truncate(end);
+    }
+
+    /// Frees some pages of a vocabulary that nobody will read again. False if there were none.
+    pub(super) fn release_some(&mut self) -> bool {
+        const PAGES: usize = 512;
+        self.spellings.len = 0;
+        let Spellings { cells, text, .. } = &mut self.spellings;
+        let had_pages = !cells.is_empty() || !text.is_empty();
+        for pages in [cells, text] {
+            pages.truncate(pages.len().saturating_sub(PAGES));
+        }
+        // It has one segment for every four pages of cells, so it is gone before they are.
+        self.index.release(PAGES / 2);
+        had_pages
     }
 
     /// Adds a token that is not there, unless it is too long or the vocabulary is full.

@@ -95,6 +95,11 @@ impl PackedTable {
                 prefix = pattern.prefix();
             }
         }
+        // The tally knows of every order, so a search for one that has no entries need not look.
+        let order = query.order.or(filter.pattern.as_ref().map(Pattern::order));
+        if order.is_some_and(|order| self.tree.tally().lacks_order(order)) {
+            return Ok(Some(Ranking::new()));
+        }
         Ok(self.tree.best(&Search {
             count: query.count,
             prefix: &prefix,

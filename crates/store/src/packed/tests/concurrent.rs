@@ -55,5 +55,7 @@ fn snapshots_outlive_the_vocabulary_that_they_were_taken_with() {
             topic: round as u8 + 1,
         };
         pair.fill(20_000);
+        pair.table.request_compaction();
+        pair.settle();
     });
 }

@@ -175,7 +175,7 @@ fn counting_and_scoring_agree_with_brute_force_on_token_rows() {
                 count(&mut table, order, &[&join(tokens, &last)]).unwrap();
             }
             assert_eq!(contents(&table), joined(tokens, &counts));
-            assert_eq!(table.tree.audit().tokens > 500, order <= 8);
+            assert!(table.tree.audit().tokens > 500 || order > 8);
             for text in (0..50).map(|_| prose(tokens, rng)).chain([last]) {
                 check_score(&table, &counts, &text, order);
             }

@@ -1,5 +1,6 @@
 //! The packed table against a `BTreeMap`, under seeded random operations.
 
+mod compaction;
 mod concurrent;
 mod grams;
 mod images;

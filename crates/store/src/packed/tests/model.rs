@@ -8,7 +8,7 @@ use fastrand::Rng;
 use super::grams::Shape;
 use crate::chunk::{Chunk, ChunkWriter};
 use crate::packed::tree::Findings;
-use crate::{Entry, Merge, NO_CLOCK, PackedTable, Schema, Value, ValueKind};
+use crate::{Entry, Merge, NO_CLOCK, PackedTable, Pressure, Schema, Value, ValueKind};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Owned {
@@ -133,9 +133,64 @@ impl Pair {
             14 => self.load(),
             15 => self.scan(),
             16 if self.rng.u8(..40) == 0 => self.reload(),
+            17 => self.compact_some(),
             _ => self.read(),
         }
         assert_eq!(self.table.len(), self.map.len() as u64);
+    }
+
+    /// A few steps, so that other operations meet a compaction in each of its stages.
+    fn compact_some(&mut self) {
+        if self.rng.u8(..16) == 0 {
+            self.table.request_compaction();
+        }
+        let room = [0, u64::MAX, u64::MAX, u64::MAX][self.rng.usize(..4)];
+        for _ in 0..self.rng.usize(1..8) {
+            self.table.compact_some(Pressure::Quiet, room);
+        }
+    }
+
+    /// Does what a server does with a table that nobody writes: compacts it until nothing is due.
+    pub fn settle(&mut self) {
+        for _ in 0..10 {
+            if !self.table.needs_compaction(Pressure::Quiet) {
+                return;
+            }
+            while self.table.compact_some(Pressure::Quiet, u64::MAX) {}
+        }
+        panic!("compaction never ends");
+    }
+
+    /// The same entries, loaded in order into a new table.
+    pub fn fresh_table(&self) -> PackedTable {
+        let (mut fresh, mut from) = (PackedTable::new(self.table.schema()), Some(Vec::new()));
+        while let Some(start) = from {
+            let bytes;
+            (bytes, from) = self.table.dump(&start, NO_CLOCK);
+            (fresh.load(&Chunk::parse(&bytes).unwrap(), Merge::Overwrite)).unwrap();
+        }
+        fresh
+    }
+
+    /// Gives every entry the same value, which is the smallest that there is.
+    pub fn shrink_values(&mut self) {
+        let small = match self.table.schema().values {
+            ValueKind::Int => Owned::Int(1),
+            ValueKind::Float => Owned::Float(1.0),
+            ValueKind::Bytes => Owned::Bytes(Vec::new()),
+        };
+        for (gram, stored) in &mut self.map {
+            *stored = (small.clone(), None);
+            assert_eq!(self.table.set(lasting(gram, small.value())), Ok(false));
+        }
+    }
+
+    /// Lets every entry expire that has a deadline.
+    pub fn expire_all(&mut self) {
+        self.now += 1000;
+        while self.table.stats().expiring > 0 {
+            self.expire();
+        }
     }
 
     fn set(&mut self) {

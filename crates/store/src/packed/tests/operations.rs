@@ -147,57 +147,25 @@ fn all_three_formats_share_a_table_with_unruly_grams() {
 }
 
 #[test]
-fn a_bucket_takes_byte_rows_for_an_unfit_gram_and_goes_back_once_that_has_gone() {
+fn a_gram_that_ids_cannot_spell_leaves_its_neighbours_as_they_are() {
     const WORDS: Format = Format::Tokens(Tokens::Words);
     let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, 9);
     pair.fill(40_000);
     let too_deep = " a1ish".repeat(16);
-    for (round, ending) in ["\t", " \0", &too_deep, &"x".repeat(128)]
-        .into_iter()
-        .enumerate()
-    {
-        let mut grams = pair.map.keys().skip(10_000 * round);
+    let endings = ["\t", " \0", " unheard-of", &too_deep, &"x".repeat(128)];
+    for (round, ending) in endings.into_iter().enumerate() {
+        let mut grams = pair.map.keys().skip(7_000 * round);
         let stem = grams
             .find(|gram| Tokens::Words.order(gram) == 5 && pair.table.tree.format_at(gram) == WORDS)
-            .unwrap()
-            .clone();
-        let with = |ending: &str| [&stem, ending.as_bytes()].concat();
-        pair.load_sorted([with(ending)].into_iter());
-        assert_eq!(pair.table.tree.format_at(&with(ending)), Format::Bytes);
-        pair.remove(&[with(ending)]);
-        assert_eq!(pair.table.tree.format_at(&with(" a4")), Format::Bytes);
-        let mut children: Vec<_> = (0..600)
-            .map(|rank| with(&format!(" a{rank:o}-ization")))
-            .collect();
-        children.sort();
-        pair.load_sorted(children.into_iter());
-        assert_eq!(pair.table.tree.format_at(&with(" a4")), WORDS, "{ending:?}");
+            .unwrap();
+        let gram = [stem, ending.as_bytes()].concat();
+        let before = pair.table.bytes();
+        pair.load_sorted([gram.clone()].into_iter());
+        assert_eq!(pair.table.tree.format_at(&gram), WORDS, "{ending:?}");
+        // The bucket may have had to be split.
+        assert!(pair.table.bytes() < before + gram.len() as u64 + 300);
         pair.check_all();
     }
-}
-
-#[test]
-fn a_vocabulary_sheds_the_words_of_topics_that_have_gone() {
-    let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 0 }, 6);
-    pair.fill(30_000);
-    let (one_topic, mut has_seen_renewal) = (pair.check_all().tokens, false);
-    assert!(one_topic > 500);
-    for topic in 1..7 {
-        let mut old: Vec<Vec<u8>> = pair.map.keys().cloned().collect();
-        pair.shape = Shape::Phrases { topic };
-        pair.fill(old.len() + 30_000);
-        pair.rng.shuffle(&mut old);
-        for (step, part) in old.chunks(100).enumerate() {
-            pair.remove(part);
-            if step % 60 == 0 {
-                // Every kind of write must work while buckets have two lexicons between them.
-                has_seen_renewal |= run(&mut pair, 30).is_renewing;
-            }
-        }
-    }
-    assert!(has_seen_renewal);
-    assert!((500..one_topic * 3).contains(&pair.check_all().tokens));
-    drain(&mut pair);
 }
 
 #[test]
@@ -220,29 +188,6 @@ fn a_vocabulary_of_every_size_of_id_reads_back() {
     pair.load_sorted(grams.map(String::into_bytes));
     assert!(pair.check_all().tokens > 140_000);
     run(&mut pair, 100);
-}
-
-#[test]
-fn frequent_tokens_get_the_short_ids_even_if_they_come_late() {
-    let table_after = |rare_words: usize| {
-        let mut pair = Pair::new(ValueKind::Int, Shape::Phrases { topic: 1 }, 10);
-        let early = (0..rare_words).flat_map(|word| {
-            ["", " of", " of the international", " otherwise"]
-                .map(|end| format!("a w{word:04}{end}"))
-        });
-        pair.load_sorted(early.map(String::into_bytes));
-        let mut late: Vec<_> = (0..900_000)
-            .map(|_| pair.shape.gram(&mut pair.rng))
-            .collect();
-        late.sort();
-        late.dedup();
-        pair.load_sorted(late.into_iter());
-        pair.check_all();
-        pair.table.bytes() as f64 / pair.table.len() as f64
-    };
-    // With a long id on every row, the second table would take a byte an entry more.
-    let (plain, after_rare_words) = (table_after(0), table_after(5000));
-    assert!(after_rare_words < plain + 0.5, "{plain} {after_rare_words}");
 }
 
 #[test]

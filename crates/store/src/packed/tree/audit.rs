@@ -1,8 +1,8 @@
 //! For tests: checks a tree's invariants and its running totals against a full walk.
 
 use super::Tree;
-use super::ledger::Footprint;
-use super::node::{Bounds, Child, Link, MAX_CHILDREN};
+use super::compaction::Stage;
+use super::node::{Bounds, Child, Footprint, Link, MAX_CHILDREN};
 use crate::packed::bucket::Format;
 
 /// What an audit saw.
@@ -14,6 +14,7 @@ pub struct Findings {
     pub formats: Vec<Format>,
     pub codebooks: u8,
     pub tokens: usize,
+    pub literal_rows: usize,
     pub is_renewing: bool,
 }
 
@@ -26,12 +27,12 @@ impl Tree {
             findings.tokens += lexicon.vocabulary().len();
         }
         if let Some(ledger) = &self.ledger {
-            let footprint = ledger.footprint;
-            assert_eq!(
-                (sum.bytes, sum.buckets),
-                (footprint.bytes, footprint.buckets)
-            );
-            findings.is_renewing = ledger.renewal.from.is_some();
+            sum.copied = ledger.footprint.copied;
+            assert_eq!(sum, ledger.footprint);
+            findings.is_renewing = ledger
+                .compaction
+                .as_ref()
+                .is_some_and(|stage| stage.is_renewing());
         }
         findings
     }
@@ -48,26 +49,35 @@ impl Tree {
         findings: &mut Findings,
         sum: &mut Footprint,
     ) -> usize {
-        sum.bytes += child.heap_bytes();
         let (exact, height) = match &child.link {
             Link::Bucket(bucket) => {
                 bucket.audit();
                 assert!(!bucket.is_overfull());
-                let renewed_to = self
-                    .ledger
-                    .as_ref()
-                    .and_then(|ledger| ledger.renewal.from.as_deref());
+                let renewed_to = match self.ledger.as_ref().and_then(|l| l.compaction.as_deref()) {
+                    Some(Stage::Repack {
+                        from,
+                        has_new_lexicon: true,
+                    }) => Some(&from[..]),
+                    _ => None,
+                };
                 bucket.read_all(self.lexicons(), |gram, _| {
                     assert!(range.0 <= gram && range.1.is_none_or(|end| gram < end));
                     let is_current =
                         self.ledger.is_none() || bucket.generation() == self.lexicons().current;
                     assert!(is_current || renewed_to.is_some_and(|from| from <= gram));
                 });
-                sum.buckets += 1;
+                sum.add_bucket(bucket.room());
+                if bucket.format() != Format::Bytes {
+                    findings.literal_rows += bucket
+                        .token_rows()
+                        .filter(|row| row.literal.is_some())
+                        .count();
+                }
                 findings.formats.push(bucket.format());
                 (Bounds::of_bucket(bucket, self.codec()), 0)
             }
             Link::Node(node) => {
+                sum.add_node(node);
                 let separators = node.separators.to_vecs();
                 assert!(node.children.len() <= MAX_CHILDREN);
                 assert_eq!(separators.len() + 1, node.children.len());

@@ -1,12 +1,13 @@
-//! Changing entries one at a time, and keeping the tally and the bounds true.
+//! Changing entries one at a time.
 
 use std::ops::Range;
 
-use super::ledger::{Footprint, Ledger};
-use super::node::{Bounds, Child};
+use super::change::Outcome;
+use super::ledger::Ledger;
+use super::node::Child;
 use super::path::{GROUP, Path};
-use crate::packed::bucket::{Bucket, Packing, Refusal, TokenIds};
-use crate::packed::lexicon::TokenId;
+use crate::packed::bucket::{Bucket, Packing, TokenIds};
+use crate::packed::lexicon::Lexicon;
 use crate::packed::record::{Codec, Record};
 
 /// What to do with a gram, decided with its present record in view.
@@ -25,8 +26,6 @@ pub struct Editor<'a> {
     pub(super) codec: Codec,
     /// Where a decision writes its value.
     pub(super) buffer: Vec<u8>,
-    /// How many entries have been written or removed.
-    pub(super) changes: usize,
 }
 
 /// Says that buckets have split or merged: a path that starts with this many of the same slots as
@@ -41,7 +40,6 @@ impl<'a> Editor<'a> {
             ledger,
             codec,
             buffer: Vec::new(),
-            changes: 0,
         }
     }
 
@@ -98,7 +96,7 @@ impl<'a> Editor<'a> {
         }
     }
 
-    /// [`Self::edit_at`] with `ids` that may be missing or out of date.
+    /// Changes a gram in the bucket at `path`. `ids` may be missing, or out of date.
     #[inline(always)]
     pub(super) fn edit_spelled(
         &mut self,
@@ -107,125 +105,40 @@ impl<'a> Editor<'a> {
         ids: &mut TokenIds,
         decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
     ) -> Option<Moved> {
-        // The ids may be for a format that an earlier change has since replaced.
-        self.root
-            .at(path)
-            .bucket()
-            .look_up_tokens(&self.ledger.lexicons, gram, ids);
-        self.edit_at(path, gram, ids, decide)
-    }
-
-    /// Changes a gram in the bucket at `path`. `ids` are those of its tokens there.
-    #[inline(always)]
-    pub(super) fn edit_at(
-        &mut self,
-        path: &Path,
-        gram: &[u8],
-        ids: &[TokenId],
-        decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
-    ) -> Option<Moved> {
-        let Ledger {
-            tally,
-            footprint,
-            lexicons,
-            renewal,
-            ..
-        } = &mut *self.ledger;
-        let child = self.root.at_mut(path, footprint);
-        let (bounds, bucket) = (child.bounds, child.bucket_mut());
-        let spot = bucket.search(lexicons, gram, ids);
-        let old = bucket.record(&spot);
-        self.buffer.clear();
-        let new = match decide(old, &mut self.buffer) {
-            Change::Put(deadline) => Some(Record {
-                value: &self.buffer,
-                deadline,
-            }),
-            Change::Remove if old.is_some() => None,
-            Change::Keep | Change::Remove => return None,
-        };
-        tally.replace(gram, old, new);
-        self.changes += 1;
-        let held_highest = old.is_some_and(|old| self.codec.rank(old.value) == bounds.highest);
-        let new_bounds = new.map_or(Bounds::NONE, |new| Bounds::of_record(new, self.codec));
-
-        footprint.copied += bucket.0.unshare() as u64;
-        footprint.bytes -= bucket.heap_bytes();
-        let outcome = match new {
-            Some(record) => bucket.put(lexicons, &spot, gram, ids, record),
-            None => {
-                bucket.remove(lexicons, &spot, gram);
-                renewal.removed += 1;
-                Ok(())
-            }
-        };
-        footprint.bytes += bucket.heap_bytes();
-        if let Err(refusal) = outcome {
-            return Some(self.repack_with(path, gram, new_bounds.earliest, refusal));
-        }
-
-        let (is_overfull, is_underfull) =
-            (bucket.is_overfull(), new.is_none() && bucket.is_underfull());
-        if held_highest && new_bounds.highest < bounds.highest {
-            let exact = Bounds::of_bucket(bucket, self.codec);
-            if exact != bounds {
-                self.root.set_bounds(path, exact, footprint);
-            }
-        } else if bounds.with(new_bounds) != bounds {
-            self.root.widen_bounds(path, new_bounds, footprint);
-        }
-        match (is_overfull, is_underfull) {
-            (true, _) => Some(self.split(path)),
-            (_, true) => self.merge_with_neighbour(path),
-            _ => None,
-        }
-    }
-
-    /// Packs a bucket anew with the entry that it refused, whose value is in the buffer.
-    #[cold]
-    fn repack_with(&mut self, path: &Path, gram: &[u8], deadline: u64, refusal: Refusal) -> Moved {
-        let value = std::mem::take(&mut self.buffer);
-        let run = self.merged_run(
+        self.change_bucket(
             path,
-            0..1,
-            |_| gram,
-            |_, _, _, buffer| {
-                buffer.extend_from_slice(&value);
-                Change::Put(deadline)
+            #[inline(always)]
+            |open| {
+                let (bucket, lexicons) = (&mut *open.bucket, &mut *open.lexicons);
+                bucket.look_up_tokens(lexicons, gram, ids);
+                let spot = bucket.search(lexicons, gram, ids);
+                let old = bucket.record(&spot);
+                open.buffer.clear();
+                match decide(old, open.buffer) {
+                    Change::Put(deadline) => {
+                        let new = Record {
+                            value: open.buffer,
+                            deadline,
+                        };
+                        open.accounts.replace(gram, old, Some(new));
+                        if bucket.put(lexicons, &spot, gram, ids, new).is_err() {
+                            let run = bucket.unpacked_with(lexicons, gram, new);
+                            return Outcome::Anew(run, Packing::OldEntries);
+                        }
+                    }
+                    Change::Remove if old.is_some() => {
+                        open.accounts.replace(gram, old, None);
+                        bucket.remove(lexicons, &spot, gram);
+                    }
+                    Change::Keep | Change::Remove => {}
+                }
+                Outcome::InPlace
             },
-        );
-        let packing = match refusal {
-            Refusal::Unfit => Packing::OldEntries,
-            Refusal::NoCredit => Packing::OldEntriesAsBytes,
-        };
-        let pieces = run.pack(&mut self.ledger.lexicons, packing);
-        self.replace_buckets(path, 1, pieces)
-    }
-}
-
-impl Child {
-    /// Makes the bounds of every child from here to `slots` cover `added` too.
-    pub(super) fn widen_bounds(&mut self, slots: &[u8], added: Bounds, footprint: &mut Footprint) {
-        let mut child = self;
-        for &slot in slots {
-            child.bounds = child.bounds.with(added);
-            child = &mut child.node_mut(footprint).children[usize::from(slot)];
-        }
-        child.bounds = child.bounds.with(added);
+        )
     }
 
-    /// Gives the descendant at `slots` new bounds, and works out again those of the nodes above.
-    fn set_bounds(&mut self, slots: &[u8], bounds: Bounds, footprint: &mut Footprint) {
-        let Some((&slot, below)) = slots.split_first() else {
-            self.bounds = bounds;
-            return;
-        };
-        let children = &mut self.node_mut(footprint).children;
-        let child = &mut children[usize::from(slot)];
-        let old = child.bounds;
-        child.set_bounds(below, bounds, footprint);
-        if child.bounds != old {
-            self.bounds = Bounds::of_children(children);
-        }
+    /// The lexicon that new buckets are written with.
+    pub fn lexicon(&mut self) -> &mut Lexicon {
+        self.ledger.lexicons.current_mut()
     }
 }

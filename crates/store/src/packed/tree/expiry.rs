@@ -7,8 +7,7 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use super::editor::Editor;
-use super::ledger::Footprint;
-use super::node::{Bounds, Child, Link, Node};
+use super::node::{Bounds, Child, Footprint, Link, Node};
 use crate::limits::MAX_DEADLINE;
 use crate::packed::lexicon::Lexicons;
 use crate::packed::record::{NEVER, Record};

@@ -2,8 +2,10 @@
 
 use triomphe::Arc;
 
+use super::compaction::{Stage, Wear};
+use super::node::Footprint;
 use crate::Schema;
-use crate::packed::allocation::{class_above, heap_bytes};
+use crate::packed::allocation::class_above;
 use crate::packed::bucket::{Bucket, Format};
 use crate::packed::lexicon::Lexicons;
 use crate::packed::tally::Tally;
@@ -14,32 +16,11 @@ pub struct Ledger {
     pub tally: Tally,
     pub footprint: Footprint,
     pub lexicons: Lexicons,
-    pub renewal: Renewal,
+    pub wear: Wear,
+    pub compaction: Option<Box<Stage>>,
     pub model_totals: Option<Box<Totals>>,
     /// The slots that lead to where an interrupted defragmentation goes on.
     pub defragment_from: Vec<u8>,
-}
-
-/// What the tree's nodes and buckets take.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Footprint {
-    pub bytes: usize,
-    pub buckets: usize,
-    /// How many bytes writes have ever had to copy, because a snapshot shared them.
-    pub copied: u64,
-}
-
-/// How near the table is to moving to a new lexicon, or how far it has come.
-#[derive(Clone, Default)]
-pub struct Renewal {
-    /// Entries removed since the last renewal began.
-    pub removed: u64,
-    /// How many entries there were when the ids were last compared with the tokens' frequencies.
-    pub entries_at_census: u64,
-    /// During a renewal: every bucket before this gram's has the current lexicon.
-    pub from: Option<Vec<u8>>,
-    /// How many rows the writes so far have paid to be moved.
-    pub owed_rows: isize,
 }
 
 impl Ledger {
@@ -51,15 +32,14 @@ impl Ledger {
         bucket.read_all(&lexicons, |gram, record| {
             tally.replace(gram, None, Some(record))
         });
+        let mut footprint = Footprint::default();
+        footprint.add_bucket(bucket.room());
         Self {
             tally,
-            footprint: Footprint {
-                bytes: bucket.heap_bytes(),
-                buckets: 1,
-                copied: 0,
-            },
+            footprint,
             lexicons,
-            renewal: Renewal::default(),
+            wear: Wear::default(),
+            compaction: None,
             model_totals: None,
             defragment_from: Vec::new(),
         }
@@ -74,6 +54,16 @@ impl Ledger {
                 .iter()
                 .all(|lexicon| lexicon.is_empty())
             && self.model_totals.is_none()
+    }
+
+    /// Whether there have been entries, and nothing is left of them but the lexicon.
+    pub fn has_been_emptied(&self) -> bool {
+        self.tally.entries == 0 && self.wear.changes > 0 && self.model_totals.is_none()
+    }
+
+    /// Lets the lexicon know how large the table is, before buckets are made with it.
+    pub fn grow_lexicon(&mut self) {
+        self.lexicons.current_mut().grow_with(self.tally.entries);
     }
 
     /// The ledger for writing, copied first if a snapshot shares it.
@@ -93,11 +83,14 @@ impl Ledger {
             .model_totals
             .as_ref()
             .map_or(0, |_| class_above(size_of::<Totals>()));
-        let renewal = self.renewal.from.as_ref().map_or(0, heap_bytes);
+        let compaction = self
+            .compaction
+            .as_ref()
+            .map_or(0, |stage| stage.heap_bytes());
         self.footprint.bytes
             + self.lexicons.heap_bytes()
             + self.tally.heap_bytes()
             + totals
-            + renewal
+            + compaction
     }
 }

@@ -9,7 +9,9 @@
 #[cfg(test)]
 mod audit;
 mod best;
-mod census;
+mod change;
+mod compaction;
+mod count;
 mod defragment;
 mod editor;
 mod expiry;
@@ -18,10 +20,10 @@ mod merge;
 mod node;
 mod path;
 mod recent;
-mod renewal;
 mod reshape;
 mod separators;
-mod walk;
+mod stretch;
+mod text_records;
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
@@ -31,8 +33,9 @@ use triomphe::Arc;
 #[cfg(test)]
 pub use audit::Findings;
 pub use best::{Filter, Search};
+pub use compaction::{Cause, Pressure};
 pub use editor::{Change, Editor};
-pub use walk::Walk;
+pub use text_records::TextRecords;
 
 use super::allocation::class_above;
 use super::bucket::{Bucket, TokenIds};
@@ -138,22 +141,26 @@ impl Tree {
         self.editor().ledger.model_totals.get_or_insert_default()
     }
 
-    /// Makes some changes, and then does the upkeep that they call for.
     #[inline(always)]
-    pub fn edit<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
-        self.edit_without_renewal(
-            #[inline(always)]
-            |editor| {
-                let outcome = changes(editor);
-                editor.keep_lexicon_fresh();
-                outcome
-            },
-        )
+    pub fn cause_to_compact(&self, pressure: Pressure) -> Option<Cause> {
+        self.ledger.as_ref()?.cause_to_compact(pressure)
     }
 
-    /// For a caller that makes many changes, and spreads the upkeep by [`Editor::renew_a_little`].
     #[inline(always)]
-    pub fn edit_without_renewal<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
+    pub fn is_compacting(&self) -> bool {
+        (self.ledger.as_ref()).is_some_and(|ledger| ledger.compaction.is_some())
+    }
+
+    pub fn waste(&self) -> usize {
+        self.ledger.as_ref().map_or(0, |ledger| ledger.waste())
+    }
+
+    pub fn changes(&self) -> u64 {
+        self.ledger.as_ref().map_or(0, |ledger| ledger.wear.changes)
+    }
+
+    #[inline(always)]
+    pub fn edit<T>(&mut self, changes: impl FnOnce(&mut Editor) -> T) -> T {
         let mut editor = self.editor();
         let outcome = changes(&mut editor);
         if editor.ledger.tally.entries <= FEW_ENTRIES as u64 {
@@ -176,6 +183,10 @@ impl Tree {
     }
 
     fn drop_ledger_if_idle(&mut self) {
+        if (self.ledger.as_ref()).is_some_and(|ledger| ledger.has_been_emptied()) {
+            // No row needs the lexicon, so this need not wait for a compaction.
+            *self = Self::new(self.schema);
+        }
         if let (Link::Bucket(bucket), Some(ledger)) = (&self.root.link, &self.ledger)
             && ledger.follows_from(bucket)
         {

@@ -2,11 +2,10 @@
 
 use triomphe::Arc;
 
-use super::ledger::Footprint;
 pub use super::separators::MAX_CHILDREN;
 use super::separators::Separators;
 use crate::packed::allocation::{class_above, heap_bytes};
-use crate::packed::bucket::Bucket;
+use crate::packed::bucket::{Bucket, Room};
 use crate::packed::record::{Codec, NEVER, Rank, Record};
 
 pub const MIN_CHILDREN: usize = MAX_CHILDREN / 4;
@@ -37,6 +36,41 @@ pub struct Bounds {
     pub highest: Rank,
     /// No entry has a deadline before this one. It may be too early, which expiry corrects.
     pub earliest: u64,
+}
+
+/// What the tree's nodes and buckets take.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Footprint {
+    pub bytes: usize,
+    pub buckets: usize,
+    /// About how many of the bytes a compaction would save.
+    pub waste: usize,
+    /// How many bytes writes have ever had to copy, because a snapshot shared them.
+    pub copied: u64,
+}
+
+impl Footprint {
+    #[inline(always)]
+    pub fn add_bucket(&mut self, room: Room) {
+        self.buckets += 1;
+        self.bytes += room.bytes;
+        self.waste += room.waste;
+    }
+
+    #[inline(always)]
+    pub fn remove_bucket(&mut self, room: Room) {
+        self.buckets -= 1;
+        self.bytes -= room.bytes;
+        self.waste -= room.waste;
+    }
+
+    pub fn add_node(&mut self, node: &Node) {
+        self.bytes += node.heap_bytes();
+    }
+
+    pub fn remove_node(&mut self, node: &Node) {
+        self.bytes -= node.heap_bytes();
+    }
 }
 
 impl Bounds {
@@ -94,9 +128,9 @@ impl Node {
     fn copy(node: &mut Arc<Self>, footprint: &mut Footprint) {
         // The copy's lists have no room to spare, so it may be smaller.
         footprint.copied += node.heap_bytes() as u64;
-        footprint.bytes -= node.heap_bytes();
+        footprint.remove_node(node);
         *node = Arc::new(Self::clone(node));
-        footprint.bytes += node.heap_bytes();
+        footprint.add_node(node);
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::ops::Deref;
 
-use super::ledger::Footprint;
-use super::node::{Child, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
+use super::node::{Child, Footprint, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
 use crate::packed::bucket::Bucket;
 use crate::packed::vector::{prefetch, prefetch_one};
 
@@ -36,6 +35,19 @@ impl Path {
     pub fn push(&mut self, slot: usize) {
         self.slots[usize::from(self.len)] = slot as u8;
         self.len += 1;
+    }
+
+    /// The path to another child of the same node.
+    pub fn with_last(mut self, slot: usize) -> Self {
+        if let Some(last) = self.slots[..self.len.into()].last_mut() {
+            *last = slot as u8;
+        }
+        self
+    }
+
+    /// The path to the sibling that is this many places further on.
+    pub fn sibling(self, places: usize) -> Self {
+        self.with_last(self.last().map_or(0, |&slot| usize::from(slot)) + places)
     }
 }
 
@@ -103,6 +115,14 @@ impl Child {
     pub fn at_mut(&mut self, slots: &[u8], footprint: &mut Footprint) -> &mut Self {
         slots.iter().fold(self, |child, &slot| {
             &mut child.node_mut(footprint).children[usize::from(slot)]
+        })
+    }
+
+    /// Whether a clone of the table has the bucket at `path` too, by itself or with a node above it.
+    pub fn is_shared_at(&self, path: &Path) -> bool {
+        (0..=path.len()).any(|depth| match &self.at(&path[..depth]).link {
+            Link::Node(node) => !node.is_unique(),
+            Link::Bucket(bucket) => bucket.is_shared(),
         })
     }
 

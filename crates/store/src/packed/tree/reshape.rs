@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::editor::{Editor, Moved};
-use super::ledger::Footprint;
-use super::node::{Bounds, Child, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
+use super::node::{Bounds, Child, Footprint, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
 use super::path::Path;
 use super::separators::Separators;
 use crate::packed::allocation::reserve_tightly;
@@ -15,7 +14,13 @@ use crate::packed::tally::Tally;
 type Children = Vec<(Vec<u8>, Child)>;
 
 impl Editor<'_> {
+    pub(super) fn pack(&mut self, run: &Run, packing: Packing) -> Vec<Piece> {
+        self.ledger.grow_lexicon();
+        run.pack(&mut self.ledger.lexicons, packing)
+    }
+
     pub(super) fn split(&mut self, path: &Path) -> Moved {
+        self.ledger.grow_lexicon();
         let pieces = self.root.at(path).bucket().split(&mut self.ledger.lexicons);
         self.replace_buckets(path, 1, pieces)
     }
@@ -28,38 +33,26 @@ impl Editor<'_> {
             .into_iter()
             .filter(|&other| siblings.get(other).is_some_and(merges))
             .min_by_key(|&other| siblings[other].bucket().rows())?;
-        let mut first = Path::default();
-        above.iter().for_each(|&slot| first.push(slot.into()));
-        first.push(slot.min(neighbour));
-        Some(self.repack(&first, 2, Packing::OldEntries))
+        let first = path.with_last(slot.min(neighbour));
+        let mut run = Run::default();
+        for child in &self.root.siblings_from(&first)[..2] {
+            child.bucket().unpack(&self.ledger.lexicons, &mut run);
+        }
+        let pieces = self.pack(&run, Packing::OldEntries);
+        Some(self.replace_buckets(&first, 2, pieces))
     }
 
     /// Adds buckets whose grams come after all the table's. `tally` is the table's with theirs.
     pub fn append(&mut self, mut pieces: Vec<Piece>, tally: Tally) {
         let Some(first) = pieces.first() else { return };
         let (path, last) = self.root.locate(&first.separator);
-        let saved: usize = pieces
-            .iter()
-            .map(|piece| piece.bucket.heap_bytes() / 2)
-            .sum();
         if last.rows() > 0 {
             let (separator, bucket) = (Vec::new(), last.clone());
             pieces.insert(0, Piece { separator, bucket });
         }
         self.replace_buckets(&path, 1, pieces);
-        self.ledger.lexicons.current_mut().earn(saved as isize);
         self.ledger.tally = tally;
-    }
-
-    /// Packs anew the bucket at `path`, and with it the siblings after it, `count` in all.
-    pub(super) fn repack(&mut self, path: &Path, count: usize, packing: Packing) -> Moved {
-        let buckets = self.root.siblings_from(path)[..count]
-            .iter()
-            .map(Child::bucket);
-        let mut run = Run::with_capacity(buckets.clone().map(|bucket| bucket.rows()).sum());
-        buckets.for_each(|bucket| bucket.unpack(&self.ledger.lexicons, &mut run));
-        let pieces = run.pack(&mut self.ledger.lexicons, packing);
-        self.replace_buckets(path, count, pieces)
+        self.ledger.grow_lexicon();
     }
 
     /// Puts `pieces` in place of the bucket at `path` and the siblings after it, `count` in all.
@@ -74,14 +67,10 @@ impl Editor<'_> {
         self.root.at_mut(path, footprint);
         let old = &self.root.siblings_from(path)[..count];
         // Nothing copies a bucket that is replaced whole, but a snapshot holds it all the same.
-        let shared = old.iter().filter(|child| child.bucket().0.is_shared());
+        let shared = old.iter().filter(|child| child.bucket().is_shared());
         footprint.copied += shared.map(|child| child.heap_bytes() as u64).sum::<u64>();
-        footprint.bytes += pieces
-            .iter()
-            .map(|piece| piece.bucket.heap_bytes())
-            .sum::<usize>();
-        footprint.bytes -= old.iter().map(Child::heap_bytes).sum::<usize>();
-        footprint.buckets = footprint.buckets + pieces.len() - count;
+        (pieces.iter()).for_each(|piece| footprint.add_bucket(piece.bucket.room()));
+        (old.iter()).for_each(|child| footprint.remove_bucket(child.bucket().room()));
         let to_child = |piece: Piece| (piece.separator, Child::of_bucket(piece.bucket, self.codec));
         let new: Children = pieces.into_iter().map(to_child).collect();
 
@@ -162,7 +151,7 @@ impl Node {
 
     /// Puts `new` children, at least one, in place of `replaced`. The first keeps the old separator.
     fn splice(&mut self, replaced: Range<usize>, new: Children, footprint: &mut Footprint) {
-        footprint.bytes -= self.heap_bytes();
+        footprint.remove_node(self);
         let Self {
             separators,
             children,
@@ -185,7 +174,7 @@ impl Node {
             separators.shrink_to_fit();
         }
         debug_assert_eq!(self.separators.len() + 1, self.children.len());
-        footprint.bytes += self.heap_bytes();
+        footprint.add_node(self);
     }
 }
 
@@ -196,7 +185,7 @@ fn is_balanced(children: usize) -> bool {
 /// Empties a node that is about to be dropped.
 fn take_children(child: &mut Child, footprint: &mut Footprint) -> Children {
     let node = child.node_mut(footprint);
-    footprint.bytes -= node.heap_bytes();
+    footprint.remove_node(node);
     let separators = [Vec::new()].into_iter().chain(node.separators.to_vecs());
     separators.zip(std::mem::take(&mut node.children)).collect()
 }
@@ -214,7 +203,7 @@ fn deal_out(children: Children, footprint: &mut Footprint) -> Children {
             separators,
             children,
         };
-        footprint.bytes += node.heap_bytes();
+        footprint.add_node(&node);
         (first, Child::of_node(node))
     };
     (0..parts).map(part).collect()

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::ops::Range;
 
-use super::{Job, KEEP, LANES, Lanes, Portable, RowMask, Scans};
+use super::{KEEP, Kernel, LANES, Lanes, Portable, RowMask, Scans};
 
 /// Proof that the processor has AVX2 and the bit instructions of its time: only [`Avx2::detect`] makes one.
 #[derive(Clone, Copy)]
@@ -21,13 +21,13 @@ impl Avx2 {
     }
 
     #[inline(always)]
-    pub fn run<J: Job>(self, job: J) -> J::Output {
+    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
-        fn compiled_for_avx2<J: Job>(scans: Avx2, job: J) -> J::Output {
-            job.run(scans)
+        fn compiled_for_avx2<K: Kernel>(scans: Avx2, kernel: K) -> K::Output {
+            kernel.run(scans)
         }
         // SAFETY: `self` proves that the features are there.
-        unsafe { compiled_for_avx2(self, job) }
+        unsafe { compiled_for_avx2(self, kernel) }
     }
 }
 

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::ops::Range;
 
 use super::avx2::Avx2;
-use super::{Job, Lanes, RowMask, Scans};
+use super::{Kernel, Lanes, RowMask, Scans};
 
 /// Proof that the processor has AVX-512 for bytes: only [`Avx512::detect`] makes one.
 #[derive(Clone, Copy)]
@@ -21,13 +21,13 @@ impl Avx512 {
     }
 
     #[inline(always)]
-    pub fn run<J: Job>(self, job: J) -> J::Output {
+    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
         #[target_feature(enable = "avx512bw,avx2,bmi1,bmi2,popcnt,lzcnt")]
-        fn compiled_for_avx512<J: Job>(scans: Avx512, job: J) -> J::Output {
-            job.run(scans)
+        fn compiled_for_avx512<K: Kernel>(scans: Avx512, kernel: K) -> K::Output {
+            kernel.run(scans)
         }
         // SAFETY: `self` proves that the features are there.
-        unsafe { compiled_for_avx512(self, job) }
+        unsafe { compiled_for_avx512(self, kernel) }
     }
 
     /// Keeps the `bits` of each byte.

@@ -39,31 +39,31 @@ pub trait Scans: Copy {
 }
 
 /// Work that is compiled once for each implementation of the scans.
-pub trait Job {
+pub trait Kernel {
     type Output;
     /// Must be `#[inline(always)]`, or the scans are called rather than compiled in.
     fn run(self, scans: impl Scans) -> Self::Output;
 }
 
-/// Runs `job` with the best scans that this processor has.
+/// Runs `kernel` with the best scans that this processor has.
 #[inline(always)]
-pub fn dispatch<J: Job>(job: J) -> J::Output {
+pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
     #[cfg(test)]
     if FORCE_PORTABLE.get() {
-        return run_portable(job);
+        return run_portable(kernel);
     }
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = avx2::Avx2::detect() {
         return match avx512::Avx512::detect(avx2) {
-            Some(avx512) => avx512.run(job),
-            None => avx2.run(job),
+            Some(avx512) => avx512.run(kernel),
+            None => avx2.run(kernel),
         };
     }
     #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
     if let Some(neon) = neon::Neon::detect() {
-        return job.run(neon);
+        return kernel.run(neon);
     }
-    run_portable(job)
+    run_portable(kernel)
 }
 
 #[cfg(test)]
@@ -73,8 +73,8 @@ thread_local! {
 }
 
 #[inline(never)]
-fn run_portable<J: Job>(job: J) -> J::Output {
-    job.run(Portable)
+fn run_portable<K: Kernel>(kernel: K) -> K::Output {
+    kernel.run(Portable)
 }
 
 /// Asks for the first `LINES` cache lines of `items`, or for as many as those have, without waiting
@@ -121,7 +121,7 @@ mod tests {
 
     struct Compare;
 
-    impl Job for Compare {
+    impl Kernel for Compare {
         type Output = ();
 
         fn run(self, scans: impl Scans) {

@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::row::{Rows, round_shared, split_step};
-use super::{Columns, HEADER_BYTES, Spot, View, bytes_for, header};
+use super::{Columns, HEADER_BYTES, Spot, View, bytes_for, header, record, search};
 use crate::packed::block::Block;
-use crate::packed::lexicon::{Coder, Lexicon, Shelf};
-use crate::packed::record::Record;
+use crate::packed::lexicon::{Coder, Shelf};
+use crate::packed::record::{NEVER, Record, count_of, count_record};
 
 /// Buffers that every write needs, kept so that it allocates none.
 #[derive(Default)]
@@ -22,33 +22,93 @@ thread_local! {
 }
 
 /// Stores `record` for the gram that was sought, whether or not it was found.
-pub fn put(bucket: &mut Block, lexicon: &mut Lexicon, spot: &Spot, gram: &[u8], record: Record) {
+pub fn put(bucket: &mut Block, shelf: &mut Shelf, spot: &Spot, gram: &[u8], record: Record) {
+    if !spot.found {
+        return insert(bucket, shelf, spot, gram, std::iter::empty(), record);
+    }
     let &Spot { index, offset, .. } = spot;
-    let view = View::of(bucket);
-    let (coder, old_bytes) = (view.coder(&lexicon.shelf), bucket.heap_bytes());
+    SCRATCH.with_borrow_mut(|scratch| {
+        let view = View::of(bucket);
+        let row = view.row(index, offset);
+        scratch.rows.clear();
+        scratch.rows.push_coded(view.step(index), row.tail, record);
+        let payloads = offset..offset + row.payload_len;
+        splice(bucket, index..index + 1, payloads, scratch.rows.columns());
+    });
+}
+
+/// Adds the gram that was sought and not found, and after it some `longer` ones, all with `record`.
+/// Each starts with the one before it, and no row may start with `gram` unless there are none.
+#[inline(always)]
+fn insert<'g>(
+    bucket: &mut Block,
+    shelf: &mut Shelf,
+    spot: &Spot,
+    gram: &'g [u8],
+    longer: impl Iterator<Item = &'g [u8]>,
+    record: Record,
+) {
+    let &Spot { index, offset, .. } = spot;
     SCRATCH.with_borrow_mut(|scratch| {
         let view = View::of(bucket);
         scratch.rows.clear();
-        let replaced = if spot.found {
-            let row = view.row(index, offset);
-            scratch.rows.push_coded(view.step(index), row.tail, record);
-            Some(row.payload_len)
-        } else {
-            let shared = (index > 0).then_some(spot.shared_before);
-            scratch.rows.push(coder, gram, shared, record);
-            let next_shares_more = round_shared(spot.shared_after) > spot.shared_before;
-            (next_shares_more || (index == 0 && view.rows > 0)).then(|| {
-                scratch.restate(view, coder, gram, (index, offset), Some(spot.shared_after))
-            })
-        };
+        let (mut last, shared) = (gram, (index > 0).then_some(spot.shared_before));
+        scratch.rows.push(view.coder(shelf), gram, shared, record);
+        shelf.observe(gram.get(spot.shared_before + 1..).unwrap_or_default());
+        for next in longer {
+            (scratch.rows).push(view.coder(shelf), next, Some(last.len()), record);
+            shelf.observe(&next[last.len() + 1..]);
+            last = next;
+        }
+        let next_shares_more = round_shared(spot.shared_after) > spot.shared_before;
+        let replaced = (next_shares_more || (index == 0 && view.rows > 0)).then(|| {
+            scratch.restate(
+                view,
+                view.coder(shelf),
+                gram,
+                (index, offset),
+                Some(spot.shared_after),
+            )
+        });
         let rows = index..index + usize::from(replaced.is_some());
         let payloads = offset..offset + replaced.unwrap_or(0);
         splice(bucket, rows, payloads, scratch.rows.columns());
     });
-    if !spot.found {
-        let tail = gram.get(spot.shared_before + 1..);
-        lexicon.shelf.observe(tail.unwrap_or_default());
-        lexicon.stake_on(bucket.heap_bytes().saturating_sub(old_bytes));
+}
+
+/// See [`crate::packed::bucket::Bucket::count_bytes`].
+#[inline(always)]
+pub fn count_prefixes<'g>(
+    bucket: &mut Block,
+    shelf: &mut Shelf,
+    mut orders: Range<usize>,
+    gram_of: impl Fn(usize) -> &'g [u8],
+    mut counted: impl FnMut(usize, Option<i64>),
+) {
+    while let Some(order) = orders.next() {
+        let gram = gram_of(order);
+        let spot = search(bucket, shelf, gram);
+        let old = record(bucket, &spot).map(|old| (count_of(old.value), old.deadline));
+        counted(order, old.map(|old| old.0));
+        let (count, deadline) = old.unwrap_or((0, NEVER));
+        let (bytes, len) = count_record(count + 1);
+        let new = Record {
+            value: &bytes[..len],
+            deadline,
+        };
+        // Once a gram is new and no row starts with it, all the longer ones are new and follow it.
+        if old.is_none() && spot.shared_after < gram.len() {
+            insert(
+                bucket,
+                shelf,
+                &spot,
+                gram,
+                orders.clone().map(&gram_of),
+                new,
+            );
+            return orders.for_each(|order| counted(order, None));
+        }
+        put(bucket, shelf, &spot, gram, new);
     }
 }
 

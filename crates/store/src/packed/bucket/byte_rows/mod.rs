@@ -16,13 +16,13 @@ mod search;
 
 use std::ops::{ControlFlow, Range};
 
-pub use edit::{put, remove};
-pub use pack::{Packer, cost, cut_in_two};
+pub use edit::{count_prefixes, put, remove};
+pub use pack::{Packer, cost, cut_in_two, gram_cost};
 pub use search::{Spot, record, search};
 
-use super::{Format, MAX_BYTES};
+use super::{Format, MAX_BYTES, Size};
 use crate::bytes::array_at;
-use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES};
+use crate::limits::{MAX_GRAM_BYTES, MAX_ORDER, MAX_VALUE_BYTES};
 use crate::packed::block::Block;
 use crate::packed::lexicon::{Coder, Shelf};
 use crate::packed::record::Record;
@@ -32,9 +32,11 @@ use row::Row;
 pub const MAX_ROWS: usize = 128;
 const HEADER_BYTES: usize = 5;
 
-// A bucket holds one row too many just before it splits, and coding can double a tail.
-const _: () = assert!(MAX_ROWS < u8::MAX as usize);
-const _: () = assert!(MAX_BYTES + 2 * (2 * MAX_GRAM_BYTES + MAX_VALUE_BYTES + 16) < 1 << 16);
+// Just before it splits, a bucket may hold the grams of one token too many. Coding can double a tail.
+const _: () = assert!(MAX_ROWS + MAX_ORDER < u8::MAX as usize);
+const _: () = assert!(
+    MAX_BYTES + 2 * MAX_VALUE_BYTES + (MAX_ORDER + 1) * (2 * MAX_GRAM_BYTES + 16) < 1 << 16
+);
 
 /// Some consecutive rows, borrowed from a bucket or from rows that are being written.
 #[derive(Clone, Copy)]
@@ -57,12 +59,16 @@ pub fn empty() -> Block {
     assemble(Format::Bytes.first_byte(0), 0, &[])
 }
 
-/// The rows, and the bytes in use.
 #[inline(always)]
-pub fn size(bucket: &[u8]) -> (usize, usize) {
+pub fn size(bucket: &[u8]) -> Size {
     let [_, rows, _, payload_bytes @ ..] = array_at::<HEADER_BYTES>(bucket, 0);
     let payload_bytes = u16::from_le_bytes(payload_bytes);
-    (rows.into(), bytes_for(rows.into(), payload_bytes.into()))
+    Size {
+        rows: rows.into(),
+        max_rows: MAX_ROWS,
+        bytes: bytes_for(rows.into(), payload_bytes.into()),
+        literal_bytes: 0,
+    }
 }
 
 /// See [`super::Bucket::read`]. Each gram builds on the one before, so all are spelled out.
@@ -104,7 +110,7 @@ fn assemble(first_byte: u8, books: u8, parts: &[Columns]) -> Block {
 
 #[inline(always)]
 fn header(first_byte: u8, rows: usize, books: u8, payload_bytes: usize) -> [u8; HEADER_BYTES] {
-    debug_assert!(rows <= MAX_ROWS + 1 && payload_bytes <= u16::MAX.into());
+    debug_assert!(rows <= MAX_ROWS + MAX_ORDER && payload_bytes <= u16::MAX.into());
     let [low, high] = (payload_bytes as u16).to_le_bytes();
     [first_byte, rows as u8, books, low, high]
 }

@@ -14,8 +14,14 @@ const TRIAL_TAILS: usize = 192;
 /// A cut may move this fraction of the rows from the middle, to get a shorter separator.
 const CUT_LEEWAY: usize = 16;
 
-/// About what an entry takes as a byte row, in sixteenths of a byte. A codebook typically brings
-/// a tail down to nine sixteenths.
+/// About what a byte row takes without its record, in sixteenths of a byte. A codebook typically
+/// brings a tail down to nine sixteenths.
+#[inline(always)]
+pub fn gram_cost(tail: &[u8]) -> usize {
+    16 * 3 + 9 * tail.len()
+}
+
+/// The same with its record.
 #[inline(always)]
 pub fn cost(tail: &[u8], record: Record) -> usize {
     let value = match record.value {
@@ -23,7 +29,7 @@ pub fn cost(tail: &[u8], record: Record) -> usize {
         value => value.len(),
     };
     let deadline = usize::from(record.deadline != NEVER) * (3 + DEADLINE_BYTES);
-    16 * (3 + value + deadline) + 9 * tail.len()
+    gram_cost(tail) + 16 * (value + deadline)
 }
 
 /// Packs one run into buckets.

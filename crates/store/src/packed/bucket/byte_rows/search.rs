@@ -10,7 +10,7 @@ use super::View;
 use super::row::{round_shared, step};
 use crate::packed::lexicon::{Coder, Shelf};
 use crate::packed::record::Record;
-use crate::packed::vector::{Job, Scans, dispatch};
+use crate::packed::vector::{Kernel, Scans, dispatch};
 
 /// Where a gram is in a bucket, or where it would go.
 #[derive(Clone, Copy, Default)]
@@ -46,7 +46,7 @@ struct Search<'a> {
     gram: &'a [u8],
 }
 
-impl Job for Search<'_> {
+impl Kernel for Search<'_> {
     type Output = Spot;
 
     #[inline(always)]

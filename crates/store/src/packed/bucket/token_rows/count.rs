@@ -2,12 +2,12 @@
 
 use super::edit::{insert, set_value};
 use super::head::RECORD_OF_ONE;
+use super::search::follow;
 use super::{MAX_DEPTH, View};
 use crate::packed::block::Block;
-use crate::packed::bucket::Refusal;
 use crate::packed::lexicon::{Lexicon, TokenId};
 use crate::packed::record::{NEVER, Record, count_of, count_record};
-use crate::packed::vector::{Job, Scans, dispatch};
+use crate::packed::vector::{Kernel, Scans, dispatch};
 
 /// See [`crate::packed::bucket::Bucket::count_prefixes`].
 #[inline(always)]
@@ -17,7 +17,7 @@ pub fn count_prefixes(
     (gram, ids): (&[u8], &[TokenId]),
     least: usize,
     counted: impl FnMut(usize, Option<i64>),
-) -> Result<(), Refusal> {
+) {
     dispatch(Count {
         bucket,
         lexicon,
@@ -37,13 +37,15 @@ struct Count<'a, F> {
     counted: F,
 }
 
-impl<F: FnMut(usize, Option<i64>)> Job for Count<'_, F> {
-    type Output = Result<(), Refusal>;
+impl<F: FnMut(usize, Option<i64>)> Kernel for Count<'_, F> {
+    type Output = ();
 
     #[inline(always)]
-    fn run(mut self, scans: impl Scans) -> Self::Output {
+    fn run(mut self, scans: impl Scans) {
         let mut rows = [0; MAX_DEPTH];
-        let spot = View::of(self.bucket).follow(scans, self.ids, |depth, row| rows[depth] = row);
+        let spot = follow(scans, (self.bucket, self.gram, self.ids), |depth, row| {
+            rows[depth] = row
+        });
         // New rows go after those that were found, which therefore keep their numbers.
         if !spot.is_whole {
             let new = (self.gram, self.ids);
@@ -55,7 +57,7 @@ impl<F: FnMut(usize, Option<i64>)> Job for Count<'_, F> {
                 new,
                 self.least,
                 RECORD_OF_ONE,
-            )?;
+            );
             (spot.matched.max(self.least)..self.ids.len())
                 .for_each(|depth| (self.counted)(depth + 1, None));
         }
@@ -68,14 +70,7 @@ impl<F: FnMut(usize, Option<i64>)> Job for Count<'_, F> {
             (self.counted)(depth + 1, count);
             let (bytes, len) = count_record(count.unwrap_or(0) + 1);
             let value = &bytes[..len];
-            set_value(
-                scans,
-                self.bucket,
-                self.lexicon,
-                row,
-                Some(Record { value, deadline }),
-            );
+            set_value(scans, self.bucket, row, Some(Record { value, deadline }));
         }
-        Ok(())
     }
 }

@@ -3,22 +3,20 @@
 use std::array;
 
 use super::head::{self, DEPTH, Highs, NO_VALUE, ONE, SMALL, VALUE, WIDE, WIDE_LEN};
-use super::rows::{GramRows, ROW_COST, record_cost};
-use super::split::{is_fit, spans};
+use super::read::TokenRow;
+use super::rows::GramRows;
+use super::split::{Limb, limbs};
 use super::{
     COLUMNS, Extent, HEADER_BYTES, MAX_DEPTH, MAX_ROWS, Spot, View, first_lanes, tokens_of,
 };
-use crate::bytes::array_at;
+use crate::Tokens;
 use crate::packed::block::Block;
-use crate::packed::bucket::{Refusal, byte_rows};
 use crate::packed::lexicon::{Lexicon, TokenId, UNKNOWN, Vocabulary};
 use crate::packed::record::Record;
-use crate::packed::vector::{Job, LANES, Scans, dispatch};
+use crate::packed::vector::{Kernel, LANES, Scans, dispatch};
 
-/// The bytes of a byte row with a short tail.
-const TYPICAL_BYTE_ROW: isize = 4;
-
-/// Stores `record` for the gram that was sought, whether or not it was found.
+/// Stores `record` for the gram that was sought, whether or not it was found. It must have a
+/// [`super::record_cost`].
 #[inline(always)]
 pub fn put(
     bucket: &mut Block,
@@ -26,7 +24,7 @@ pub fn put(
     spot: &Spot,
     gram: (&[u8], &[TokenId]),
     record: Record,
-) -> Result<(), Refusal> {
+) {
     struct Put<'a>(
         &'a mut Block,
         &'a mut Lexicon,
@@ -34,48 +32,35 @@ pub fn put(
         (&'a [u8], &'a [TokenId]),
         Record<'a>,
     );
-    impl Job for Put<'_> {
-        type Output = Result<(), Refusal>;
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) -> Self::Output {
-            let Self(bucket, lexicon, spot, gram, record) = self;
-            if !spot.is_whole {
-                return insert(scans, bucket, lexicon, spot, gram, MAX_DEPTH, record);
-            }
-            set_value(scans, bucket, lexicon, spot.next_row - 1, Some(record));
-            Ok(())
-        }
-    }
-    let view = View::of(bucket);
-    if spot.is_whole
-        && [
-            view.heads[spot.next_row - 1] & VALUE,
-            head::value_bits(Some(record)),
-        ] == [SMALL; 2]
-    {
-        let at = bucket.len() - view.smalls().len() + spot.smalls_before;
-        bucket.bytes_mut()[at] = record.value[0];
-        return Ok(());
-    }
-    record_cost(record).ok_or(Refusal::Unfit)?;
-    dispatch(Put(bucket, lexicon, spot, gram, record))
-}
-
-/// Removes the gram that was sought and found.
-pub fn remove(bucket: &mut Block, lexicon: &mut Lexicon, spot: &Spot) {
-    struct Remove<'a>(&'a mut Block, &'a mut Lexicon, usize);
-    impl Job for Remove<'_> {
+    impl Kernel for Put<'_> {
         type Output = ();
 
         #[inline(always)]
         fn run(self, scans: impl Scans) {
-            let Self(bucket, lexicon, row) = self;
+            let Self(bucket, lexicon, spot, gram, record) = self;
+            match spot.is_whole {
+                true => set_value(scans, bucket, spot.next_row - 1, Some(record)),
+                false => insert(scans, bucket, lexicon, spot, gram, MAX_DEPTH, record),
+            }
+        }
+    }
+    dispatch(Put(bucket, lexicon, spot, gram, record));
+}
+
+/// Removes the gram that was sought and found.
+pub fn remove(bucket: &mut Block, spot: &Spot) {
+    struct Remove<'a>(&'a mut Block, usize);
+    impl Kernel for Remove<'_> {
+        type Output = ();
+
+        #[inline(always)]
+        fn run(self, scans: impl Scans) {
+            let Self(bucket, row) = self;
             let view = View::of(bucket);
             let heads = &view.heads[..view.extent.rows];
             let next_depth = heads.get(row + 1).map_or(0, |&head| head::depth_of(head));
             if next_depth > head::depth_of(heads[row]) {
-                return set_value(scans, bucket, lexicon, row, None);
+                return set_value(scans, bucket, row, None);
             }
             // A row just before that is no entry is the parent. It goes too, unless it has another
             // child.
@@ -86,11 +71,11 @@ pub fn remove(bucket: &mut Block, lexicon: &mut Lexicon, spot: &Spot) {
             splice(bucket, before, ancestors + 1, &GramRows::default());
         }
     }
-    dispatch(Remove(bucket, lexicon, spot.next_row - 1));
+    dispatch(Remove(bucket, spot.next_row - 1));
 }
 
 /// Adds a row for each of the gram's tokens that has none. The last gets `record`, and so does
-/// each that is at least `least` deep.
+/// each that is at least `least` deep, as in a text that is being counted.
 #[inline(always)]
 pub(super) fn insert(
     scans: impl Scans,
@@ -100,45 +85,63 @@ pub(super) fn insert(
     (gram, ids): (&[u8], &[TokenId]),
     least: usize,
     record: Record,
-) -> Result<(), Refusal> {
-    let tokens = tokens_of(bucket);
-    let (mut rows, mut first_token, mut saved) = (GramRows::default(), None, 0);
-    for (depth, span) in spans(tokens, gram).enumerate().skip(spot.matched) {
-        if depth == MAX_DEPTH || !is_fit(tokens, gram, span.clone()) {
-            return Err(Refusal::Unfit);
-        }
-        let (token, is_entry) = (
-            &gram[span.clone()],
-            span.end == gram.len() || depth >= least,
-        );
+) {
+    let (mut rows, mut first_limb) = (GramRows::default(), None);
+    for (depth, limb) in limbs(tokens_of(bucket), gram)
+        .enumerate()
+        .skip(spot.matched)
+    {
+        let record = (limb.end == gram.len() || depth >= least).then_some(record);
         let id = match ids[depth] {
-            UNKNOWN if lexicon.has_credit() => lexicon.intern(token).ok_or(Refusal::Unfit)?,
-            UNKNOWN => return Err(Refusal::NoCredit),
-            id => id,
+            UNKNOWN if limb.is_tail => None,
+            // Each token of a text starts or ends several grams, so it is sure to come again.
+            UNKNOWN if least < MAX_DEPTH => lexicon.intern(&gram[limb.token()]),
+            UNKNOWN => lexicon.sight(&gram[limb.token()]),
+            id => Some(id),
         };
-        rows.push(depth, id, is_entry.then_some(record));
-        first_token.get_or_insert(token);
-        saved += byte_rows::cost(token, head::RECORD_OF_ONE) as isize - ROW_COST as isize;
-        saved -= isize::from(!is_entry) * 16 * TYPICAL_BYTE_ROW;
+        match id {
+            Some(id) => rows.push(depth, id, record),
+            None => rows.push_literal(depth, limb.literal(gram), record),
+        }
+        first_limb.get_or_insert(limb);
     }
-    let token = first_token.ok_or(Refusal::Unfit)?;
-    lexicon.earn(saved / 16);
+    let limb = first_limb.expect("the search did not match every limb");
     let view = View::of(bucket);
-    let row = place_among_siblings(scans, view, spot, lexicon.vocabulary(), token);
+    let new = Sibling {
+        gram,
+        limb,
+        is_joined: spot.matched > 0 && tokens_of(bucket) == Tokens::Words,
+        vocabulary: lexicon.vocabulary(),
+    };
+    let row = place_among_siblings(scans, view, spot, &new);
     splice(bucket, view.extent_before(scans, row), 0, &rows);
-    Ok(())
+}
+
+/// A new row that is looking for its place.
+struct Sibling<'a> {
+    gram: &'a [u8],
+    limb: Limb,
+    /// Whether a row with an id stands for a space and its token.
+    is_joined: bool,
+    vocabulary: &'a Vocabulary,
+}
+
+impl Sibling<'_> {
+    #[inline(always)]
+    fn comes_after_id(&self, id: TokenId) -> bool {
+        // A tail that starts with a control byte sorts before every space.
+        let lacks_joiner = self.is_joined && self.limb.start == self.limb.from;
+        !lacks_joiner
+            && self
+                .vocabulary
+                .sorts_before(id, &self.gram[self.limb.token()])
+    }
 }
 
 /// The row before which a new child of the spot's last row belongs. This is the only time that a
 /// write compares tokens for their order.
 #[inline(always)]
-fn place_among_siblings(
-    scans: impl Scans,
-    view: View,
-    spot: &Spot,
-    vocabulary: &Vocabulary,
-    token: &[u8],
-) -> usize {
+fn place_among_siblings(scans: impl Scans, view: View, spot: &Spot, new: &Sibling) -> usize {
     let (depth, rows) = (spot.matched, view.extent.rows);
     if view.heads[..rows]
         .get(spot.next_row)
@@ -176,41 +179,25 @@ fn place_among_siblings(
         let middle = low.midpoint(high);
         // Whichever way this step goes, the next one's token is then on its way.
         if high - low > 2 {
-            vocabulary.prefetch(id_of(low.midpoint(middle)));
-            vocabulary.prefetch(id_of((middle + 1).midpoint(high)));
+            new.vocabulary.prefetch(id_of(low.midpoint(middle)));
+            new.vocabulary.prefetch(id_of((middle + 1).midpoint(high)));
         }
-        let is_before = vocabulary.sorts_before(id_of(middle), token);
+        let is_before = match head::literal_len(id_of(middle)) {
+            None => new.comes_after_id(id_of(middle)),
+            Some(_) => (view.literal_rows(scans))
+                .find(|(row, _)| *row == usize::from(siblings[middle]))
+                .is_some_and(|(_, bytes)| bytes < new.limb.literal(new.gram)),
+        };
         (low, high) = std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));
     }
     siblings[..count].get(low).map_or(end, |&row| row.into())
 }
 
-impl View<'_> {
-    #[inline(always)]
-    fn id_at(&self, row: usize, high: usize) -> TokenId {
-        head::id_of(
-            self.heads[row],
-            self.lows()[row],
-            array_at(self.highs(), high),
-        )
-    }
-}
-
 /// Gives a row a record, or takes its record away.
 #[inline(always)]
-pub(super) fn set_value(
-    scans: impl Scans,
-    bucket: &mut Block,
-    lexicon: &mut Lexicon,
-    row: usize,
-    record: Option<Record>,
-) {
+pub(super) fn set_value(scans: impl Scans, bucket: &mut Block, row: usize, record: Option<Record>) {
     let view = View::of(bucket);
     let head = view.heads[row];
-    if head & VALUE == NO_VALUE {
-        // The entry takes no row of its own, and this row was charged for when it was added.
-        lexicon.earn(TYPICAL_BYTE_ROW);
-    }
     let start_of = |column: &[u8]| bucket.len() - column.len();
     match (head & VALUE, head::value_bits(record), record) {
         (NO_VALUE | ONE, new @ (NO_VALUE | ONE), _) => {
@@ -222,8 +209,15 @@ pub(super) fn set_value(
         }
         (old_kind, new_kind, _) => {
             let (before, mut new) = (view.extent_before(scans, row), GramRows::default());
-            new.push(head::depth_of(head), view.id_at(row, before.highs), record);
-            let [.., new_len, new_bytes] = new.columns();
+            let id = view.id_at(row, before.highs);
+            new.push_row(TokenRow {
+                depth: head::depth_of(head),
+                id,
+                literal: head::literal_len(id)
+                    .map(|len| &view.literals()[before.literal_bytes..][..len]),
+                record,
+            });
+            let [.., new_len, new_bytes, _] = new.columns();
             if (old_kind, new_kind) == (WIDE, WIDE)
                 && view.wide_lens()[before.wide_rows] == new_len[0]
             {
@@ -240,6 +234,8 @@ fn splice(bucket: &mut Block, before: Extent, replaced: usize, new: &GramRows) {
     let view = View::of(bucket);
     let mut through = before;
     for &head in &view.heads[before.rows..][..replaced] {
+        let id = view.id_at(through.rows, through.highs);
+        through.literal_bytes += head::literal_len(id).unwrap_or(0);
         through.rows += 1;
         through.highs += head::highs_len(head);
         through.smalls += usize::from(head & VALUE == SMALL);

@@ -10,6 +10,7 @@
 //! | 0 to 4 | below 1,280: the class is its second byte | 0 |
 //! | 5, 6 | below 131,072: the class less 5 is its third byte | 1 |
 //! | 7 | any other | 2 |
+//! | 7, with a number below 65,536 | none: the row is literal, and that is its length | 2 |
 //!
 //! | value | the row has |
 //! |---|---|
@@ -36,8 +37,13 @@ pub const WIDE: u8 = 0x18;
 
 const ONE_HIGH: u8 = 5;
 const TWO_HIGHS: u8 = 7;
-/// How many ids take no highs.
-pub const SHORT_IDS: usize = (ONE_HIGH as usize) << 8;
+/// How many ids take no high, and how many take one at most.
+pub const ID_SIZES: [usize; 2] = [
+    (ONE_HIGH as usize) << 8,
+    ((TWO_HIGHS - ONE_HIGH) as usize) << 16,
+];
+/// With a length added, this stands for the id of a literal row.
+pub const LITERAL: TokenId = 1 << 24;
 
 pub const WIDE_LEN: u8 = 0x7f;
 pub const HAS_DEADLINE: u8 = 0x80;
@@ -128,7 +134,21 @@ pub fn id_of(head: u8, low: u8, highs: [u8; 2]) -> TokenId {
     const FROM_HIGHS: [u32; 8] = [0, 0, 0, 0, 0, 0xff, 0xff, 0xffff];
     let class = usize::from(head & CLASS);
     let above_low = FROM_CLASS[class] | FROM_HIGHS[class] & u32::from(u16::from_le_bytes(highs));
-    above_low << 8 | u32::from(low)
+    let is_literal = (head & CLASS == TWO_HIGHS) & (highs[1] == 0);
+    above_low << 8 | u32::from(low) | (u32::from(is_literal) * LITERAL)
+}
+
+/// Whether a row whose head and low fit an id has the rest of it in its highs.
+#[inline(always)]
+pub fn has_highs_of(id: TokenId, highs: [u8; 2]) -> bool {
+    let used = (1u32 << (8 * highs_len(class_of(id)))) - 1;
+    (u32::from(u16::from_le_bytes(highs)) ^ id >> 8) & used == 0
+}
+
+/// How many bytes a row holds in place of an id, if it does.
+#[inline(always)]
+pub fn literal_len(id: TokenId) -> Option<usize> {
+    id.checked_sub(LITERAL).map(|len| len as usize)
 }
 
 #[inline(always)]
@@ -160,6 +180,11 @@ impl Highs {
         ])
     }
 
+    #[inline(always)]
+    pub fn with_two(&self) -> RowMask {
+        self.0[1]
+    }
+
     /// How many highs these rows have together.
     #[inline(always)]
     pub fn bytes_in(&self, rows: RowMask) -> usize {
@@ -173,7 +198,15 @@ mod tests {
 
     #[test]
     fn every_size_of_id_reads_back_whatever_follows_its_highs() {
-        let edges = [0, 1280, 1 << 16, 1 << 17, 3 << 16, MAX_TOKENS as u32 - 300];
+        let edges = [
+            0,
+            1280,
+            1 << 16,
+            1 << 17,
+            3 << 16,
+            MAX_TOKENS as u32 - 300,
+            LITERAL + 700,
+        ];
         for id in edges
             .into_iter()
             .flat_map(|edge| edge.saturating_sub(300)..edge + 300)
@@ -183,6 +216,7 @@ mod tests {
             let len = highs_len(class);
             highs[..len].copy_from_slice(&[second, third][..len]);
             assert_eq!(id_of(class, low, highs), id);
+            assert!(has_highs_of(id, highs));
             assert_eq!(len, usize::from(id >= 1280) + usize::from(id >= 1 << 17));
         }
     }

@@ -12,52 +12,59 @@
 //! ```
 //!
 //! Siblings are in byte order of their tokens, which puts the grams in byte order too. The parts of
-//! the rows stand in six columns, so that a search compares 64 rows at once:
+//! the rows stand in seven columns, so that a search compares 64 rows at once:
 //!
 //! ```text
-//! format: u8 | five lengths: u16 each | heads | lows | highs | smalls | wide lengths | wides
+//! format: u8 | six lengths: u64 | heads | lows | highs | smalls | wide lengths | wides | literals
 //! ```
 //!
 //! Every row has a head and a low, of one byte each. [`head`] says what those hold, and which of
-//! the other columns a row has a part in.
+//! the other columns a row has a part in. A row that has no id is one of the [`literals`], so any
+//! gram fits.
 
 mod count;
 mod edit;
 mod head;
+mod literals;
 mod pack;
 mod read;
-mod restore;
 mod rows;
 mod search;
 mod split;
 
 pub use count::count_prefixes;
 pub use edit::{put, remove};
-pub use head::SHORT_IDS;
+pub use head::ID_SIZES;
 pub use pack::pack;
-pub use read::{cut_in_two, for_each_id, for_each_record, read, try_each_entry};
-pub use restore::{Fitness, fitness, restore, save};
-pub use rows::{ROW_COST, record_cost};
+pub use read::{
+    TokenRow, all_rows, columns_if_all_have_ids, cut_in_two, for_each_id, for_each_record, read,
+};
+pub use rows::{LITERAL_ROW_COST, ROW_COST, Rows, record_cost};
 pub use search::{Spot, get_prefixes, may_have, record, search};
-pub use split::{TokenIds, spans};
+pub use split::{Limb, TokenIds, limbs};
 
 #[cfg(test)]
 pub use read::audit;
 
-use super::{Format, MAX_BYTES};
+use super::{Format, MAX_BYTES, Size};
 use crate::Tokens;
 use crate::bytes::array_at;
+use crate::limits::MAX_GRAM_BYTES;
+use crate::packed::lexicon::TokenId;
 use crate::packed::vector::{LANES, Lanes, RowMask, Scans};
 use head::{MAX_WIDE_BYTES, WIDE_LEN};
 
 pub const MAX_ROWS: usize = 256;
-/// The most tokens in a gram. A longer one goes into byte rows.
+/// The most rows on the way to a gram. The last of a longer gram holds all its rest.
 pub const MAX_DEPTH: usize = 8;
-const HEADER_BYTES: usize = 11;
-const COLUMNS: usize = 6;
+pub const HEADER_BYTES: usize = 9;
+const COLUMNS: usize = 7;
+/// Where the length of each column but the first lies in the header's word, and its bits.
+const FIELDS: [(u32, u32); COLUMNS - 1] = [(0, 9), (9, 10), (19, 9), (28, 9), (37, 12), (49, 12)];
 
-// The header's lengths are wide enough, even for a bucket that is about to split.
-const _: () = assert!(MAX_BYTES + 4 * MAX_DEPTH + MAX_WIDE_BYTES < 1 << 16);
+// Those are wide enough, even for a bucket that is about to split.
+const _: () = assert!(MAX_ROWS + MAX_DEPTH < 1 << 9);
+const _: () = assert!(MAX_BYTES + MAX_WIDE_BYTES < 1 << 12 && MAX_BYTES + MAX_GRAM_BYTES < 1 << 12);
 
 /// How much of each column some rows take. Of the rows before one, that is where its parts are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -67,21 +74,23 @@ struct Extent {
     smalls: usize,
     wide_rows: usize,
     wide_bytes: usize,
+    literal_bytes: usize,
 }
 
 impl Extent {
     /// That of a whole bucket.
     #[inline(always)]
     fn of(bucket: &[u8]) -> Self {
-        let header: [u8; HEADER_BYTES] = array_at(bucket, 0);
+        let word = u64::from_le_bytes(array_at(bucket, 1));
         let field =
-            |index: usize| usize::from(u16::from_le_bytes(array_at(&header, 1 + 2 * index)));
+            |index: usize| (word >> FIELDS[index].0) as usize & ((1 << FIELDS[index].1) - 1);
         Self {
             rows: field(0),
             highs: field(1),
             smalls: field(2),
             wide_rows: field(3),
             wide_bytes: field(4),
+            literal_bytes: field(5),
         }
     }
 
@@ -90,14 +99,9 @@ impl Extent {
         debug_assert!(self.rows <= MAX_ROWS + MAX_DEPTH && self.highs <= 2 * self.rows);
         debug_assert!(self.smalls + self.wide_rows <= self.rows);
         let mut header = [first_byte; HEADER_BYTES];
-        for (field, len) in header[1..]
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(&self.columns()[1..])
-        {
-            *field = (*len as u16).to_le_bytes();
-        }
+        let lens = self.columns().into_iter().skip(1).zip(FIELDS);
+        let word = lens.fold(0, |word, (len, (shift, _))| word | (len as u64) << shift);
+        header[1..].copy_from_slice(&word.to_le_bytes());
         header
     }
 
@@ -111,17 +115,21 @@ impl Extent {
             self.smalls,
             self.wide_rows,
             self.wide_bytes,
+            self.literal_bytes,
         ]
     }
 
     #[inline(always)]
-    fn from_columns([rows, _, highs, smalls, wide_rows, wide_bytes]: [usize; COLUMNS]) -> Self {
+    fn from_columns(
+        [rows, _, highs, smalls, wide_rows, wide_bytes, literal_bytes]: [usize; COLUMNS],
+    ) -> Self {
         Self {
             rows,
             highs,
             smalls,
             wide_rows,
             wide_bytes,
+            literal_bytes,
         }
     }
 
@@ -140,11 +148,15 @@ impl Extent {
     }
 }
 
-/// The rows, and the bytes in use.
 #[inline(always)]
-pub fn size(bucket: &[u8]) -> (usize, usize) {
+pub fn size(bucket: &[u8]) -> Size {
     let extent = Extent::of(bucket);
-    (extent.rows, extent.used_bytes())
+    Size {
+        rows: extent.rows,
+        max_rows: MAX_ROWS,
+        bytes: extent.used_bytes(),
+        literal_bytes: extent.literal_bytes,
+    }
 }
 
 #[inline(always)]
@@ -196,6 +208,21 @@ impl<'a> View<'a> {
         &self.wide_lens()[self.extent.wide_rows..]
     }
 
+    #[inline(always)]
+    fn literals(&self) -> &'a [u8] {
+        &self.wides()[self.extent.wide_bytes..]
+    }
+
+    /// The id of a row whose highs start at `high`.
+    #[inline(always)]
+    fn id_at(&self, row: usize, high: usize) -> TokenId {
+        head::id_of(
+            self.heads[row],
+            self.lows()[row],
+            array_at(self.highs(), high),
+        )
+    }
+
     /// The heads of the 64 rows from `first`, which is a multiple of 64 and a row.
     #[inline(always)]
     fn heads_from(&self, first: usize) -> &'a Lanes {
@@ -218,6 +245,10 @@ impl<'a> View<'a> {
         }
         let lens = self.wide_lens()[..extent.wide_rows].iter();
         extent.wide_bytes = lens.map(|&len| u32::from(len & WIDE_LEN)).sum::<u32>() as usize;
+        if self.extent.literal_bytes > 0 {
+            let literals = self.literal_rows(scans).take_while(|(at, _)| *at < row);
+            extent.literal_bytes = literals.map(|(_, bytes)| bytes.len()).sum();
+        }
         extent
     }
 }

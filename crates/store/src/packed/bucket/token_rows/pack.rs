@@ -4,7 +4,7 @@
 //! then are the rows written.
 
 use super::rows::{Rows, record_cost};
-use super::split::{is_fit, spans_from};
+use super::split::{Limb, limbs_after};
 use super::{Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
 use crate::Tokens;
 use crate::packed::block::Block;
@@ -12,29 +12,30 @@ use crate::packed::bucket::run::Item;
 use crate::packed::lexicon::{Generation, Lexicon, Lookups, TokenId, UNKNOWN};
 use crate::packed::record::Record;
 
-/// A bucket that an unfit entry would cut shorter than this is better off as byte rows.
+/// A bucket that a long value would cut shorter than this is better off as byte rows.
 const FEWEST_ENTRIES: usize = 96;
-
-/// 1 in each of eight lanes of 16 bits.
-const ONES: u128 = u128::MAX / 0xffff;
-const _: () = assert!(MAX_DEPTH == 8 && crate::limits::MAX_GRAM_BYTES < 0x7fff);
 
 /// A row whose token has no id yet.
 struct Planned<'a> {
-    depth: usize,
-    token: &'a [u8],
+    depth: u8,
+    joiner_len: u8,
+    is_tail: bool,
+    literal: &'a [u8],
     record: Option<Record<'a>>,
 }
 
 /// A bucket of the first of these entries, and how many those are. Unless it takes them all and
-/// they are the last, it is cut where it just fills a size class. `None` if an entry that token
-/// rows cannot hold comes too soon.
+/// they are the last, it is cut where it just fills a size class. `None` if a value that token rows
+/// cannot hold comes too soon.
+///
+/// `id_for` is asked about each token that has no id.
 pub fn pack<'a>(
     lexicon: &mut Lexicon,
     generation: Generation,
     tokens: Tokens,
     items: impl ExactSizeIterator<Item = Item<'a>>,
     is_last: bool,
+    id_for: fn(&mut Lexicon, &[u8]) -> Option<TokenId>,
 ) -> Option<(Block, usize)> {
     let offered = items.len();
     let (planned, ids) = match tokens {
@@ -44,17 +45,17 @@ pub fn pack<'a>(
     };
     let (mut rows, mut taken) = (Rows::default(), 0);
     for (row, id) in planned.iter().zip(ids).take(MAX_ROWS) {
-        let Some(id) = Some(id)
-            .filter(|&id| id != UNKNOWN)
-            .or_else(|| lexicon.intern(row.token))
-        else {
-            // The vocabulary is full.
-            taken *= usize::from(taken >= FEWEST_ENTRIES);
-            break;
+        let id = match id {
+            _ if row.is_tail => None,
+            UNKNOWN => id_for(lexicon, &row.literal[row.joiner_len.into()..]),
+            id => Some(id),
         };
-        rows.push(row.depth, id, row.record);
+        match id {
+            Some(id) => rows.push(row.depth.into(), id, row.record),
+            None => rows.push_literal(row.depth.into(), row.literal, row.record),
+        }
         taken += usize::from(row.record.is_some());
-        if rows.extent.wide_bytes > MAX_BYTES {
+        if rows.extent.wide_bytes + rows.extent.literal_bytes > MAX_BYTES {
             break;
         }
     }
@@ -80,58 +81,63 @@ fn plan<'a>(
 ) -> Option<(Vec<Planned<'a>>, Vec<TokenId>)> {
     let mut planned = Vec::with_capacity(MAX_ROWS + MAX_DEPTH);
     let mut lookups = Lookups::with_capacity(MAX_ROWS + MAX_DEPTH);
-    // Where each token of the gram before ends, in 16 bits each. Those that it lacks end nowhere.
-    const NOWHERE: u128 = 0x7fff * ONES;
-    let mut ends = NOWHERE;
-    'entries: for (
-        entries,
-        Item {
-            gram,
-            shared,
-            record,
-        },
-    ) in items.enumerate()
-    {
-        // Tokens that lie within the shared bytes are the same in both grams. Only a word that
-        // ends just where the grams part may go on in this one.
-        let goes_on = tokens == Tokens::Words && gram.get(shared) != Some(&b' ');
-        let same_before = (shared + usize::from(!goes_on)) as u128;
-        // Ends ascend, and each that is not before that place keeps the top bit set on it here.
-        let differing = ((ends | ONES << 15) - same_before * ONES) & ONES << 15;
-        let mut depth = differing.trailing_zeros() as usize / 16;
-        let start = match depth {
-            0 => 0,
-            _ => usize::from((ends >> (16 * (depth - 1))) as u16) + tokens.joiner().len(),
-        };
-        let (mut spans, rows_before) = (spans_from(tokens, gram, start), planned.len());
-        loop {
-            let span = spans
-                .next()
-                .filter(|span| depth < MAX_DEPTH && is_fit(tokens, gram, span.clone()));
-            let Some(span) = span.filter(|_| record_cost(record).is_some()) else {
-                planned.truncate(rows_before);
-                if entries < FEWEST_ENTRIES {
-                    return None;
-                }
-                break 'entries;
-            };
-            let is_last = span.end == gram.len();
-            ends = ends & !(u128::MAX << (16 * depth))
-                | (NOWHERE << 16 | span.end as u128) << (16 * depth);
-            planned.push(Planned {
-                depth,
-                token: &gram[span.clone()],
-                record: is_last.then_some(record),
-            });
-            lookups.push(lexicon.vocabulary(), gram, span);
-            depth += 1;
-            if is_last {
-                break;
-            }
-        }
-        if planned.len() >= MAX_ROWS {
+    let mut parents = Parents::NONE;
+    for (entries, item) in items.enumerate() {
+        let Item { gram, record, .. } = item;
+        if record_cost(record).is_none() && entries < FEWEST_ENTRIES {
+            return None;
+        } else if record_cost(record).is_none() || planned.len() >= MAX_ROWS {
             break;
+        }
+        let (shared_rows, end) = parents.shared_with(tokens, item);
+        for (depth, limb) in (shared_rows..).zip(limbs_after(tokens, gram, shared_rows, end)) {
+            parents.set(depth, limb);
+            planned.push(Planned {
+                depth: depth as u8,
+                joiner_len: (limb.start - limb.from) as u8,
+                is_tail: limb.is_tail,
+                literal: limb.literal(gram),
+                record: (limb.end == gram.len()).then_some(record),
+            });
+            lookups.push(lexicon.vocabulary(), gram, limb.token());
         }
     }
     Some((planned, lookups.finish()))
+}
+
+/// The rows of the last gram that can have children: where each of them ends in that gram.
+///
+/// The ends are eight lanes of 16 bits in one integer, so that one subtraction compares them all.
+/// After `of the sea` the lanes hold 2, 6, 10, and [`Self::NO_ROW`] in the rest.
+struct Parents(u128);
+
+impl Parents {
+    const EACH_LANE: u128 = u128::MAX / 0xffff;
+    const TOP_BITS: u128 = Self::EACH_LANE << 15;
+    const NO_ROW: usize = 0x7fff;
+    const NONE: Self = Self(Self::NO_ROW as u128 * Self::EACH_LANE);
+
+    /// How many of the rows the next gram has too, and where those end.
+    #[inline(always)]
+    fn shared_with(&self, tokens: Tokens, next: Item) -> (usize, usize) {
+        const { assert!(MAX_DEPTH == 8 && crate::limits::MAX_GRAM_BYTES < Self::NO_ROW) };
+        // `of the` and `of them` share six bytes, but not the word that ends there.
+        let goes_on = tokens == Tokens::Words && next.gram.get(next.shared) > Some(&b' ');
+        let limit = (next.shared + usize::from(!goes_on)) as u128;
+        // With its top bit set first, a lane keeps that bit unless its end is below the limit.
+        let unshared = ((self.0 | Self::TOP_BITS) - limit * Self::EACH_LANE) & Self::TOP_BITS;
+        match unshared.trailing_zeros() as usize / 16 {
+            0 => (0, 0),
+            rows => (rows, usize::from((self.0 >> (16 * (rows - 1))) as u16)),
+        }
+    }
+
+    /// Makes `limb` the last row.
+    #[inline(always)]
+    fn set(&mut self, depth: usize, limb: Limb) {
+        let is_leaf = limb.is_tail || depth + 1 == MAX_DEPTH;
+        let end = if is_leaf { Self::NO_ROW } else { limb.end };
+        let above = self.0 & !(u128::MAX << (16 * depth));
+        self.0 = above | (Self::NONE.0 << 16 | end as u128) << (16 * depth);
+    }
 }

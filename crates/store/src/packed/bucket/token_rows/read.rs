@@ -15,17 +15,19 @@ use crate::packed::record::{NEVER, Record};
 const CUT_LEEWAY: usize = 16;
 
 /// One row, put together from its columns.
-#[derive(Clone, Copy)]
-pub(super) struct TokenRow<'a> {
+#[derive(Clone, Copy, Default)]
+pub struct TokenRow<'a> {
     pub depth: usize,
     pub id: TokenId,
+    /// If there are these bytes, the id means nothing.
+    pub literal: Option<&'a [u8]>,
     pub record: Option<Record<'a>>,
 }
 
 #[inline(always)]
-pub(super) fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
+pub fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
     let view = View::of(bucket);
-    let (highs, smalls) = (view.highs(), view.smalls());
+    let (highs, smalls, mut literals) = (view.highs(), view.smalls(), view.literals());
     let (mut high, mut small) = (0, 0);
     let mut wide_records = wide_records(view);
     let rows = view.heads[..view.extent.rows].iter().zip(view.lows());
@@ -46,6 +48,7 @@ pub(super) fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
             TokenRow {
                 depth: head::depth_of(head),
                 id,
+                literal: head::literal_len(id).and_then(|len| literals.split_off(..len)),
                 record,
             }
         },
@@ -67,6 +70,8 @@ struct Trail<'a> {
     vocabulary: &'a Vocabulary,
     tokens: Tokens,
     ids: [TokenId; MAX_DEPTH],
+    /// Those of the rows that are literal. The others' places are out of date.
+    literals: [&'a [u8]; MAX_DEPTH],
     len: usize,
     /// How many of the ids the gram in the buffer starts with.
     spelled: usize,
@@ -81,6 +86,7 @@ impl<'a> Trail<'a> {
             vocabulary,
             tokens: tokens_of(bucket),
             ids: [0; MAX_DEPTH],
+            literals: [&[]; MAX_DEPTH],
             len: 0,
             spelled: 0,
             lens: [0; MAX_DEPTH + 1],
@@ -88,11 +94,19 @@ impl<'a> Trail<'a> {
     }
 
     #[inline(always)]
-    fn go_to(&mut self, row: &TokenRow) {
+    fn go_to(&mut self, row: &TokenRow<'a>) {
         debug_assert!(row.depth <= self.len, "a row's parent comes before it");
         self.ids[row.depth] = row.id;
+        if let Some(bytes) = row.literal {
+            self.literals[row.depth] = bytes;
+        }
         self.len = row.depth + 1;
         self.spelled = self.spelled.min(row.depth);
+    }
+
+    #[inline(always)]
+    fn literal(&self, depth: usize) -> Option<&'a [u8]> {
+        head::literal_len(self.ids[depth]).map(|_| self.literals[depth])
     }
 
     /// `gram` must be as the last call left it.
@@ -100,10 +114,14 @@ impl<'a> Trail<'a> {
     fn spell(&mut self, gram: &mut Vec<u8>) {
         gram.truncate(self.lens[self.spelled]);
         for depth in self.spelled..self.len {
-            if self.tokens == Tokens::Words && depth > 0 {
-                gram.push(b' ');
+            if let Some(bytes) = self.literal(depth) {
+                gram.extend_from_slice(bytes);
+            } else {
+                if self.tokens == Tokens::Words && depth > 0 {
+                    gram.push(b' ');
+                }
+                self.vocabulary.spell(self.ids[depth], gram);
             }
-            self.vocabulary.spell(self.ids[depth], gram);
             self.lens[depth + 1] = gram.len();
         }
         self.spelled = self.len;
@@ -136,23 +154,25 @@ pub fn for_each_id(bucket: &[u8], mut each: impl FnMut(TokenId)) {
     let view = View::of(bucket);
     let mut highs = view.highs();
     for (&head, &low) in view.heads[..view.extent.rows].iter().zip(view.lows()) {
-        each(head::id_of(head, low, array_at(highs, 0)));
+        let id = head::id_of(head, low, array_at(highs, 0));
+        if head::literal_len(id).is_none() {
+            each(id);
+        }
         highs = &highs[head::highs_len(head)..];
     }
 }
 
-/// Hands over each entry's record with its number of tokens, until `each` fails.
-#[inline(always)]
-pub fn try_each_entry<E>(
-    bucket: &[u8],
-    mut each: impl FnMut(usize, Record) -> Result<(), E>,
-) -> Result<(), E> {
-    for row in all_rows(bucket) {
-        if let Some(record) = row.record {
-            each(row.depth + 1, record)?;
-        }
-    }
-    Ok(())
+pub fn columns_if_all_have_ids(bucket: &[u8]) -> Option<[&[u8]; 6]> {
+    let View {
+        extent,
+        heads: mut rest,
+    } = View::of(bucket);
+    let [columns @ .., literals] = extent
+        .columns()
+        .map(|len| rest.split_off(..len).unwrap_or_default());
+    // A literal of no bytes can only be the first row.
+    let starts_with_id = all_rows(bucket).next()?.literal.is_none();
+    (starts_with_id && literals.is_empty()).then_some(columns)
 }
 
 pub fn for_each_record(bucket: &[u8], mut each: impl FnMut(Record)) {
@@ -181,7 +201,7 @@ pub fn cut_in_two(bucket: &[u8], vocabulary: &Vocabulary) -> Option<[(Vec<u8>, B
     let mut rest = all_rows(bucket);
     for row in rest.by_ref().take(cut) {
         trail.go_to(&row);
-        rows.push(row.depth, row.id, row.record);
+        rows.push_row(row);
     }
     trail.spell(&mut gram);
     let lower = (gram.clone(), rows.to_block(bucket[0]));
@@ -193,9 +213,16 @@ pub fn cut_in_two(bucket: &[u8], vocabulary: &Vocabulary) -> Option<[(Vec<u8>, B
     })?;
     trail.spell(&mut gram);
     rows.extent = Default::default();
-    (0..first.depth).for_each(|depth| rows.push(depth, trail.ids[depth], None));
+    for depth in 0..first.depth {
+        rows.push_row(TokenRow {
+            depth,
+            id: trail.ids[depth],
+            literal: trail.literal(depth),
+            record: None,
+        });
+    }
     for row in [first].into_iter().chain(rest) {
-        rows.push(row.depth, row.id, row.record);
+        rows.push_row(row);
     }
     Some([lower, (gram, rows.to_block(bucket[0]))])
 }
@@ -210,7 +237,7 @@ pub fn audit(bucket: &[u8]) {
             Some(last) if last.record.is_none() => assert_eq!(row.depth, last.depth + 1),
             Some(last) => assert!(row.depth <= last.depth + 1),
         }
-        again.push(row.depth, row.id, row.record);
+        again.push_row(row);
         last = Some(row);
     }
     assert!(last.is_none_or(|last| last.record.is_some()));

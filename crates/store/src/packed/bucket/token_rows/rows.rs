@@ -1,13 +1,17 @@
 //! Writing token rows one after another.
 
 use super::head::{self, HAS_DEADLINE, MAX_WIDE_BYTES, ONE, SMALL, WIDE};
+use super::read::TokenRow;
 use super::{COLUMNS, Extent, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
+use crate::bytes::array_at;
 use crate::packed::block::Block;
 use crate::packed::lexicon::TokenId;
 use crate::packed::record::{DEADLINE_BYTES, NEVER, Record};
 
 /// About what a row takes without its value, in sixteenths of a byte.
 pub const ROW_COST: usize = 38;
+/// What a literal row takes without its bytes and its value.
+pub const LITERAL_ROW_COST: usize = 64;
 
 /// What a record adds to its row, in sixteenths of a byte. `None` if it is too long for one.
 #[inline(always)]
@@ -30,6 +34,7 @@ pub struct Writer<const ROWS: usize, const WIDE_BYTES: usize> {
     smalls: [u8; ROWS],
     wide_lens: [u8; ROWS],
     wides: [u8; WIDE_BYTES],
+    literals: Vec<u8>,
 }
 
 /// Room for the rows of one gram.
@@ -48,6 +53,7 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Default for Writer<ROWS, WIDE_B
             smalls: [0; ROWS],
             wide_lens: [0; ROWS],
             wides: [0; WIDE_BYTES],
+            literals: Vec::new(),
         }
     }
 }
@@ -55,7 +61,7 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Default for Writer<ROWS, WIDE_B
 impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
     /// Appends a row. Its record must have a [`record_cost`].
     #[inline(always)]
-    pub(super) fn push(&mut self, depth: usize, id: TokenId, record: Option<Record>) {
+    pub fn push(&mut self, depth: usize, id: TokenId, record: Option<Record>) {
         let (extent, value) = (&mut self.extent, head::value_bits(record));
         let head = head::depth_bits(depth) | value | head::class_of(id);
         let [low, highs @ .., _] = id.to_le_bytes();
@@ -73,6 +79,23 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
                 extent.smalls += usize::from(value == SMALL);
             }
             None => {}
+        }
+    }
+
+    /// Appends a row that has these bytes in place of an id.
+    pub(super) fn push_literal(&mut self, depth: usize, bytes: &[u8], record: Option<Record>) {
+        self.literals.truncate(self.extent.literal_bytes);
+        self.literals.extend_from_slice(bytes);
+        self.extent.literal_bytes += bytes.len();
+        self.push(depth, head::LITERAL + bytes.len() as TokenId, record);
+    }
+
+    /// Appends a row of another bucket.
+    #[inline(always)]
+    pub(super) fn push_row(&mut self, row: TokenRow) {
+        match row.literal {
+            Some(bytes) => self.push_literal(row.depth, bytes, row.record),
+            None => self.push(row.depth, row.id, row.record),
         }
     }
 
@@ -101,10 +124,11 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
             &self.smalls[..extent.smalls],
             &self.wide_lens[..extent.wide_rows],
             &self.wides[..extent.wide_bytes],
+            &self.literals[..extent.literal_bytes],
         ]
     }
 
-    pub(super) fn to_block(&self, first_byte: u8) -> Block {
+    pub(in crate::packed::bucket) fn to_block(&self, first_byte: u8) -> Block {
         let header = self.extent.header(first_byte);
         let parts = [&header[..]].into_iter().chain(self.columns());
         Block::joined(self.extent.least_len(), parts)
@@ -116,6 +140,9 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
         extent.rows -= 1;
         let head = self.heads[extent.rows];
         extent.highs -= head::highs_len(head);
+        let highs = array_at(self.highs.as_flattened(), extent.highs);
+        let id = head::id_of(head, self.lows[extent.rows], highs);
+        extent.literal_bytes -= head::literal_len(id).unwrap_or(0);
         extent.smalls -= usize::from(head & head::VALUE == SMALL);
         if head & head::VALUE == WIDE {
             extent.wide_rows -= 1;

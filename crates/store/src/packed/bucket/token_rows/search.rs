@@ -1,15 +1,16 @@
-//! Finding a gram among token rows, by its ids alone.
+//! Finding a gram among token rows, by its ids.
 //!
 //! The row of a gram's next token is the first of that depth and id after the row of the token
 //! before, unless a shallower row comes first. So a search moves through the rows once, from first
 //! to last, and compares 64 at a time.
 
 use super::head::{self, CLASS, DEPTH, Highs, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE, WIDE};
-use super::{MAX_DEPTH, View, first_lanes, lanes};
-use crate::bytes::array_at;
+use super::{MAX_DEPTH, View, first_lanes, lanes, tokens_of};
+use crate::Tokens;
+use crate::bytes::{array_at, end_of_word};
 use crate::packed::lexicon::{TokenId, UNKNOWN};
 use crate::packed::record::{NEVER, Record};
-use crate::packed::vector::{Job, LANES, Scans, dispatch};
+use crate::packed::vector::{Kernel, LANES, Scans, dispatch};
 
 /// How far a search came.
 #[derive(Clone, Copy)]
@@ -25,24 +26,41 @@ pub struct Spot {
 }
 
 #[inline(always)]
-pub fn search(bucket: &[u8], ids: &[TokenId]) -> Spot {
-    struct Search<'a>(&'a [u8], &'a [TokenId]);
-    impl Job for Search<'_> {
+pub fn search(bucket: &[u8], gram: &[u8], ids: &[TokenId]) -> Spot {
+    struct Search<'a>(&'a [u8], &'a [u8], &'a [TokenId]);
+    impl Kernel for Search<'_> {
         type Output = Spot;
 
         #[inline(always)]
         fn run(self, scans: impl Scans) -> Spot {
-            View::of(self.0).follow(scans, self.1, |_, _| {})
+            follow(scans, (self.0, self.1, self.2), |_, _| {})
         }
     }
-    dispatch(Search(bucket, ids))
+    dispatch(Search(bucket, gram, ids))
+}
+
+/// Finds the row of one token after another, and tells `reached` its depth and number.
+#[inline(always)]
+pub(super) fn follow(
+    scans: impl Scans,
+    (bucket, gram, ids): (&[u8], &[u8], &[TokenId]),
+    mut reached: impl FnMut(usize, usize),
+) -> Spot {
+    let view = View::of(bucket);
+    let spot = view.follow_from(scans, ids, (0, 0), &mut reached);
+    // The header does not show the one literal that has no bytes: an empty start of a gram.
+    let may_be_literal = view.extent.literal_bytes > 0 || gram.first() <= Some(&b' ');
+    if spot.is_whole || view.extent.rows == 0 || !may_be_literal {
+        return spot;
+    }
+    view.follow_literals(scans, (bucket, gram, ids), spot, reached)
 }
 
 /// The record that a search found, if it found one.
 #[inline(always)]
 pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
     struct Read<'a>(&'a [u8], usize);
-    impl<'a> Job for Read<'a> {
+    impl<'a> Kernel for Read<'a> {
         type Output = Option<Record<'a>>;
 
         #[inline(always)]
@@ -66,31 +84,36 @@ pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
 #[inline(always)]
 pub fn get_prefixes<'a>(
     bucket: &'a [u8],
-    ids: &[TokenId],
+    gram: (&[u8], &[TokenId]),
     least: usize,
     records: &mut [Option<Record<'a>>],
 ) {
-    struct Prefixes<'a, 'b>(&'a [u8], &'b [TokenId], usize, &'b mut [Option<Record<'a>>]);
-    impl Job for Prefixes<'_, '_> {
+    struct Prefixes<'a, 'b>(
+        &'a [u8],
+        (&'b [u8], &'b [TokenId]),
+        usize,
+        &'b mut [Option<Record<'a>>],
+    );
+    impl Kernel for Prefixes<'_, '_> {
         type Output = ();
 
         #[inline(always)]
         fn run(self, scans: impl Scans) {
-            let Self(bucket, ids, least, records) = self;
+            let Self(bucket, (gram, ids), least, records) = self;
             let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
-            let spot = view.follow(scans, ids, |depth, row| rows[depth] = row);
+            let spot = follow(scans, (bucket, gram, ids), |depth, row| rows[depth] = row);
             for depth in least..spot.matched {
                 records[depth] = view.record_at(scans, rows[depth]);
             }
         }
     }
-    dispatch(Prefixes(bucket, ids, least, records));
+    dispatch(Prefixes(bucket, gram, least, records));
 }
 
-/// False only if no row has this depth and id.
-pub fn may_have(bucket: &[u8], depth: usize, id: TokenId) -> bool {
+/// False only if no gram has this token, whose id that is, at this depth.
+pub fn may_have(bucket: &[u8], depth: usize, token: &[u8], id: TokenId) -> bool {
     struct Any<'a>(View<'a>, usize, TokenId);
-    impl Job for Any<'_> {
+    impl Kernel for Any<'_> {
         type Output = bool;
 
         #[inline(always)]
@@ -104,21 +127,31 @@ pub fn may_have(bucket: &[u8], depth: usize, id: TokenId) -> bool {
             candidates != 0
         }
     }
-    depth < MAX_DEPTH && id != UNKNOWN && dispatch(Any(View::of(bucket), depth, id))
+    let view = View::of(bucket);
+    let literals = &view.literals()[..view.extent.literal_bytes];
+    // A word with a control byte starts in one row, and ends in a tail.
+    let is_split =
+        |token| tokens_of(bucket) == Tokens::Words && end_of_word(token, 0) < token.len();
+    token.is_empty()
+        || !literals.is_empty()
+            && (is_split(token) || memchr::memmem::find(literals, token).is_some())
+        || depth < MAX_DEPTH && id != UNKNOWN && dispatch(Any(view, depth, id))
 }
 
 impl<'a> View<'a> {
-    /// Finds the row of one token after another, and tells `reached` its depth and number.
+    /// As [`follow`], by ids alone, after the first `matched` tokens, whose last row is just before
+    /// `next_row`.
     #[inline(always)]
-    pub(super) fn follow(
+    pub(super) fn follow_from(
         &self,
         scans: impl Scans,
         ids: &[TokenId],
-        mut reached: impl FnMut(usize, usize),
+        (matched, next_row): (usize, usize),
+        reached: &mut impl FnMut(usize, usize),
     ) -> Spot {
         let mut spot = Spot {
-            matched: 0,
-            next_row: 0,
+            matched,
+            next_row,
             is_whole: false,
             smalls_before: 0,
         };
@@ -127,11 +160,15 @@ impl<'a> View<'a> {
         }
         // The 64 rows in view start at `first`, their highs at `first_high`, and their smalls at
         // `first_small`.
-        let (mut first, mut first_high, mut first_small) = (0, 0, 0);
-        let mut highs = Highs::of(scans, self.heads_from(0));
-        let mut ahead = first_lanes(self.extent.rows);
-        for (depth, &id) in ids.iter().enumerate() {
-            if id == UNKNOWN || depth == MAX_DEPTH {
+        let mut first = next_row.saturating_sub(1) / LANES * LANES;
+        let (mut first_high, mut first_small) = (0, self.smalls_before(scans, first));
+        for earlier in (0..first).step_by(LANES) {
+            first_high += Highs::of(scans, self.heads_from(earlier)).bytes_in(!0);
+        }
+        let mut highs = Highs::of(scans, self.heads_from(first));
+        let mut ahead = first_lanes(self.extent.rows - first) & !first_lanes(next_row - first);
+        for (depth, &id) in ids.iter().enumerate().skip(matched) {
+            if id == UNKNOWN {
                 return spot;
             }
             'find: loop {
@@ -141,8 +178,7 @@ impl<'a> View<'a> {
                 while candidates != 0 {
                     let lane = candidates.trailing_zeros() as usize;
                     let high = first_high + highs.bytes_in((1 << lane) - 1);
-                    let highs = array_at(self.highs(), high);
-                    if head::id_of(head::class_of(id), id as u8, highs) == id {
+                    if head::has_highs_of(id, array_at(self.highs(), high)) {
                         ahead &= !1 << lane;
                         (spot.matched, spot.next_row) = (depth + 1, first + lane + 1);
                         reached(depth, first + lane);
@@ -161,7 +197,7 @@ impl<'a> View<'a> {
                 ahead = first_lanes(self.extent.rows - first);
             }
         }
-        spot.is_whole = spot.matched > 0;
+        spot.is_whole = true;
         let before = first_lanes(spot.next_row.saturating_sub(first + 1));
         let smalls = head::with_small_value(scans, self.heads_from(first)) & before;
         spot.smalls_before = first_small + smalls.count_ones() as usize;

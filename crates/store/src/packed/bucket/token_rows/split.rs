@@ -1,29 +1,111 @@
 //! Splitting a gram into the tokens of its rows.
 //!
-//! The order of the rows is the byte order of their grams only if no other gram can sort between a
-//! gram and its children. Among characters none can, since no character starts with another. Among
-//! words, one that goes on with a byte below the space would: `a`, `a\t` and `a b` sort like that.
-//! So token rows refuse control bytes in words, and a character that is cut short. They also refuse
-//! the empty gram, which has no token.
+//! Rows are in the byte order of their grams only if no other gram can sort between a gram and its
+//! children. Among characters none can, since no character starts with another. Among words, `a\t`
+//! sorts between `a` and `a b`, so a control byte ends a word as a space does.
+//!
+//! What cannot be split any further is a *tail*: one last limb that holds all the rest of the gram.
+//!
+//! | gram | tokens | tail | because |
+//! |---|---|---|---|
+//! | `a b c d e f g h i` | `a` to `g` | ` h i` | a row is at most 8 deep |
+//! | `a\tb c` | `a` | `\tb c` | a control byte is no joiner |
+//! | `水\xe7` | `水` | `\xe7` | the character is cut short |
+//! | the empty gram | no character | no bytes | it needs a row |
 
 use std::ops::{Deref, Range};
 
 use super::MAX_DEPTH;
 use crate::Tokens;
-use crate::bytes::{first_space, has_control_byte};
-use crate::packed::lexicon::{Lookups, MAX_TOKEN_BYTES, TokenId, UNKNOWN, Vocabulary};
+use crate::bytes::end_of_word;
+use crate::packed::lexicon::{Lookups, TokenId, UNKNOWN, Vocabulary};
 use crate::tokens::char_len;
 
-/// The ids of a gram's tokens. A last [`UNKNOWN`] may stand for tokens that no row could hold.
+/// What one row adds to its parent's gram.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limb {
+    /// Where the parent's gram ends.
+    pub from: usize,
+    /// Where the token starts: after its joiner, if it has one.
+    pub start: usize,
+    pub end: usize,
+    pub is_tail: bool,
+}
+
+impl Limb {
+    #[inline(always)]
+    pub fn token(self) -> Range<usize> {
+        self.start..self.end
+    }
+
+    /// The token with its joiner, as a literal row holds it.
+    #[inline(always)]
+    pub fn literal(self, gram: &[u8]) -> &[u8] {
+        &gram[self.from..self.end]
+    }
+}
+
+/// The limbs of a gram: at least one, and at most [`MAX_DEPTH`].
+#[inline(always)]
+pub fn limbs(tokens: Tokens, gram: &[u8]) -> Limbs<'_> {
+    limbs_after(tokens, gram, 0, 0)
+}
+
+/// The same, after the first `depth` limbs, which end at `end`.
+#[inline(always)]
+pub fn limbs_after(tokens: Tokens, gram: &[u8], depth: usize, end: usize) -> Limbs<'_> {
+    Limbs {
+        tokens,
+        gram,
+        depth,
+        end,
+    }
+}
+
+pub struct Limbs<'a> {
+    tokens: Tokens,
+    gram: &'a [u8],
+    depth: usize,
+    end: usize,
+}
+
+impl Iterator for Limbs<'_> {
+    type Item = Limb;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Limb> {
+        const NOWHERE: usize = usize::MAX;
+        let (gram, from) = (self.gram, self.end);
+        let (start, end) = match (gram.get(from), self.tokens) {
+            (None, _) if self.depth > 0 => return None,
+            (None, Tokens::Chars) => (from, NOWHERE),
+            (Some(&lead), Tokens::Chars) => (from, from + char_len(lead)),
+            // A space at either end, or after another, stands beside an empty word.
+            (_, Tokens::Words) if self.depth == 0 => (0, end_of_word(gram, 0)),
+            (Some(b' '), Tokens::Words) => (from + 1, end_of_word(gram, from + 1)),
+            (_, Tokens::Words) => (from, NOWHERE),
+        };
+        self.depth += 1;
+        let is_tail = end > gram.len() || (self.depth == MAX_DEPTH && end < gram.len());
+        self.end = if is_tail { gram.len() } else { end };
+        Some(Limb {
+            from,
+            start,
+            end: self.end,
+            is_tail,
+        })
+    }
+}
+
+/// The id of each limb of a gram. That of a tail is [`UNKNOWN`].
 #[derive(Clone, Copy, Default)]
 pub struct TokenIds {
     ids: [TokenId; MAX_DEPTH + 1],
     /// How many tokens were looked up.
     len: u8,
-    has_unfit_rest: bool,
-    /// The first byte of the bucket that they were looked up for, which names its tokens and its
-    /// lexicon.
-    pub first_byte: Option<u8>,
+    has_tail: bool,
+    /// The coding of the bucket that they were looked up for.
+    pub coding: Option<u8>,
 }
 
 impl Deref for TokenIds {
@@ -31,7 +113,7 @@ impl Deref for TokenIds {
 
     #[inline(always)]
     fn deref(&self) -> &[TokenId] {
-        &self.ids[..usize::from(self.len) + usize::from(self.has_unfit_rest)]
+        &self.ids[..usize::from(self.len) + usize::from(self.has_tail)]
     }
 }
 
@@ -88,65 +170,15 @@ impl TokenIds {
         mut id_of: impl FnMut(Range<usize>) -> TokenId,
     ) {
         let mut len = 0;
-        self.has_unfit_rest = false;
-        for span in spans(tokens, gram) {
-            if len == MAX_DEPTH || span.end > gram.len() {
-                (self.ids[len], self.has_unfit_rest) = (UNKNOWN, true);
+        self.has_tail = false;
+        for limb in limbs(tokens, gram) {
+            if limb.is_tail {
+                (self.ids[len], self.has_tail) = (UNKNOWN, true);
                 break;
             }
-            self.ids[len] = id_of(span);
+            self.ids[len] = id_of(limb.token());
             len += 1;
         }
         self.len = len as u8;
-    }
-}
-
-/// Where each token of a gram is. A character that is cut short ends past the gram.
-#[inline(always)]
-pub fn spans(tokens: Tokens, gram: &[u8]) -> Spans<'_> {
-    spans_from(tokens, gram, 0)
-}
-
-/// The same from `start`, where a token starts.
-#[inline(always)]
-pub fn spans_from(tokens: Tokens, gram: &[u8], start: usize) -> Spans<'_> {
-    Spans {
-        tokens,
-        gram,
-        start,
-    }
-}
-
-pub struct Spans<'a> {
-    tokens: Tokens,
-    gram: &'a [u8],
-    start: usize,
-}
-
-impl Iterator for Spans<'_> {
-    type Item = Range<usize>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Range<usize>> {
-        let (gram, start) = (self.gram, self.start);
-        let end = match self.tokens {
-            Tokens::Chars => start + char_len(*gram.get(start)?),
-            // A space at either end, or after another, stands beside an empty word.
-            Tokens::Words if start <= gram.len() => first_space(gram, start),
-            Tokens::Words => return None,
-        };
-        self.start = end + self.tokens.joiner().len();
-        Some(start..end)
-    }
-}
-
-/// Whether token rows can hold the token at `span`.
-#[inline(always)]
-pub fn is_fit(tokens: Tokens, gram: &[u8], span: Range<usize>) -> bool {
-    match tokens {
-        Tokens::Chars => span.end <= gram.len(),
-        Tokens::Words => {
-            !gram.is_empty() && span.len() <= MAX_TOKEN_BYTES && !has_control_byte(gram, span)
-        }
     }
 }

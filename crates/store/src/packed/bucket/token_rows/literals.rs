@@ -1,0 +1,104 @@
+//! Literal rows, which hold bytes in place of an id: a token that has no id, or a gram's tail.
+//!
+//! Their bytes stand in the last column, each with the joiner before it, and their rows give only
+//! the length. Most buckets have none, which the header shows, and a search then never comes here.
+
+use super::head::{self, Highs};
+use super::split::limbs;
+use super::{Spot, View, first_lanes, tokens_of};
+use crate::packed::lexicon::TokenId;
+use crate::packed::vector::{LANES, RowMask, Scans};
+
+/// A bucket's literal rows in order, each with its number and its bytes.
+pub(super) struct Literals<'a, S> {
+    scans: S,
+    view: View<'a>,
+    bytes: &'a [u8],
+    /// The 64 rows in view start here, and their highs at `first_high`.
+    first: usize,
+    first_high: usize,
+    highs: Highs,
+    /// Those of them that may be literal, and have not been looked at.
+    ahead: RowMask,
+}
+
+impl<'a, S: Scans> Iterator for Literals<'a, S> {
+    type Item = (usize, &'a [u8]);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.bytes.is_empty() || self.ahead != 0 {
+            if self.ahead == 0 {
+                self.first += LANES;
+                self.first_high += self.highs.bytes_in(!0);
+                self.look();
+                continue;
+            }
+            let lane = self.ahead.trailing_zeros() as usize;
+            self.ahead &= self.ahead - 1;
+            let high = self.first_high + self.highs.bytes_in(first_lanes(lane));
+            if let Some(len) = head::literal_len(self.view.id_at(self.first + lane, high)) {
+                return Some((self.first + lane, self.bytes.split_off(..len)?));
+            }
+        }
+        None
+    }
+}
+
+impl<S: Scans> Literals<'_, S> {
+    #[inline(always)]
+    fn look(&mut self) {
+        self.highs = Highs::of(self.scans, self.view.heads_from(self.first));
+        self.ahead = self.highs.with_two() & first_lanes(self.view.extent.rows - self.first);
+    }
+}
+
+impl<'a> View<'a> {
+    /// The bucket must have a row.
+    #[inline(always)]
+    pub(super) fn literal_rows<S: Scans>(&self, scans: S) -> Literals<'a, S> {
+        let mut literals = Literals {
+            scans,
+            view: *self,
+            bytes: &self.literals()[..self.extent.literal_bytes],
+            first: 0,
+            first_high: 0,
+            highs: Highs::default(),
+            ahead: 0,
+        };
+        literals.look();
+        literals
+    }
+
+    /// Takes a search further that has found no row by the next id. The token may have come before
+    /// it had its id, so even one that has an id can be in a literal row.
+    #[inline(always)]
+    pub(super) fn follow_literals(
+        &self,
+        scans: impl Scans,
+        (bucket, gram, ids): (&[u8], &[u8], &[TokenId]),
+        mut spot: Spot,
+        mut reached: impl FnMut(usize, usize),
+    ) -> Spot {
+        let mut literals = self.literal_rows(scans);
+        for (depth, limb) in limbs(tokens_of(bucket), gram).enumerate() {
+            if depth < spot.matched {
+                continue;
+            }
+            let found = literals.find(|&(row, bytes)| {
+                row >= spot.next_row
+                    && head::depth_of(self.heads[row]) == depth
+                    && bytes == limb.literal(gram)
+            });
+            let is_sibling = |&(row, _): &(usize, _)| {
+                (self.heads[spot.next_row..row].iter()).all(|&head| head::depth_of(head) >= depth)
+            };
+            let Some((row, _)) = found.filter(is_sibling) else {
+                break;
+            };
+            reached(depth, row);
+            spot = self.follow_from(scans, ids, (depth + 1, row + 1), &mut reached);
+        }
+        spot
+    }
+}

@@ -1,0 +1,84 @@
+//! Packing some neighbouring buckets anew, as tightly as a load would.
+
+use crate::packed::bucket::{Bucket, Packing, Run};
+use crate::packed::tree::editor::Editor;
+use crate::packed::tree::node::Child;
+use crate::packed::tree::path::Path;
+
+/// A step packs about this many rows together. Only its last bucket is left with room to spare.
+const ROWS_PER_STEP: usize = 3072;
+/// With long grams it takes fewer: only until they are this many bytes when spelled out.
+const BYTES_PER_STEP: usize = 192 << 10;
+
+impl Editor<'_> {
+    /// Repacks the buckets from that of `from` on, if they need it. Returns the gram to go on from.
+    pub(super) fn repack_some(&mut self, from: &[u8], has_new_lexicon: bool) -> Option<Vec<u8>> {
+        let (path, _) = self.root.locate(from);
+        let (lexicons, mut buckets) = (
+            &self.ledger.lexicons,
+            one_step_of(self.root.siblings_from(&path)),
+        );
+        let is_needed = match has_new_lexicon {
+            true => buckets
+                .iter()
+                .any(|bucket| bucket.generation() != lexicons.current),
+            false => {
+                buckets.iter().any(|bucket| bucket.room().waste > 0)
+                    && !self.is_mostly_shared(&path, &buckets)
+            }
+        };
+        let mut run = Run::default();
+        if is_needed {
+            run = Run::with_capacity(buckets.iter().map(|bucket| bucket.rows()).sum());
+            let taken = buckets.iter().take_while(|bucket| {
+                let has_room = run.bytes() < BYTES_PER_STEP;
+                has_room
+                    .then(|| bucket.unpack(lexicons, &mut run))
+                    .is_some()
+            });
+            let taken = taken.count();
+            buckets.truncate(taken);
+        }
+        let count = buckets.len();
+        let next = self.root.separator_after(&path.sibling(count - 1));
+        let next = next.map(|(node, index)| node.separators.get(index));
+        if is_needed {
+            let packing = if has_new_lexicon {
+                Packing::Renewed
+            } else {
+                Packing::OldEntries
+            };
+            let mut pieces = self.pack(&run, packing);
+            // Thin buckets can run on past their node. What this step has made of them is then still
+            // waste, which the next compaction merges further.
+            let has_merged = pieces.len() < count;
+            for piece in &mut pieces {
+                piece
+                    .bucket
+                    .set_compacted(!(has_merged && piece.bucket.is_underfull()));
+            }
+            self.replace_buckets(&path, count, pieces);
+        }
+        next
+    }
+
+    /// Whether a copy of the table would keep the old buckets alive beside the new.
+    fn is_mostly_shared(&self, first: &Path, buckets: &[&Bucket]) -> bool {
+        let shared =
+            (0..buckets.len()).filter(|&index| self.root.is_shared_at(&first.sibling(index)));
+        2 * shared.count() > buckets.len()
+    }
+}
+
+/// The first buckets among some siblings, whose rows are shared evenly among the steps.
+fn one_step_of(siblings: &[Child]) -> Vec<&Bucket> {
+    let buckets = siblings.iter().map(Child::bucket);
+    let all_rows: usize = buckets.clone().map(Bucket::rows).sum();
+    let mut rows_left = (all_rows / all_rows.div_ceil(ROWS_PER_STEP).max(1)) as isize;
+    let is_in_step = |bucket: &&Bucket| {
+        let is_in_step = rows_left >= 0;
+        rows_left -= bucket.rows() as isize;
+        is_in_step
+    };
+    buckets.take_while(is_in_step).collect()
+}

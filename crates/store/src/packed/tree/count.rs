@@ -1,0 +1,72 @@
+//! Counting the grams of running text, all those that start at one token in one step. [`super::stretch`]
+//! says why that works.
+
+use super::change::Outcome;
+use super::editor::{Change, Editor, Moved};
+use super::path::{GROUP, Path};
+use super::stretch::{Stretch, TextIds, gram_of, grams_of, orders_elsewhere, refresh};
+use crate::language::Texts;
+use crate::packed::bucket::{Format, TokenIds};
+use crate::packed::record::{NEVER, Record, count_of, write_value};
+use crate::{Tokens, Value};
+
+impl Editor<'_> {
+    /// Adds 1 to every gram of the texts up to `max_order`, as often as it occurs. The texts must
+    /// have been split into these tokens, and no count may overflow.
+    pub fn count_text(&mut self, texts: &Texts, tokens: Tokens, max_order: usize) {
+        let mut ids = TextIds::new(texts, tokens, &self.ledger.lexicons);
+        let longest = |first| (first, texts.longest_from(first, max_order));
+        // For each token, the longest of the grams that start there and are still to be counted.
+        let mut left: Vec<Stretch> = (0..texts.len()).map(longest).collect();
+        while !left.is_empty() {
+            for group in left.chunks_mut(GROUP) {
+                let grams = &grams_of(texts, group)[..group.len()];
+                let (paths, buckets) = self.root.locate_group(grams);
+                (buckets[..grams.len()].iter()).for_each(|bucket| bucket.prefetch());
+                self.edit_group(grams, paths, |editor, lane, path| {
+                    editor.count_some(path, texts, &mut ids, &mut group[lane])
+                });
+            }
+            left.retain(|&(_, order)| order > 0);
+        }
+    }
+
+    /// Counts a gram in the bucket at `path`, with as many of its prefixes as can be counted along
+    /// with it. Then shortens it to the longest prefix that is left.
+    #[inline(always)]
+    fn count_some(
+        &mut self,
+        path: &Path,
+        texts: &Texts,
+        ids: &mut TextIds,
+        stretch: &mut Stretch,
+    ) -> Option<Moved> {
+        let ((first, order), gram) = (*stretch, gram_of(texts, *stretch));
+        let bucket = self.root.at(path).bucket();
+        let ids = ids.in_bucket(bucket, *stretch);
+        if ids.is_none() && bucket.format() != Format::Bytes {
+            stretch.1 -= 1;
+            return self.edit_spelled(path, gram, &mut TokenIds::default(), add_one);
+        }
+        let elsewhere = orders_elsewhere(self.root, path, texts, *stretch);
+        stretch.1 = elsewhere;
+        self.change_bucket(path, |open| {
+            let counted = |order, old| open.accounts.count(order, old);
+            let lexicon = &mut open.lexicons.by_generation[open.bucket.generation()];
+            if let Some(ids) = ids {
+                refresh(ids, texts, first, lexicon.vocabulary());
+                (open.bucket).count_tokens(lexicon, (gram, ids), elsewhere, counted);
+            } else {
+                let prefix = |order| gram_of(texts, (first, order));
+                (open.bucket).count_bytes(lexicon, elsewhere + 1..order + 1, prefix, counted);
+            }
+            Outcome::InPlace
+        })
+    }
+}
+
+fn add_one(old: Option<Record>, buffer: &mut Vec<u8>) -> Change {
+    let count = old.map_or(0, |old| count_of(old.value));
+    write_value(Value::Int(count + 1), buffer);
+    Change::Put(old.map_or(NEVER, |old| old.deadline))
+}
