@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use crate::background::{expiry, lapses, loading, reclaim};
+use crate::background::{lapses, loading, locate, reclaim};
 use crate::error::Result;
 use crate::hashes::roster;
 use crate::host::{Context, Defrag, Digest, InfoSection, Io, Listeners, Str, TypeCallbacks};
@@ -17,7 +17,7 @@ pub fn register(ctx: &Context) -> Result<()> {
     ctx.register_info_section::<Callbacks>();
     ctx.listen(Listeners {
         loading: loading::follow,
-        renamed: expiry::note_location,
+        renamed: locate::note_location,
         hash_changed: roster::note_hash,
         swapped: reclaim::follow_swap,
         leaving: lapses::key_leaving,
@@ -81,7 +81,10 @@ impl InfoSection for Callbacks {
             (c"bytes", stats::BYTES.get()),
             (c"lookups", hits + misses),
             (c"hits", hits),
-            (c"expiring_tables", schedule::len().saturating_sub(jobs)),
+            (
+                c"expiring_tables",
+                schedule::CHANGES.len().saturating_sub(jobs),
+            ),
             (c"expired_entries", stats::EXPIRED_ENTRIES.get()),
             (c"reclaiming_tables", reclaim::jobs_in_progress()),
             (c"threads", pool.threads as u64),
@@ -92,6 +95,14 @@ impl InfoSection for Callbacks {
             (c"pinned_bytes", pinned.iter().sum()),
             (c"open_cursors", cursors::len()),
             (c"running_jobs", jobs),
+            (c"worker_usec", stats::WORKER_MICROS.get()),
+            (c"compacting_tables", schedule::COMPACTIONS.len()),
+            (c"compactions", stats::COMPACTIONS.get()),
+            (c"compaction_usec", stats::COMPACTION_MICROS.get()),
+            (
+                c"longest_compaction_slice_usec",
+                stats::LONGEST_COMPACTION_SLICE_MICROS.get(),
+            ),
         ]
     }
 }

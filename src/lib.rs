@@ -3,7 +3,7 @@
 //! ```text
 //! callbacks    what the server is given to call: the data type, events and INFO
 //! commands     each command's description and handler
-//! background   expiry, jobs and the removal of hash buckets, in slices on the main thread
+//! background   expiry, jobs, compaction and the removal of hash buckets, in slices on the main thread
 //! workers      the threads that answer long reads
 //! table        the value of a key: opening it, changing it, replicating and saving it
 //! hashes       the layout in ordinary hashes, and who holds which buckets

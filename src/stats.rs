@@ -20,6 +20,12 @@ pub static RUNNING_JOBS: Counter = Counter::new();
 pub static THREADED_READS: Counter = Counter::new();
 /// Long reads that ran on the main thread because no worker could take them.
 pub static OVERFLOWED_READS: Counter = Counter::new();
+/// The time that workers have spent on reads.
+pub static WORKER_MICROS: Counter = Counter::new();
+/// Compactions that have ended, the time that all took, and the longest that one held the server.
+pub static COMPACTIONS: Counter = Counter::new();
+pub static COMPACTION_MICROS: Counter = Counter::new();
+pub static LONGEST_COMPACTION_SLICE_MICROS: Counter = Counter::new();
 
 #[inline]
 pub fn note_lookups(grams: usize, hits: usize) {
@@ -42,6 +48,10 @@ impl Counter {
     #[inline]
     pub fn add(&self, amount: u64) {
         self.replace(0, amount);
+    }
+
+    pub fn raise_to(&self, amount: u64) {
+        self.0.fetch_max(amount, Relaxed);
     }
 
     /// Takes out one part of the total and puts in another.

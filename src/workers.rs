@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ngram_store::Effort;
 
@@ -182,9 +182,11 @@ fn work() {
         read,
     }) = next_job()
     {
+        let started = Instant::now();
         if !client.has_left() {
             client.answer(|reply| read(snapshot.view(), reply));
         }
+        stats::WORKER_MICROS.add(started.elapsed().as_micros() as u64);
         // The client goes first: the snapshot may be the last of a large table, and slow to free.
         drop(client);
         drop(snapshot);

@@ -1,10 +1,6 @@
 //! The visits that the schedule calls for: to remove the entries of a packed table whose deadline
 //! has passed, or to do a slice of a table's job.
 //!
-//! A table's location in the schedule is only a hint, so its key is opened again on each visit.
-//! After `RENAME`, an event gives the new name or, on Valkey, the table counts as lost and the
-//! keyspace is searched for it.
-//!
 //! While a slot is being imported, its tables are left alone: they are still the source's to work on.
 //!
 //! Two things keep expiry in step with any rate of writes. A turn that finds the last one's work
@@ -13,13 +9,13 @@
 //! so that it moves through the whole table and is not held at the first buckets, where something
 //! new is always falling due.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use super::locate::{self, Search};
+use super::locate;
 use super::{BUSY_PAUSE, IDLE_PAUSE, SLICE};
 use crate::host::{self, Context, OwnedStr, Str};
-use crate::table::schedule::{self, Visit};
+use crate::table::schedule::{self, Sweep, Visit};
 use crate::table::{Role, State, TYPE, jobs, publish_expiry};
 
 /// The work of one step. Removing an entry, or reading a few for their deadlines, is one unit.
@@ -31,22 +27,14 @@ const RETRY_MS: u64 = 1000;
 const EFFORT_PER_TTL: u64 = 2;
 
 thread_local! {
-    static SEARCH: RefCell<Search> = RefCell::default();
     /// Whether the last turn used up its slice.
     static IS_BEHIND: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Records that a key of the selected database is where its table now is.
-pub fn note_location(ctx: &Context, name: &Str) {
-    if let Ok(Some(mut table)) = ctx.open_quietly(name).lend(&TYPE) {
-        table.note_location(&(ctx.db(), name.bytes().to_vec()));
-    }
 }
 
 /// Works for one turn, and returns the pause before the next.
 pub fn take_turn(ctx: &Context) -> Option<Duration> {
     let mut owed = schedule::take_new_deadlines() * EFFORT_PER_TTL * u64::from(IS_BEHIND.take());
-    if schedule::len() == 0 {
+    if schedule::CHANGES.len() == 0 {
         return Some(IDLE_PAUSE);
     }
     ctx.watch_renames();
@@ -55,12 +43,12 @@ pub fn take_turn(ctx: &Context) -> Option<Duration> {
     }
     let (started, now) = (Instant::now(), host::now());
     loop {
-        let due = schedule::first_due(now);
+        let due = schedule::CHANGES.first_due(now);
         if let Some(due) = &due {
             owed = owed.saturating_sub(visit(ctx, due, now));
         }
         let is_in_slice = started.elapsed() < SLICE;
-        if is_in_slice && !search_step(ctx, now) && due.is_none() {
+        if is_in_slice && !locate::search_step(ctx, now) && due.is_none() {
             return Some(IDLE_PAUSE);
         }
         if !is_in_slice && (owed == 0 || due.is_none()) {
@@ -71,17 +59,17 @@ pub fn take_turn(ctx: &Context) -> Option<Duration> {
 }
 
 /// Returns the effort that it took.
-fn visit(ctx: &Context, visit: &Visit, now: u64) -> u64 {
+fn visit(ctx: &Context, visit: &Visit<Sweep>, now: u64) -> u64 {
     let (hinted_db, name) = (visit.location.0, OwnedStr::new(&visit.location.1));
     let work = || expire_in(ctx, visit, &name, now).or_else(|| advance_in(ctx, visit, &name, now));
     locate::find(ctx, hinted_db, work).unwrap_or_else(|| {
-        schedule::mark_lost(visit);
+        schedule::CHANGES.mark_lost(visit);
         0
     })
 }
 
 /// Removes some expired entries, if the key holds the table that is to be visited.
-fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> {
+fn expire_in(ctx: &Context, visit: &Visit<Sweep>, name: &Str, now: u64) -> Option<u64> {
     let is_served = ctx.serves_slot_of(name);
     let mut key = ctx.open_quietly(name);
     let mut table = key.lend(&TYPE).ok()??;
@@ -90,7 +78,7 @@ fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> 
     let packed = table.packed_mut().filter(|packed| packed.id == visit.id)?;
     let location = || (ctx.db(), name.bytes().to_vec());
     // The clock may have been set back since the sweep began.
-    let horizon = visit.horizon.map_or(now, |horizon| horizon.min(now));
+    let horizon = visit.notes.horizon.map_or(now, |horizon| horizon.min(now));
     // A small table must not cost more than its entries have paid, however many such tables there are.
     let effort = packed.entries().len().min(EFFORT);
     let (expired, soonest) = match may_expire {
@@ -103,12 +91,14 @@ fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> 
         false => (Vec::new(), now + RETRY_MS),
     };
     if let Some(earliest) = packed.entries().earliest_deadline() {
-        schedule::plan(Visit {
+        schedule::CHANGES.plan(Visit {
             id: visit.id,
             // A table with more to do goes behind the others that are due.
             due: earliest.max(soonest),
             location: location(),
-            horizon: (earliest <= horizon).then_some(horizon),
+            notes: Sweep {
+                horizon: (earliest <= horizon).then_some(horizon),
+            },
         });
     }
     drop(table);
@@ -118,7 +108,7 @@ fn expire_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> 
 }
 
 /// Does a slice of a job, if the key's table has the one that is to be visited.
-fn advance_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64> {
+fn advance_in(ctx: &Context, visit: &Visit<Sweep>, name: &Str, now: u64) -> Option<u64> {
     let mut key = ctx.open_quietly(name);
     (key.lend(&TYPE).ok()??.running()).filter(|running| running.ticket == visit.id)?;
     drop(key);
@@ -131,23 +121,8 @@ fn advance_in(ctx: &Context, visit: &Visit, name: &Str, now: u64) -> Option<u64>
         _ => Some(RETRY_MS),
     };
     if let Some(pause) = pause {
-        schedule::visit_at(visit.id, now + pause, (ctx.db(), name.bytes().to_vec()));
+        schedule::CHANGES.visit_at(visit.id, now + pause, (ctx.db(), name.bytes().to_vec()));
     }
     // A slice is as long as a whole turn, so the turn must not be lengthened after it.
     Some(u64::MAX)
-}
-
-/// Looks at a few more keys for lost tables; false if there is no call for that now.
-fn search_step(ctx: &Context, now: u64) -> bool {
-    if !schedule::has_lost_tables() {
-        SEARCH.take();
-        return false;
-    }
-    let Some(names) = SEARCH.with_borrow_mut(|search| search.step(ctx, now)) else {
-        return false;
-    };
-    for name in names {
-        note_location(ctx, &name);
-    }
-    true
 }

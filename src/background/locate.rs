@@ -2,10 +2,13 @@
 //!
 //! The server does not tell a value where it has moved, so a table's database and name are only
 //! hints. After `MOVE`, `SWAPDB` or `COPY` the name is in another database, where [`find`] looks.
-//! After a `RENAME` that no event told of, only a [`Search`] of the keyspace finds the table.
+//! After `RENAME` an event gives the new name. Valkey sends us none, so there the table counts as
+//! lost, and only a [`Search`] of the keyspace finds it.
 
-use crate::host::{Context, OwnedStr};
-use crate::table;
+use std::cell::RefCell;
+
+use crate::host::{Context, OwnedStr, Str};
+use crate::table::{self, TYPE, schedule};
 
 /// How long after one search of the whole keyspace the next may begin.
 const SEARCH_PAUSE_MS: u64 = 1000;
@@ -20,6 +23,31 @@ pub fn find<T>(ctx: &Context, hint: i32, mut look: impl FnMut() -> Option<T>) ->
         let in_use = ctx.databases_in_use().ok()?;
         (in_use.into_iter().filter(|&db| db != hint)).find_map(look_in)
     })
+}
+
+/// Records that a key of the selected database is where its table now is.
+pub fn note_location(ctx: &Context, name: &Str) {
+    if let Ok(Some(mut table)) = ctx.open_quietly(name).lend(&TYPE) {
+        table.note_location(&(ctx.db(), name.bytes().to_vec()));
+    }
+}
+
+/// Looks at a few more keys for lost tables; false if there is no call for that now.
+pub fn search_step(ctx: &Context, now: u64) -> bool {
+    thread_local! {
+        static SEARCH: RefCell<Search> = RefCell::default();
+    }
+    if !schedule::CHANGES.has_lost_tables() && !schedule::COMPACTIONS.has_lost_tables() {
+        SEARCH.take();
+        return false;
+    }
+    let Some(names) = SEARCH.with_borrow_mut(|search| search.step(ctx, now)) else {
+        return false;
+    };
+    for name in names {
+        note_location(ctx, &name);
+    }
+    true
 }
 
 /// A search of every database for tables, which starts again a while after it ends.

@@ -1,11 +1,12 @@
 //! Work that runs between commands, in short slices on the main thread: removing expired entries,
-//! working jobs off, and removing the buckets of `HASHES` tables. Only a primary does any of it, and
-//! it replicates all.
+//! working jobs off, and removing the buckets of `HASHES` tables. Only a primary does these, and it
+//! replicates them. Compaction changes no entry, so each server does its own.
 
-pub mod expiry;
+mod compaction;
+mod expiry;
 pub mod lapses;
 pub mod loading;
-mod locate;
+pub mod locate;
 pub mod reclaim;
 mod removal;
 mod replicas;
@@ -23,4 +24,5 @@ const IDLE_PAUSE: Duration = Duration::from_millis(100);
 
 pub fn start(ctx: &Context) {
     ctx.run_after(IDLE_PAUSE, expiry::take_turn);
+    ctx.run_after(IDLE_PAUSE, compaction::take_turn);
 }

@@ -257,7 +257,7 @@ fn incrby(call: &Call) -> Result<()> {
     Ok(())
 }
 
-fn numeric_values(table: &Writer) -> Result<ValueKind> {
+pub(super) fn numeric_values(table: &Writer) -> Result<ValueKind> {
     match table.scope.schema.values {
         ValueKind::Bytes => Err(ngram_store::Error::NotNumeric.into()),
         values => Ok(values),
@@ -284,13 +284,24 @@ fn write_pairs(
     let (args, []) = words.as_chunks() else {
         return Err(call.wrong_arity());
     };
+    let texts = args.iter().map(|[gram, text]| (gram.bytes(), text.bytes()));
+    write_texts(call, shard, texts, apply)
+}
+
+/// Reads the value of each gram, has `apply` write them, and replies how many were new.
+#[inline]
+pub(super) fn write_texts<'a>(
+    call: &Call,
+    shard: Option<Shard>,
+    texts: impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])>,
+    apply: impl FnOnce(&mut Writer, &[(&[u8], Value)]) -> Result<usize>,
+) -> Result<()> {
     let new = write(call, Expect::shard_or_any(shard), |table| {
         let values = table.scope.schema.values;
-        let mut pairs = Vec::with_capacity(args.len());
-        for [gram, text] in args {
-            let refuse =
-                |cause| Error::new(format_args!("{cause}; at gram {}", quoted(gram.bytes())));
-            pairs.push((gram.bytes(), values.parse(text.bytes()).map_err(refuse)?));
+        let mut pairs = Vec::with_capacity(texts.len());
+        for (gram, text) in texts {
+            let refuse = |cause| Error::new(format_args!("{cause}; at gram {}", quoted(gram)));
+            pairs.push((gram, values.parse(text).map_err(refuse)?));
         }
         if table.scope.schema.ids.is_none() {
             pairs

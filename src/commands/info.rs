@@ -1,6 +1,6 @@
 //! Commands that describe a table.
 
-use ngram_store::{Tokens, ValueKind};
+use ngram_store::{Pressure, Tokens, ValueKind};
 
 use super::args::{Args, once};
 use super::fields::{Field, Fields};
@@ -220,5 +220,11 @@ fn describe_packed(view: View) -> Fields {
             ("shards", Field::number(shard.count.get())),
         ]);
     }
+    let compaction = match view.entries.needs_compaction(Pressure::Quiet) {
+        true if view.entries.is_compacting() => Field::text("running"),
+        true => Field::text("due"),
+        false => Field::Nothing,
+    };
+    fields.push(("compaction", compaction));
     fields
 }

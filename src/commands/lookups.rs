@@ -11,7 +11,7 @@ use crate::table::{Reader, View, read};
 use crate::workers::{self, Allowance, Attempt};
 
 /// How many numbers one `MGET` looks up on the main thread, which is about a millisecond's work.
-const SHORT_MGET: usize = 2048;
+pub(super) const SHORT_MGET: usize = 2048;
 /// The same for `BYTES` values, each of which can add 4 KB to the reply.
 const SHORT_MGET_OF_BYTES: usize = 256;
 

@@ -10,6 +10,7 @@ mod fields;
 mod functions;
 mod info;
 mod jobs;
+mod joined;
 mod lookups;
 mod moving;
 mod rankings;
@@ -30,6 +31,7 @@ impl Commands for Catalog {
         info::INFO,
         tables::LEN,
         tables::DROP,
+        tables::COMPACT,
         entries::SET,
         lookups::GET,
         entries::DEL,
@@ -38,6 +40,9 @@ impl Commands for Catalog {
         lookups::MGET,
         entries::INCRBY,
         entries::MINCRBY,
+        joined::JGET,
+        joined::JSET,
+        joined::JINCRBY,
         expiry::EXPIRE,
         expiry::PEXPIREAT,
         expiry::PERSIST,
@@ -56,6 +61,7 @@ impl Commands for Catalog {
         bulk::PRUNE,
         bulk::SCALE,
         texts::COUNT,
+        texts::GRAMS,
         texts::SCORE,
         texts::SPLIT,
         functions::BUCKET,

@@ -1,11 +1,11 @@
 //! Commands on a table as a whole.
 
 use super::args::Args;
-use super::syntax::{FIRST_RELEASE, KEY, flag};
+use super::syntax::{FIRST_RELEASE, KEY, THIRD_RELEASE, flag};
 use crate::background::reclaim;
 use crate::error::{Error, Result};
 use crate::host::{Access, Call, Command, or_abort};
-use crate::table::{Reader, TYPE, read};
+use crate::table::{Kind, Reader, TYPE, read, refuse_hashes, refuse_sharded};
 
 pub const LEN: Command = Command {
     name: c"ngram.len",
@@ -27,6 +27,33 @@ fn len(call: &Call) -> Result<()> {
         )),
     })?;
     call.reply.count(len);
+    Ok(())
+}
+
+pub const COMPACT: Command = Command {
+    name: c"ngram.compact",
+    summary: c"Has a packed table packed anew in the background, however little it wastes.",
+    complexity: c"O(1), and then O(N) in slices",
+    since: THIRD_RELEASE,
+    access: Access::Update,
+    fast: false,
+    arguments: &[KEY],
+    run: compact,
+};
+
+fn compact(call: &Call) -> Result<()> {
+    let (ctx, name) = (call.ctx, call.key());
+    if let Some(mut table) = ctx.open_quietly(name).lend(&TYPE)? {
+        let location = || (ctx.db(), name.bytes().to_vec());
+        match &mut table.kind {
+            Kind::Packed(packed) => packed.compact_soon(location),
+            Kind::Hashes(_) => return refuse_hashes(),
+            Kind::Sharded(descriptor) => return refuse_sharded(descriptor.shards),
+        }
+        // No entry changes, so nobody is told but the replicas, which have the same waste.
+        ctx.replicate_verbatim();
+    }
+    call.reply.ok();
     Ok(())
 }
 

@@ -1,10 +1,10 @@
-//! Commands that count, score and split texts.
+//! Commands that count, look up, score and split texts.
 
 use std::collections::BTreeMap;
 
-use ngram_store::language::{TextError, TextGrams, TextRules};
-use ngram_store::limits::check_order;
-use ngram_store::{NO_CLOCK, PackedTable};
+use ngram_store::language::{TextError, TextGrams, TextRules, TextSpans};
+use ngram_store::limits::{MAX_GRAM_BYTES, check_order};
+use ngram_store::{NO_CLOCK, PackedTable, Value};
 
 use super::args::Args;
 use super::scoring::{self, Scoring};
@@ -38,6 +38,63 @@ fn count(call: &Call) -> Result<()> {
     let counted = write_even_to_model(call, Expect::default(), |table| table.count(order, &texts))?;
     call.reply.count(counted);
     Ok(())
+}
+
+pub const GRAMS: Command = Command {
+    name: c"ngram.grams",
+    summary: c"Returns the values of all the grams of texts.",
+    complexity: c"O(T * order * log N) for T tokens",
+    since: THIRD_RELEASE,
+    access: Access::Read,
+    fast: false,
+    arguments: &[KEY, integer(c"order"), bytes(c"text").repeated()],
+    run: grams,
+};
+
+fn grams(call: &Call) -> Result<()> {
+    let mut args = Args::after(call, 1);
+    let order = check_order(args.integer("order")?)?;
+    read(call, |table| {
+        let view = table.packed()?;
+        view.scope.check_is_whole()?;
+        answer(call, view, &args.rest(), move |view, texts, reply| {
+            let schema = view.scope.schema;
+            let spans = TextSpans::new(TextRules::of(schema)?, order, texts)?;
+            if view.job.is_some() || schema.ids.is_some() {
+                reply_by_token(&spans, reply, |first| {
+                    let stored: Vec<_> = spans
+                        .grams_from(first)
+                        .map(|gram| schema.stored(gram))
+                        .collect();
+                    let grams: Vec<_> = stored.iter().map(|gram| &**gram).collect();
+                    view.outlook().get_many(&grams, view.now, |entry| {
+                        reply.value(entry.map(|entry| entry.value));
+                    });
+                });
+            } else {
+                let mut reader = view.entries.span_reader(&spans, view.now)?;
+                reply_by_token(&spans, reply, |first| {
+                    reader
+                        .values_from(first)
+                        .for_each(|value| reply.value(value));
+                });
+            }
+            Ok(())
+        })
+    })
+}
+
+/// Replies a list for each text, and in that a list for each token, which `fill` fills.
+#[inline]
+fn reply_by_token(spans: &TextSpans, reply: &Reply, mut fill: impl FnMut(usize)) {
+    reply.array(spans.texts().len());
+    for tokens in spans.texts() {
+        reply.array(tokens.len());
+        for first in tokens.clone() {
+            reply.array(spans.grams_from(first).len());
+            fill(first);
+        }
+    }
 }
 
 pub const SCORE: Command = Command {
@@ -119,7 +176,15 @@ pub const SPLIT: Command = Command {
     fast: false,
     arguments: &[
         KEY,
-        one_of(c"command", &[flag(c"COUNT"), flag(c"NEXT"), flag(c"SCORE")]),
+        one_of(
+            c"command",
+            &[
+                flag(c"COUNT"),
+                flag(c"GRAMS"),
+                flag(c"NEXT"),
+                flag(c"SCORE"),
+            ],
+        ),
         bytes(c"argument").repeated(),
     ],
     run: split,
@@ -127,8 +192,9 @@ pub const SPLIT: Command = Command {
 
 fn split(call: &Call) -> Result<()> {
     let mut args = Args::after(call, 1);
-    match args.option(&["COUNT", "NEXT", "SCORE"])? {
+    match args.option(&["COUNT", "GRAMS", "NEXT", "SCORE"])? {
         Some("COUNT") => split_to_count(call, args),
+        Some("GRAMS") => split_by_token(call, args),
         Some("NEXT") => split_context(call, args),
         _ => split_to_score(call, args),
     }
@@ -147,6 +213,20 @@ fn split_to_count(call: &Call, mut args: Args) -> Result<()> {
             reply.bytes(gram);
             reply.integer(count);
         }
+        Ok(())
+    })
+}
+
+/// Replies as `GRAMS` does, with each gram in its value's place, and nil for one that is too long.
+fn split_by_token(call: &Call, mut args: Args) -> Result<()> {
+    let order = check_order(args.integer("order")?)?;
+    answer_from_settings(call, &args.rest(), move |view, texts, reply| {
+        let spans = TextSpans::new(TextRules::of(view.scope.schema)?, order, texts)?;
+        reply_by_token(&spans, reply, |first| {
+            for gram in spans.grams_from(first) {
+                reply.value((gram.len() <= MAX_GRAM_BYTES).then_some(Value::Bytes(gram)));
+            }
+        });
         Ok(())
     })
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ffi::{CStr, c_int};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use redis_module::raw;
 
@@ -50,6 +50,11 @@ impl Context {
     /// Whether this is a replica that only its primary can write to.
     pub fn is_read_only(&self) -> bool {
         self.has_flag(raw::REDISMODULE_CTX_FLAGS_READONLY)
+    }
+
+    /// Whether a child process is saving, or rewriting the AOF.
+    pub fn has_fork(&self) -> bool {
+        self.has_flag(raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD)
     }
 
     pub fn is_cluster(&self) -> bool {
@@ -185,6 +190,19 @@ static NOW: AtomicU64 = AtomicU64::new(0);
 #[inline]
 pub(super) fn tick() {
     NOW.store(0, Relaxed);
+}
+
+static HAS_RUN_COMMANDS: AtomicBool = AtomicBool::new(false);
+
+#[inline]
+pub(super) fn start_command() {
+    tick();
+    HAS_RUN_COMMANDS.store(true, Relaxed);
+}
+
+/// Whether any of the module's commands has run since this was last asked.
+pub fn has_run_commands() -> bool {
+    HAS_RUN_COMMANDS.swap(false, Relaxed)
 }
 
 /// The server's clock in Unix milliseconds. It stands still during a command, and from Redis 7.2

@@ -50,7 +50,7 @@ pub use acl::{User, can_check_acls};
 pub use blocked::{BlockedClient, unblocking_advances_wait};
 pub use command::{Access, Argument, ArgumentKind, Call, Command};
 pub use config::{InfoSection, Setting, SettingKind};
-pub use context::{Context, now, random_hex, with_own_context};
+pub use context::{Context, has_run_commands, now, random_hex, with_own_context};
 pub use data_type::{DataType, Defrag, TypeCallbacks};
 pub use events::{Listeners, Loading, tells_of_leaving_keys};
 pub use io::{Digest, Io};

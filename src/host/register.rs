@@ -6,7 +6,7 @@ use std::{mem, ptr};
 use redis_module::raw;
 
 use super::command::MoreKeys;
-use super::context::tick;
+use super::context::start_command;
 use super::panics::or_error;
 use super::string::line;
 use super::{Access, Argument, ArgumentKind, Call, Command, Context, OK, Reply, Str};
@@ -46,7 +46,7 @@ unsafe extern "C" fn entry_point<C: Commands, const INDEX: usize>(
     {
         return OK;
     }
-    tick();
+    start_command();
     let outcome = or_error(|| {
         let call = Call {
             ctx,

@@ -50,7 +50,7 @@ pub fn check_can_spread(schema: Schema) -> Result<()> {
 }
 
 /// The answer to every entry command on a sharded table's own key.
-fn refuse_sharded<T>(shards: u16) -> Result<T> {
+pub fn refuse_sharded<T>(shards: u16) -> Result<T> {
     let message = format!(
         "this table's entries are in {shards} shards, whose keys NGRAM.INFO lists; \
          the ngram tool and the Python client find them by themselves"
@@ -65,7 +65,7 @@ pub fn refuse_replaced<T>() -> Result<T> {
 }
 
 /// The answer to a command that a `HASHES` table cannot serve.
-fn refuse_hashes<T>() -> Result<T> {
+pub fn refuse_hashes<T>() -> Result<T> {
     Err(Error::new(
         "this needs entries in order, which a HASHES table does not keep; create the table with \
          LAYOUT PACKED, and for the language commands with TOKENS CHARS|WORDS",

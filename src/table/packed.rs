@@ -1,13 +1,14 @@
 //! A table whose entries are in its own key.
 //!
-//! Three records outside the table must follow its entries: the totals in `INFO`, the schedule of
-//! active expiry, and the count of what snapshots pin. So the entries can be changed only through
-//! [`Packed::edit`], which keeps all three.
+//! Three records outside the table must follow its entries: the totals in `INFO`, the schedules of
+//! expiry and compaction, and the count of what snapshots pin. So the entries can be changed only
+//! through [`Packed::edit`], which keeps all three.
 
+use std::cell::LazyCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ngram_store::job::{Job, Outlook};
-use ngram_store::{PackedTable, Schema};
+use ngram_store::{PackedTable, Pressure, Schema};
 
 use super::schedule::{self, Location};
 use super::{Scope, snapshot};
@@ -60,6 +61,7 @@ struct Figures {
     copied: u64,
     due: Option<u64>,
     expiring: u64,
+    is_worn: bool,
 }
 
 impl Figures {
@@ -72,20 +74,31 @@ impl Figures {
             copied: table.copied_bytes(),
             due,
             expiring: due.map_or(0, |_| table.stats().expiring),
+            is_worn: table.needs_compaction(Pressure::Quiet),
         }
     }
 }
 
 impl Packed {
-    /// `location` is asked only if some entry has a TTL.
+    /// `location` is asked only if the table needs a visit.
     pub fn new(entries: PackedTable, location: impl FnOnce() -> Location) -> Self {
         let id = TableId::unused();
         stats::ENTRIES.add(entries.len());
         stats::BYTES.add(entries.bytes());
-        if let Some(due) = entries.earliest_deadline() {
-            schedule::visit_at(id, due, location());
+        let packed = Self { entries, id };
+        packed.note_location(location);
+        packed
+    }
+
+    /// Plans the visits that the table needs, at its present key.
+    pub(super) fn note_location(&self, location: impl FnOnce() -> Location) {
+        let location = LazyCell::new(location);
+        if let Some(due) = self.entries.earliest_deadline() {
+            schedule::CHANGES.visit_at(self.id, due, location.clone());
         }
-        Self { entries, id }
+        if self.entries.needs_compaction(Pressure::Quiet) {
+            schedule::COMPACTIONS.visit_at(self.id, 0, location.clone());
+        }
     }
 
     pub fn empty(schema: Schema) -> Self {
@@ -97,14 +110,14 @@ impl Packed {
         &self.entries
     }
 
-    /// Changes the entries. `location` is asked only if that brings the first deadline forward.
+    /// Changes the entries. `location` is asked only if that calls for a new visit.
     #[inline]
     pub fn edit<T>(
         &mut self,
         location: impl FnOnce() -> Location,
         change: impl FnOnce(&mut PackedTable) -> T,
     ) -> T {
-        let before = Figures::of(&self.entries);
+        let (before, location) = (Figures::of(&self.entries), LazyCell::new(location));
         let outcome = change(&mut self.entries);
         let after = Figures::of(&self.entries);
         stats::ENTRIES.replace(before.entries, after.entries);
@@ -114,18 +127,30 @@ impl Packed {
         }
         // A visit that comes too soon just sets the next, so a later deadline needs no change.
         match (before.due, after.due) {
-            (Some(_), None) => schedule::forget(self.id),
+            (Some(_), None) => schedule::CHANGES.forget(self.id),
             (_, Some(due)) if before.due.is_none_or(|was_due| due < was_due) => {
-                schedule::visit_at(self.id, due, location());
+                schedule::CHANGES.visit_at(self.id, due, location.clone());
             }
             _ => {}
         }
-        snapshot::note_write(
-            self.id,
-            after.copied.saturating_sub(before.copied),
-            after.bytes,
-        );
+        match (before.is_worn, after.is_worn) {
+            (false, true) => schedule::COMPACTIONS.visit_at(self.id, 0, location.clone()),
+            (true, false) => schedule::COMPACTIONS.forget(self.id),
+            _ => {}
+        }
+        // A table that is emptied leaves all that it had to its snapshots, and counts from 0 again.
+        let copied = match after.entries {
+            0 => before.bytes.saturating_sub(after.bytes),
+            _ => after.copied.saturating_sub(before.copied),
+        };
+        snapshot::note_write(self.id, copied, after.bytes);
         outcome
+    }
+
+    /// Starts a compaction, without the rest that an earlier one may have left the table in.
+    pub fn compact_soon(&mut self, location: impl Fn() -> Location) {
+        self.edit(&location, PackedTable::request_compaction);
+        self.note_location(location);
     }
 
     /// Returns whether it is done.
@@ -140,7 +165,10 @@ impl Drop for Packed {
         stats::ENTRIES.replace(self.entries.len(), 0);
         stats::BYTES.replace(self.entries.bytes(), 0);
         if self.entries.earliest_deadline().is_some() {
-            schedule::forget(self.id);
+            schedule::CHANGES.forget(self.id);
+        }
+        if self.entries.needs_compaction(Pressure::Quiet) {
+            schedule::COMPACTIONS.forget(self.id);
         }
         snapshot::note_gone(self.id);
     }

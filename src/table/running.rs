@@ -21,7 +21,7 @@ impl Running {
     /// The job is in the schedule until it is dropped.
     pub fn new(id: &[u8], job: Job, location: Location) -> Box<Self> {
         let ticket = TableId::unused();
-        schedule::visit_at(ticket, 0, location);
+        schedule::CHANGES.visit_at(ticket, 0, location);
         stats::RUNNING_JOBS.add(1);
         Box::new(Self {
             id: id.into(),
@@ -46,7 +46,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        schedule::forget(self.ticket);
+        schedule::CHANGES.forget(self.ticket);
         stats::RUNNING_JOBS.replace(1, 0);
     }
 }

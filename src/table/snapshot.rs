@@ -161,6 +161,13 @@ pub(super) fn note_write(id: TableId, copied: u64, bytes: u64) {
     });
 }
 
+/// Whether the table has any snapshot.
+pub fn exists_of(id: TableId) -> bool {
+    let mut exists = false;
+    for_each_holder(id, |_| exists = true);
+    exists
+}
+
 pub(super) fn note_gone(id: TableId) {
     for_each_holder(id, |table| table.is_gone = true);
 }

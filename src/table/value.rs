@@ -214,13 +214,11 @@ impl Table {
 
     /// Tells the records that keep a key's name where the table now is.
     pub fn note_location(&mut self, location: &Location) {
-        if let Kind::Packed(packed) = &self.kind
-            && let Some(due) = packed.entries().earliest_deadline()
-        {
-            schedule::visit_at(packed.id, due, location.clone());
+        if let Kind::Packed(packed) = &self.kind {
+            packed.note_location(|| location.clone());
         }
         if let Some(running) = self.running() {
-            schedule::visit_at(running.ticket, 0, location.clone());
+            schedule::CHANGES.visit_at(running.ticket, 0, location.clone());
         }
         if let Some((shard, listing)) = self
             .extras

@@ -8,6 +8,8 @@ pub const MAX_GRAM_BYTES: usize = 1024;
 pub const MAX_VALUE_BYTES: usize = 4096;
 /// The most tokens in all the texts of one call.
 pub const MAX_TEXT_TOKENS: usize = 100_000;
+/// The most grams that one argument may join.
+pub const MAX_JOINED_GRAMS: usize = 1_000_000;
 /// The highest order of a gram that is counted, scored or tallied.
 pub const MAX_ORDER: usize = 16;
 /// The highest order of a model.

@@ -4,13 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 from redis.exceptions import ResponseError
 
 from ._errors import MissingShardError, code_of, raise_gravest
+from ._joined import read_command, values_in, write_command
 from ._layout import Layout
-from ._types import Plan, T, batched, pause, to_str
+from ._types import Plan, T, Text, batched, pause, to_bytes, to_str
 
 # A command of this many grams holds the server for about a millisecond.
 COMMAND_GRAMS = 1000
@@ -80,8 +82,8 @@ class Keyspace:
 
         def scatter(layout: Layout) -> Plan[None]:
             # Only the refused items stay in the batch, so no later attempt repeats one that has applied.
-            groups = [(key, [batch[at] for at in group]) for key, group in _group(layout, [item[0] for item in batch])]
-            replies = yield from layout.offer([(command, key, *chain.from_iterable(group)) for key, group in groups])
+            groups = [(key, _pick(batch, group)) for key, group in _group(layout, batch, itemgetter(0))]
+            replies = yield from layout.offer([write_command(layout, command, key, group) for key, group in groups])
             batch.clear()
             for (_, group), reply in zip(groups, replies, strict=True):
                 batch.extend(group) if isinstance(reply, Exception) else counts.append(reply)
@@ -95,20 +97,31 @@ class Keyspace:
         return total
 
 
-def look_up(layout: Layout, grams: list[bytes]) -> Plan[list[Any]]:
+def look_up(layout: Layout, grams: Sequence[Text]) -> Plan[list[Any]]:
     """Each gram's value or None, in one round trip with a command or a few for each shard."""
-    groups = _group(layout, grams)
-    replies = yield from layout.send([("NGRAM.MGET", key, *(grams[at] for at in group)) for key, group in groups])
+    groups = _group(layout, grams, lambda gram: gram)
+    replies = yield from layout.send([read_command(layout, key, _pick(grams, group)) for key, group in groups])
+    found = chain.from_iterable(values_in(layout, reply) for reply in replies)
+    if not layout.is_sharded:
+        return list(found)
     values = [None] * len(grams)
-    for (_, group), reply in zip(groups, replies, strict=True):
-        for at, value in zip(group, reply, strict=True):
-            values[at] = layout.value_of(value)
+    for at, value in zip(chain.from_iterable(group for _, group in groups), found, strict=True):
+        values[at] = value
     return values
 
 
-def _group(layout: Layout, grams: list[bytes]) -> list[tuple[bytes, list[int]]]:
-    """For each command to send, its key and the positions of its grams."""
+def _group(layout: Layout, items: Sequence[T], gram_of: Callable[[T], Text]) -> list[tuple[bytes, Sequence[int]]]:
+    """For each command to send, its key and the positions of its items."""
+    if not layout.is_sharded:
+        every = range(len(items))
+        return [(layout.name, every[first : first + COMMAND_GRAMS]) for first in every[::COMMAND_GRAMS]]
     positions: dict[bytes, list[int]] = defaultdict(list)
-    for at, gram in enumerate(grams):
-        positions[layout.key_of(gram)].append(at)
+    for at, item in enumerate(items):
+        positions[layout.key_of(to_bytes(gram_of(item)))].append(at)
     return [(key, group) for key, held in positions.items() for group in batched(held, COMMAND_GRAMS)]
+
+
+def _pick(items: Sequence[T], positions: Sequence[int]) -> Sequence[T]:
+    if isinstance(positions, range):
+        return items[positions.start : positions.stop]
+    return [items[at] for at in positions]

@@ -1,4 +1,4 @@
-"""COUNT and SCORE for any number of texts, in commands of a size that keeps the server free for others.
+"""COUNT, GRAMS and SCORE for any number of texts, in commands of a size that keeps the server free for others.
 
 Only the server knows how a table prepares and splits a text. For a sharded table, whose grams no one shard has, its
 descriptor says which grams a text has, and this side carries them to their shards.
@@ -19,7 +19,7 @@ from ._types import Plan, Scoring, TokenScore, batched, options, pairs, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
-# One SCORE takes this much text, which is far below the limit on tokens, and one round takes this many of them.
+# One SCORE or GRAMS takes this much text, which is far below the limit on tokens, and one round takes this many of them.
 SCORE_BYTES = 32_768
 SCORE_COMMANDS = 64
 # How the server ends an error that one text of a command is to blame for. It counts from 1.
@@ -64,6 +64,31 @@ def _count_piece(keyspace: Keyspace, texts: list[bytes], order: int, is_long: bo
         return reply
     yield from keyspace.write("NGRAM.MINCRBY", pairs(reply))
     return int(sum(reply[1::2]))
+
+
+def grams(keyspace: Keyspace, texts: Iterable[bytes], order: int) -> Plan[list[list[list[Any]]]]:
+    found: list[list[list[Any]]] = []
+    for piece in _pieces(texts, len, SCORE_BYTES):
+        try:
+            found += yield from keyspace.run(partial(_ask_grams, texts=piece, order=order))
+        except ResponseError as error:
+            cause, index = _blame(error)
+            raise ResponseError(f"texts[{len(found) + index}]: {cause}") from None
+    return found
+
+
+def _ask_grams(layout: Layout, texts: list[bytes], order: int) -> Plan[list[list[list[Any]]]]:
+    if layout.kind == "packed":
+        reply: list[list[list[Any]]] = yield from layout.ask("NGRAM.GRAMS", layout.name, order, *texts)
+        return _for_each_gram(reply, layout.value_of) if layout.values == "float" else reply
+    spelled = yield from layout.ask("NGRAM.SPLIT", layout.name, "GRAMS", order, *texts)
+    # A gram that is too long for any table comes as None.
+    distinct = list({gram for text in spelled for token in text for gram in token} - {None})
+    return _for_each_gram(spelled, dict(zip(distinct, (yield from look_up(layout, distinct)), strict=True)).get)
+
+
+def _for_each_gram(texts: list[list[list[Any]]], convert: Callable[[Any], Any]) -> list[list[list[Any]]]:
+    return [[list(map(convert, token)) for token in text] for text in texts]
 
 
 def score(

@@ -15,10 +15,10 @@ from ._types import Command, Plan, Unchecked, pairs, to_str
 
 SUMMED = ("entries", "bytes", "buckets", "expiring", "total", "collisions")
 # The commands that would create a missing key. They take a SHARD clause, which makes that an error.
-CREATING = frozenset({"NGRAM.SET", "NGRAM.MSET", "NGRAM.INCRBY", "NGRAM.MINCRBY"})
+CREATING = frozenset({"NGRAM.SET", "NGRAM.MSET", "NGRAM.JSET", "NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.JINCRBY"})
 WRITES = CREATING | {"NGRAM.DEL", "NGRAM.EXPIRE", "NGRAM.PEXPIREAT", "NGRAM.PERSIST"}
 # The reads whose replies only the table's settings make sense of: RESP2 sends a double as it does bytes.
-TYPED = frozenset({"NGRAM.GET", "NGRAM.MGET", "NGRAM.SCAN", "NGRAM.TOP", "NGRAM.NEXT"})
+TYPED = frozenset({"NGRAM.GET", "NGRAM.MGET", "NGRAM.JGET", "NGRAM.GRAMS", "NGRAM.SCAN", "NGRAM.TOP", "NGRAM.NEXT"})
 
 # A map that the server has sent, such as that of NGRAM.INFO.
 Fields = dict[str, Any]
@@ -139,6 +139,9 @@ class Layout:
 def add_up(infos: list[Fields]) -> Fields:
     """The parts of NGRAM.INFO that add up, over all of a table's keys."""
     sums = {name: sum(info[name] for info in infos) for name in SUMMED if infos[0].get(name) is not None}
+    if "compaction" in infos[0]:
+        states = {info["compaction"] for info in infos}
+        sums["compaction"] = next((state for state in ("running", "due") if state in states), None)
     if infos[0].get("orders") is not None:
         entries: Counter[int] = Counter()
         totals: Counter[int] = Counter()
@@ -155,7 +158,7 @@ def parse_fields(reply: Any) -> Fields:
     for name, value in fields.items():
         if value is None:
             continue
-        if name in ("layout", "values", "tokens", "signature", "last-job", "id", "state", "error"):
+        if name in ("layout", "values", "tokens", "signature", "compaction", "last-job", "id", "state", "error"):
             fields[name] = to_str(value)
         elif name in ("preparation", "settings"):
             fields[name] = [to_str(word) for word in value]

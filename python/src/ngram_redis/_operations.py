@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from itertools import repeat
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, cast, runtime_checkable
 
@@ -30,6 +31,7 @@ from ._types import (
     batched,
     milliseconds,
     no_progress,
+    not_one,
     options,
     several,
     to_argument,
@@ -169,7 +171,7 @@ class Operations(Generic[V]):
     def get_many(self, grams: Iterable[Text]) -> Plan[list[V | None]]:
         """Each gram's value or None, in order, in a few round trips."""
         values: list[V | None] = []
-        for batch in batched(several(grams), COMMAND_GRAMS * ROUND_COMMANDS):
+        for batch in batched(not_one(grams), COMMAND_GRAMS * ROUND_COMMANDS):
             values += yield from self._keyspace.run(partial(look_up, grams=batch))
         return values
 
@@ -193,7 +195,7 @@ class Operations(Generic[V]):
     def set_many(self, entries: Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[tuple[Text, V]]) -> Plan[int]:
         """Overwrites entries from a mapping, a pandas Series or any number of pairs. Returns how many were new."""
         items: Iterable[Any] = entries.items() if _is_labelled(entries, (Number, str, bytes)) else entries
-        return self._keyspace.write("NGRAM.MSET", ((to_bytes(gram), to_argument(value)) for gram, value in items))
+        return self._keyspace.write("NGRAM.MSET", items)
 
     def delete(self, *grams: Text) -> Plan[int]:
         """Removes entries, and returns how many there were."""
@@ -216,7 +218,9 @@ class Operations(Generic[V]):
 
     def subtract(self, counts: Counts[V]) -> Plan[None]:
         """The opposite of `update`. Counts may reach zero and below."""
-        yield from self._keyspace.write("NGRAM.MINCRBY", ((gram, -delta) for gram, delta in _deltas(counts)))
+        # NumPy's unsigned numbers would wrap around.
+        deltas = ((gram, -cast(float, to_argument(delta))) for gram, delta in _deltas(counts))
+        yield from self._keyspace.write("NGRAM.MINCRBY", deltas)
 
     def snapshot(self, prefix: Text) -> Plan[Snapshot]:
         command = ("NGRAM.SCAN", *options(prefix=to_bytes(prefix) or None))
@@ -245,6 +249,10 @@ class Operations(Generic[V]):
     def scale(self, factor: float, *, floor: V | int | None = None, job: str | None = None) -> Plan[int]:
         """Multiplies every value, rounding integers toward zero. Removes results below `floor`; returns how many."""
         return Job(self._keyspace, job).edit(["SCALE", to_argument(factor), *options(min=floor)])
+
+    def compact(self) -> Plan[None]:
+        """Has the server pack the table anew in the background, however little it wastes. `info` shows the progress."""
+        yield from self._keyspace.run(lambda layout: layout.on_each_key("NGRAM.COMPACT"))
 
     def merge(
         self,
@@ -324,6 +332,14 @@ class Operations(Generic[V]):
         """
         return _language.count(self._keyspace, several(texts), order, skip_bad)
 
+    def grams(self, text: Text, order: int) -> Plan[list[list[V | None]]]:
+        """For each token of the text, the values of the grams of 1, 2, ... `order` tokens that start there."""
+        return (yield from self.grams_many([text], order))[0]
+
+    def grams_many(self, texts: Iterable[Text], order: int) -> Plan[list[list[list[V | None]]]]:
+        """`grams` for many texts."""
+        return _language.grams(self._keyspace, several(texts), order)
+
     def next(
         self,
         context: Text = "",
@@ -367,10 +383,8 @@ class Operations(Generic[V]):
         return _language.score(self._keyspace, several(texts), settings, as_perplexity=True, skip_bad=skip_bad)
 
 
-def _deltas(counts: Counts[Any]) -> Iterator[tuple[bytes, Any]]:
-    if _is_labelled(counts, (Number,)):
-        return ((to_bytes(gram), to_argument(delta)) for gram, delta in counts.items())
-    return ((to_bytes(gram), 1) for gram in counts)
+def _deltas(counts: Counts[Any]) -> Iterable[tuple[Text, Any]]:
+    return counts.items() if _is_labelled(counts, (Number,)) else zip(counts, repeat(1))
 
 
 def _is_labelled(data: Iterable[Any], value_types: tuple[type, ...]) -> TypeGuard[Series]:

@@ -113,10 +113,15 @@ def options(**settings: object) -> list[object]:
 
 
 def several(texts: Iterable[Text]) -> Iterator[bytes]:
-    """Encodes each text. One string in place of a list would silently be taken a character at a time."""
+    """Encodes each text."""
+    return map(to_bytes, not_one(texts))
+
+
+def not_one(texts: Iterable[Text]) -> Iterable[Text]:
+    """One string in place of a list would silently be taken a character at a time."""
     if isinstance(texts, str | bytes):
         raise TypeError("expected several strings, such as a list, not one string")
-    return map(to_bytes, texts)
+    return texts
 
 
 def pause(seconds: float) -> list[Command]:

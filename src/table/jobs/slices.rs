@@ -49,7 +49,7 @@ pub fn hurry(ctx: &Context, name: &Str) -> Result<Option<Status>> {
     with_table(ctx, name, |table| {
         if let Some(running) = table.running() {
             let location = (ctx.db(), name.bytes().into());
-            schedule::visit_at(running.ticket, host::now() + HURRIED_MS, location);
+            schedule::CHANGES.visit_at(running.ticket, host::now() + HURRIED_MS, location);
         }
         Ok(())
     })?;

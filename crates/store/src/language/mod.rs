@@ -7,6 +7,7 @@ mod grams;
 mod punctuation;
 mod rules;
 mod scores;
+mod spans;
 mod texts;
 
 pub(crate) use backoff::count_of;
@@ -16,6 +17,7 @@ pub use grams::TextGrams;
 pub use punctuation::is_punctuation;
 pub use rules::{Sentence, TextRules};
 pub use scores::{Scores, TokenScore, perplexity, total};
+pub use spans::TextSpans;
 pub use texts::{Markers, Texts};
 
 use crate::Value;

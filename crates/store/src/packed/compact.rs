@@ -29,10 +29,10 @@ impl PackedTable {
     /// ```
     /// # use ngram_store::{PackedTable, Pressure, Schema};
     /// # let mut table = PackedTable::new(Schema::default());
-    /// while table.compact_some(Pressure::Quiet, u64::MAX) {}
+    /// while table.compact_some(Pressure::Quiet, || u64::MAX) {}
     /// assert!(!table.is_compacting());
     /// ```
-    pub fn compact_some(&mut self, pressure: Pressure, room: u64) -> bool {
+    pub fn compact_some(&mut self, pressure: Pressure, room: impl FnOnce() -> u64) -> bool {
         let cause = self.tree.cause_to_compact(pressure);
         if self.is_compacting() {
             self.tree.edit(|editor| editor.compact_some(room));

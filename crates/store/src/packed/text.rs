@@ -1,11 +1,11 @@
-//! Counting and scoring running text: `COUNT`, and `SCORE` by Stupid Backoff.
+//! Counting and scoring running text: `COUNT`, `GRAMS`, and `SCORE` by Stupid Backoff.
 
 use std::borrow::Cow;
 
 use super::PackedTable;
+use super::record::Codec;
 use super::tree::TextRecords;
-
-use crate::language::{Backoff, Scores, TextGrams, Texts, count_of};
+use crate::language::{Backoff, Scores, TextGrams, TextSpans, Texts, count_of};
 use crate::{Error, Result, Tokens, Value, ValueKind};
 
 const ONE: Value = Value::Int(1);
@@ -37,6 +37,17 @@ impl PackedTable {
         Ok(())
     }
 
+    /// A reader that gives, for each token in turn, the values of the grams that start there. The
+    /// table must store grams, and not their ids.
+    pub fn span_reader<'a>(&'a self, spans: &'a TextSpans, now: u64) -> Result<SpanReader<'a>> {
+        let tokens = self.need_tokens()?;
+        Ok(SpanReader {
+            records: TextRecords::new(&self.tree, &spans.texts, tokens, spans.order, now),
+            spans,
+            codec: self.tree.codec(),
+        })
+    }
+
     /// The Stupid Backoff score of every token of the texts.
     pub fn score<'t>(&self, texts: &'t Texts, backoff: &Backoff, now: u64) -> Result<Scores<'t>> {
         let (tokens, schema, codec) = (
@@ -55,6 +66,28 @@ impl PackedTable {
             Ok(values
                 .map(|value| count_of(value.map(|value| codec.value(value))))
                 .collect())
+        })
+    }
+}
+
+/// See [`PackedTable::span_reader`].
+pub struct SpanReader<'a> {
+    records: TextRecords<'a>,
+    spans: &'a TextSpans,
+    codec: Codec,
+}
+
+impl<'a> SpanReader<'a> {
+    /// The values of [`TextSpans::grams_from`].
+    #[inline]
+    pub fn values_from(
+        &mut self,
+        first: usize,
+    ) -> impl ExactSizeIterator<Item = Option<Value<'a>>> {
+        self.records.fetch_through(first);
+        (1..self.spans.grams_from(first).len() + 1).map(move |order| {
+            let value = self.records.record(first + order - 1, order);
+            value.map(|value| self.codec.value(value))
         })
     }
 }

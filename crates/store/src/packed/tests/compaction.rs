@@ -90,7 +90,7 @@ fn a_vocabulary_sheds_the_words_of_topics_that_have_gone() {
         pair.shape = Shape::Phrases { topic };
         pair.fill(old.len() + 30_000);
         pair.remove(&old);
-        while pair.table.compact_some(Pressure::Quiet, u64::MAX) {
+        while pair.table.compact_some(Pressure::Quiet, || u64::MAX) {
             // Every kind of write must work while buckets have two lexicons between them.
             (0..3).for_each(|_| pair.step());
             has_seen_two_lexicons |= pair.table.tree.audit().is_renewing;
@@ -154,7 +154,7 @@ fn a_compaction_without_room_keeps_the_lexicon_and_stays_due() {
     pair.fill(60_000);
     pair.remove(&old);
     let tokens = pair.check_all().tokens;
-    while pair.table.compact_some(Pressure::Quiet, 0) {}
+    while pair.table.compact_some(Pressure::Quiet, || 0) {}
     assert!(pair.check_all().tokens >= tokens);
     assert!(pair.table.needs_compaction(Pressure::Quiet));
     assert_settles(&mut pair, "a compaction without room");
@@ -168,7 +168,7 @@ fn a_compaction_does_not_copy_what_a_snapshot_shares() {
     thin_out(&mut pair, 0.5);
     assert!(pair.table.needs_compaction(Pressure::Quiet));
     let (snapshot, copied) = (pair.table.clone(), pair.table.copied_bytes());
-    while pair.table.compact_some(Pressure::Quiet, u64::MAX) {}
+    while pair.table.compact_some(Pressure::Quiet, || u64::MAX) {}
     // Only the ledger, which notes how far the compaction is.
     assert!(pair.table.copied_bytes() - copied < 1024);
     drop(snapshot);

@@ -146,7 +146,7 @@ impl Pair {
         }
         let room = [0, u64::MAX, u64::MAX, u64::MAX][self.rng.usize(..4)];
         for _ in 0..self.rng.usize(1..8) {
-            self.table.compact_some(Pressure::Quiet, room);
+            self.table.compact_some(Pressure::Quiet, || room);
         }
     }
 
@@ -156,7 +156,7 @@ impl Pair {
             if !self.table.needs_compaction(Pressure::Quiet) {
                 return;
             }
-            while self.table.compact_some(Pressure::Quiet, u64::MAX) {}
+            while self.table.compact_some(Pressure::Quiet, || u64::MAX) {}
         }
         panic!("compaction never ends");
     }

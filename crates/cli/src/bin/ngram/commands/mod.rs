@@ -1,5 +1,6 @@
 //! The subcommands.
 
+mod compact;
 mod discover;
 mod drop;
 mod export;
@@ -37,6 +38,8 @@ pub enum Command {
     Scale(sweep::Scale),
     /// Remove a table's low values, in place
     Prune(sweep::Prune),
+    /// Have the server pack a table anew now, however little it wastes
+    Compact(compact::Compact),
     /// Show a table's settings and size
     Info(info::Info),
     /// Look up grams
@@ -68,6 +71,7 @@ impl Command {
             Self::Merge(command) => command.run(server, output),
             Self::Scale(command) => command.run(server, output),
             Self::Prune(command) => command.run(server, output),
+            Self::Compact(command) => command.run(server, output),
             Self::Info(command) => command.run(server, output),
             Self::Get(command) => command.run(server, output),
             Self::Top(command) => command.run(server, output),

@@ -39,17 +39,6 @@ pub fn write(server: &mut Server, mut plan: Plan, content: impl Content) -> Resu
         }
         _ => replace(server, &mut plan, content).map(|entries| (entries, Some(entries))),
     };
-    let written = match written {
-        Err(error) if plan.only_repacks && error.is::<swap::Written>() => {
-            let name = plan.name();
-            note(format_args!(
-                "ngram: {name} was written meanwhile, so it stays as it is and is not packed anew"
-            ));
-            plan.mode = Mode::Apply(Vec::new());
-            add(server, &mut plan, Vec::new(), |_: &mut Sink| Ok(()))
-        }
-        written => written,
-    };
     let (entries, new) = written.map_err(|error| match Open::is_in(&error) {
         true => error,
         false => anyhow!("{error:#}; {}", audit::untouched(server, &plan)),

@@ -25,8 +25,6 @@ pub struct Plan<'a> {
     pub size: Option<u64>,
     /// Whether the input vouches for being whole. Otherwise no entries suggest a failure upstream.
     pub may_be_empty: bool,
-    /// Whether the entries and settings are the existing table's own, so that it can also stay.
-    pub only_repacks: bool,
 }
 
 pub enum Mode {
@@ -67,7 +65,6 @@ impl<'a> Plan<'a> {
             },
             size: None,
             may_be_empty: false,
-            only_repacks: false,
         })
     }
 

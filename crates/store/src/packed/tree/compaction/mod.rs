@@ -82,7 +82,7 @@ impl Editor<'_> {
     }
 
     /// Takes the running compaction one step further. A new lexicon may take up to `room` bytes.
-    pub fn compact_some(&mut self, room: u64) {
+    pub fn compact_some(&mut self, room: impl FnOnce() -> u64) {
         // Training takes long enough to be a step of its own.
         if self
             .ledger
@@ -143,13 +143,18 @@ impl Editor<'_> {
     }
 
     /// What follows the survey.
-    fn decide(&mut self, ranking: Ranking, cause: Cause, room: u64) -> Option<Stage> {
+    fn decide(
+        &mut self,
+        ranking: Ranking,
+        cause: Cause,
+        room: impl FnOnce() -> u64,
+    ) -> Option<Stage> {
         let ledger = &mut *self.ledger;
         let is_wanted = cause == Cause::Request || ledger.is_worth_new_lexicon(&ranking);
         // A copy that shares most of the buckets would keep the old ones alive.
         let is_shared =
             cause != Cause::Request && 2 * ranking.shared_bytes() > ledger.footprint.bytes;
-        let is_possible = !is_shared && ranking.live_bytes as u64 <= room;
+        let is_possible = !is_shared && ranking.live_bytes as u64 <= room();
         let entries = ledger.tally.entries;
         ledger.wear.note_survey(entries, is_wanted, is_possible);
         if is_wanted && is_possible {

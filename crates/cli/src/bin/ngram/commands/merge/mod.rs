@@ -115,10 +115,7 @@ impl Merge {
             let factor: f64 = (terms.iter().filter(|t| is_own(t)).map(|term| term.1)).sum();
             let stays = table.schema == plan.schema && Layout::of(table) == plan.layout;
             let is_same = stays && factor == 1.0 && min.is_none();
-            if is_same && terms.len() == 1 && !table.is_hashes() {
-                (plan.mode, plan.only_repacks) = (Mode::Rebuild(stamps.clone()), true);
-                plan.may_be_empty = true;
-            } else if stays && is_editable {
+            if stays && is_editable {
                 let options = [
                     "SCALE".to_owned(),
                     format!("{factor:?}"),
