@@ -15,12 +15,14 @@ CROSS := $(TARGET)/cross
 AARCH64 := aarch64-unknown-linux-gnu
 # The tarballs of `make dist`. `native` is one more, for this machine alone, which needs no cross compiler.
 PLATFORMS ?= linux-x86_64 linux-aarch64 linux-x86_64-musl
+FUZZ_SECONDS ?= 10
+FUZZ := --manifest-path crates/store/fuzz/Cargo.toml
 RACE_TESTS ?= --lib concurrent
 EMULATED_TESTS := $(addprefix tests/module/test_,against_hash.py chunks.py entries.py language.py persistence.py \
 	rankings.py) tests/model/test_scores.py
 
 .PHONY: build demo test test-unit test-integration lint format install uninstall dist wheel clean
-.PHONY: test-races test-dist test-aarch64 test-aarch64-store test-aarch64-server lint-aarch64 dist-native
+.PHONY: fuzz test-races test-dist test-aarch64 test-aarch64-store test-aarch64-server lint-aarch64 dist-native
 .PHONY: setup-build setup-server venv
 
 build: setup-build
@@ -48,6 +50,19 @@ test-races: setup-build
 	@$(sanitized) -- --list | grep ': test$$' || { echo "Found no tests for '$(RACE_TESTS)'." >&2; exit 1; }
 	export TSAN_OPTIONS="suppressions='$(CURDIR)/crates/store/tsan-suppressions.txt'" && $(sanitized)
 
+# The flags tell libFuzzer which branches an input takes. Naming the target keeps them from build scripts.
+fuzz: coverage = -Cpasses=sancov-module \
+	$(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table)
+fuzz: host = $(shell rustc -vV | sed -n 's/^host: //p')
+fuzz: setup-build
+	@scripts/setup fuzz
+	RUSTFLAGS="$(coverage)" cargo build $(FUZZ) --release --locked --target $(host) --target-dir "$(TARGET)/fuzz"
+	for name in chunk image operations; do \
+		mkdir -p "$(TARGET)/fuzz/corpus/$$name" && "$(TARGET)/fuzz/$(host)/release/$$name" "$(TARGET)/fuzz/corpus/$$name" \
+			-seed=1 -max_total_time=$(FUZZ_SECONDS) -len_control=0 -max_len=1024 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
+			-artifact_prefix="$(TARGET)/fuzz/$$name-" || exit 1; \
+	done
+
 # Runs the tarballs that `make dist` made: on glibc 2.17, under qemu-user and on musl.
 test-dist: venv
 	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
@@ -70,13 +85,16 @@ lint: setup-build venv
 	@scripts/setup lint
 	shellcheck scripts/* .ci/run bench/build-kenlm demo/run
 	cargo fmt --all --check
+	cargo fmt $(FUZZ) --check
 	cargo clippy --release --locked --workspace --all-targets -- -D warnings
+	cargo clippy $(FUZZ) --release --locked --target-dir "$(TARGET)/fuzz" -- -D warnings
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy python/src bench/make-corpora $(wildcard bench/*.py)
 
 format: venv
 	cargo fmt --all
+	cargo fmt $(FUZZ)
 	$(PYTHON) -m ruff format
 
 # Lays out an installation under $(1), of what was built in $(3). Its example configuration loads the module from $(2).

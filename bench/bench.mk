@@ -12,9 +12,8 @@ CORPORA ?= $(TARGET)/corpora
 KENLM ?= $(TARGET)/kenlm
 # A folder with the module and the tool of an earlier build, to measure beside this one.
 BASELINE ?=
-# What `make baseline` builds into target/baseline. The targets that name the baseline are stated against this commit,
-# but for those of the section `changes`, which need BASELINE_COMMIT=dab4611.
-BASELINE_COMMIT ?= 6c8c770
+# What `make baseline` builds into target/baseline. The targets that name the baseline are stated against this commit.
+BASELINE_COMMIT ?= dab4611
 # `ngram-bench --help` lists the sections. Empty runs them all.
 SECTIONS ?=
 # A cap on entries, for a quick look.
@@ -30,8 +29,9 @@ BENCH = "$(RELEASE)/ngram-bench" --server "$(SERVER)" --module "$(RELEASE)/$(MOD
 
 .PHONY: bench bench-scale bench-build corpora kenlm baseline
 
-bench: bench-build corpora $(if $(filter model,$(or $(SECTIONS),model)),kenlm)
-	$(BENCH) --corpora "$(CORPORA)" --kenlm "$(KENLM)" $(if $(PARTS),--parts $(PARTS)) $(SECTIONS)
+bench: bench-build corpora $(TARGET)/hiredis $(if $(filter model,$(or $(SECTIONS),model)),kenlm)
+	$(BENCH) --corpora "$(CORPORA)" --kenlm "$(KENLM)" --hiredis "$(TARGET)/hiredis" \
+		$(if $(PARTS),--parts $(PARTS)) $(SECTIONS)
 
 bench-scale: bench-build
 	$(BENCH) $(if $(SCALE),--scale $(SCALE)) scale
@@ -49,6 +49,10 @@ baseline: setup-build
 kenlm: venv
 	@scripts/setup kenlm
 	PYTHON="$(PYTHON)" bench/build-kenlm "$(KENLM)"
+
+# Apart from .venv, where it would take the place of redis-py's own parser in every test.
+$(TARGET)/hiredis: | venv
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target "$@" 'hiredis>=3.2,<4'
 
 corpora: venv
 	$(PYTHON) bench/make-corpora "$(CORPORA)"

@@ -117,7 +117,8 @@ impl Server {
 
     /// One field of `INFO`.
     pub fn info<T: FromRedisValue>(&self, name: &str) -> Result<T> {
-        field(&self.query(&cmd("INFO"))?, name)
+        let section = name.starts_with("ngram_").then_some("ngram");
+        field(&self.query(cmd("INFO").arg(section))?, name)
     }
 
     /// The CPU seconds that the server, with all its threads, spends during `work`.
@@ -160,8 +161,17 @@ impl Server {
         self.cpu_during(|| requests.replay(self.address))
     }
 
+    /// Waits until no table is due for a compaction. A server without one has no such figure.
+    pub fn wait_for_compaction(&self) -> Result<()> {
+        wait_until("compaction", PATIENCE, || {
+            let info: InfoDict = self.query(cmd("INFO").arg("ngram"))?;
+            Ok(info.get("ngram_compacting_tables").unwrap_or(0) == 0)
+        })
+    }
+
     /// How much memory has grown since the server was empty, divided by `entries`.
     pub fn growth_per(&self, entries: usize) -> Result<Memory> {
+        self.wait_for_compaction()?;
         // A client's buffers count as memory, and grow and shrink as it is used.
         let mut control = self.control.lock().expect("no query panics");
         cmd("QUIT").exec(&mut control)?;

@@ -30,6 +30,9 @@ pub struct Setup {
     /// A Python that has redis-py and marisa-trie
     #[arg(long, default_value = "python3")]
     python: PathBuf,
+    /// A folder with the package hiredis, for the peers that are to use it
+    #[arg(long, default_value = "target/hiredis")]
+    pub hiredis: PathBuf,
     /// The folder that bench/make-corpora filled
     #[arg(long, default_value = "target/corpora")]
     pub corpora: PathBuf,
@@ -123,11 +126,6 @@ impl Setup {
     pub fn scratch(&self) -> Result<TempDir> {
         fs::create_dir_all(&self.output)?;
         Ok(TempDir::with_prefix_in("scratch-", &self.output)?)
-    }
-
-    /// Whether this build's tool has a command.
-    pub fn has_verb(&self, verb: &str) -> bool {
-        run(Command::new(&self.tool).args([verb, "--help"])).is_ok()
     }
 
     /// The command line of `ngram VERB` on the server's table.

@@ -235,6 +235,7 @@ impl Store {
         let store = Self::empty(setup, Scheme::Table)?;
         let mut command = setup.tool(&store.server, verb);
         let (_, seconds) = timed(|| run(command.arg(file).args(flags)))?;
+        store.server.wait_for_compaction()?;
         Ok((store, seconds))
     }
 

@@ -82,12 +82,12 @@ impl<'a> Subject<'a> {
 
     /// The corpus as `ngram load` stores it by default.
     pub fn loaded(&self) -> Result<&Store> {
-        cached(&self.stores.loaded, || Ok(self.load(self.setup, &[])?.0))
+        settled(&self.stores.loaded, || Ok(self.load(self.setup, &[])?.0))
     }
 
     /// The corpus in a table that answers the language commands.
     pub fn with_tokens(&self) -> Result<&Store> {
-        cached(&self.stores.with_tokens, || {
+        settled(&self.stores.with_tokens, || {
             self.load_with_tokens(self.setup)
         })
     }
@@ -108,14 +108,14 @@ impl<'a> Subject<'a> {
 
     /// The corpus as MSET stores it, in file order.
     pub fn written(&self) -> Result<&Store> {
-        cached(&self.stores.written, || {
+        settled(&self.stores.written, || {
             Store::filled(self.setup, Scheme::Table, &self.corpus.entries)
         })
     }
 
     /// The corpus as MSET stores it, in random order, in a table with `TOKENS`.
     pub fn shuffled(&self) -> Result<&Store> {
-        cached(&self.stores.shuffled, || {
+        settled(&self.stores.shuffled, || {
             let store = Store::with_tokens(self.setup, self.corpus.language.tokens)?;
             fill_together(&[(&store, self.corpus.shuffled())])?;
             Ok(store)
@@ -155,6 +155,13 @@ impl<'a> Subject<'a> {
             value,
         });
     }
+}
+
+/// A store that is at rest, so that no section pays for the compaction after another's writes.
+fn settled(cell: &OnceLock<Store>, make: impl FnOnce() -> Result<Store>) -> Result<&Store> {
+    let store = cached(cell, make)?;
+    store.server.wait_for_compaction()?;
+    Ok(store)
 }
 
 fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {

@@ -24,6 +24,7 @@ from cli.helpers import (
     settings,
     whole,
 )
+from harness import wait_until
 from ngram_redis import Table
 
 OLD = sample(20_000)
@@ -125,23 +126,26 @@ def test_a_hashes_table_that_is_built_anew_loses_no_write_either(server, change)
 
 
 @SHARDING
-def test_a_table_that_is_its_only_source_is_packed_anew(server, sharding):
+def test_compact_packs_a_table_as_a_load_does(server, sharding):
+    def size(name):
+        wait_until(lambda: Table(server.redis, name).info()["compaction"] is None, "compaction to end")
+        return as_json(server, "info", name)["bytes"]
+
     load(server, "fresh", OLD, *sharding)
     passing = {b"%s %040x" % (gram, 7**40 * number % 16**40): 1 for number, gram in enumerate(list(OLD)[::5])}
     load(server, "t", OLD | passing, *sharding)
     Table(server.redis, "t").delete(*passing)
-    assert as_json(server, "info", "t")["bytes"] > 1.05 * as_json(server, "info", "fresh")["bytes"]
-    server.tool("merge", "t", "t", "--replace")
-    assert as_json(server, "info", "t")["bytes"] <= 1.01 * as_json(server, "info", "fresh")["bytes"]
+    server.tool("compact", "t")
+    assert size("t") <= 1.01 * size("fresh")
     assert whole(server, "t") == OLD
 
 
 @SHARDING
-def test_a_table_that_is_written_while_it_is_packed_anew_stays(server, sharding):
+def test_a_table_that_is_its_only_source_keeps_a_write_meanwhile(server, sharding):
     load(server, "t", {b"a": 1}, *sharding)
     before = keys(server)
-    with Proxy(server, is_chunk, lambda _: increment(server, "t", b"a")) as proxy:
-        assert "stays as it is" in proxy.tool("merge", "t", "t", "--replace").stderr
+    with Proxy(server, lambda command: command[0] == b"NGRAM.APPLY", lambda _: increment(server, "t", b"a")) as proxy:
+        proxy.tool("merge", "t", "t", "--replace")
     assert (whole(server, "t"), keys(server)) == ({b"a": 2}, before)
 
 

@@ -184,7 +184,7 @@ def test_a_descriptor_splits_and_scores_as_one_key_does(server, repeats):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (["SPLIT", "d", "TOP", "a"], "expected COUNT, NEXT, SCORE"),
+        (["SPLIT", "d", "TOP", "a"], "expected COUNT, GRAMS, NEXT, SCORE"),
         (["SPLIT", "d", "NEXT", "a", "b"], "one context"),
         (["SPLIT", "d", "COUNT", 1, "a " * 100_001], "100000 tokens"),
         (["SPLIT", "d", "SCORE", "TEXTS", "a"], "give TALLIES"),

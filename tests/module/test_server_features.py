@@ -30,6 +30,8 @@ CHANGES = [
     ["MSET", "b", 2],
     ["INCRBY", "a", 1],
     ["MINCRBY", "a", 1],
+    ["JSET", ",", "b", "[2]"],
+    ["JINCRBY", ",", "a", "[1]"],
     ["LOADCHUNK", chunk({b"c": 1})],
     ["DEL", "b"],
     ["DELSTORED", "c"],

@@ -42,13 +42,9 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         "ratio",
     ]);
     let mut by_server = Table::of_targets(&["table", "`NGRAM.APPLY`", "time", "longest hold"]);
-    // A build from before `ngram merge` has nothing to compare.
-    let can_merge = |setup: &Setup| setup.has_verb("merge");
     for subject in subjects {
         let (corpus, scratch) = (&subject.corpus, setup.scratch()?);
-        let builds = [setup.clone()]
-            .into_iter()
-            .chain(setup.baseline().filter(can_merge));
+        let builds = [setup.clone()].into_iter().chain(setup.baseline());
         let builds = builds.map(|build| Halves::new(build, corpus, scratch.path()));
         let builds = builds.collect::<Result<Vec<_>>>()?;
         through_the_tool(corpus, &builds, &mut by_tool)?;

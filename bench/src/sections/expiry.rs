@@ -85,7 +85,7 @@ fn trial(setup: &Setup, scheme: Scheme, entries: &[Entry], shuffled: &[Entry]) -
     Ok([sparse_bytes, dense_bytes, until_gone, pause, idle_pause])
 }
 
-fn set_deadlines(
+pub fn set_deadlines(
     store: &Store,
     entries: &[Entry],
     mut deadline: impl FnMut() -> i64,
@@ -98,6 +98,6 @@ fn set_deadlines(
     store.server.replay(&requests).map(drop)
 }
 
-fn now_ms() -> Result<i64> {
+pub fn now_ms() -> Result<i64> {
     Ok(SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis() as i64)
 }

@@ -140,8 +140,6 @@ fn on_corpus(
         store.server.query(cmd("UNLINK").arg("copy"))
     })?;
 
-    // The baseline has no TOP.
-    holds.baseline = None;
     let most = MOST_ENTRIES.to_string();
     let top = Question::new("TOP", &[&most], corpus.top(MOST_ENTRIES, |_| true));
     holds.replay(&format!("`TOP {most}`"), &top.encode())?;

@@ -47,7 +47,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
                 &[&language.name, &label],
                 figure(costs[0], " ns"),
                 costs.get(1).copied(),
-                Some(AtLeast(2.0)),
+                Some(AtLeast(1.0)),
             );
         }
     }

@@ -1,7 +1,6 @@
 //! The benchmark's sections. Each measures one topic and returns its page of Markdown.
 
 mod changes;
-mod churn;
 mod commands;
 mod completion;
 mod count;
@@ -9,6 +8,7 @@ mod expiry;
 mod holds;
 mod ids;
 mod jobs;
+mod joined;
 mod languages;
 mod layouts;
 mod learning;
@@ -22,6 +22,7 @@ mod scale;
 mod scoring;
 mod size;
 mod small;
+mod wear;
 mod worst_calls;
 
 use anyhow::Result;
@@ -42,10 +43,12 @@ pub enum Section {
     Size,
     /// Each command against its match on one big hash
     Commands,
+    /// The joined forms from Python, and GRAMS, against one big hash
+    Joined,
     /// A table of three entries
     Small,
-    /// A table whose vocabulary has changed 20 times
-    Churn,
+    /// Memory after wasteful writes, and how compaction wins it back
+    Wear,
     /// Random 10-digit ids
     Ids,
     /// Published frequency files against their known totals
@@ -106,7 +109,8 @@ impl Section {
             Self::Published => published::run(setup),
             Self::Count => count::run(setup, subjects.get()?),
             Self::Small => small::run(setup),
-            Self::Churn => churn::run(setup, &subjects.get()?[1].corpus),
+            Self::Wear => wear::run(setup, &subjects.get()?[1]),
+            Self::Joined => joined::run(setup, subjects.get()?),
             Self::Languages => languages::run(setup),
             Self::Persistence => persistence::run(setup, subjects.get()?),
             Self::Jobs => jobs::run(setup, &subjects.get()?[0].corpus),

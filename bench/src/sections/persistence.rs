@@ -22,7 +22,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         let baseline = baseline
             .map(|(setup, store)| measure(&setup, store, entries))
             .transpose()?;
-        let target = Some(AtLeast(2.5));
+        let target = Some(AtLeast(1.0));
         for (index, (label, unit, target)) in [
             ("DUMP with RESTORE", " s", target),
             ("BGSAVE", " s", target),

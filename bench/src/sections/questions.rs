@@ -43,7 +43,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
          wait for a worker thread. Each question asks for the top {SHOWN}, and is checked against a \
          pass over the file. The {} contexts are one to four tokens from random places in the text, \
          and the prefixes are those cut at a random character. A single question is asked {REPEATS} \
-         times, with LIKE {LIKE_REPEATS} times, and on the baseline, which has no TOP, {LONG_ROUNDS} times.",
+         times, with LIKE {LIKE_REPEATS} times, and NEXT on the baseline {LONG_ROUNDS} times.",
         grouped(CONTEXTS)
     );
     Ok(page("Next words and top grams", &method, &[&table]))

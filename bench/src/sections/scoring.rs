@@ -89,7 +89,7 @@ fn against_baseline(subject: &Subject, sentences: &Sentences, table: &mut Table)
         &[&subject.corpus.language.name],
         figure(costs[0], " ns"),
         costs.get(1).copied(),
-        Some(AtLeast(2.0)),
+        Some(AtLeast(1.0)),
     );
     Ok(())
 }

@@ -13,11 +13,12 @@ use crate::store::{Scheme, Store};
 use crate::subject::Subject;
 
 /// Bytes an entry from the loader, for zh and for en.
-const LOADER_TARGETS: [f64; 2] = [3.0, 3.4];
+const LOADER_TARGETS: [f64; 2] = [2.935, 3.275];
 /// How much larger than that a table may be when MSET has filled it.
-const MSET_ALLOWANCE: f64 = 1.25;
-/// How much larger than the baseline's a table of any other data may be.
-pub const BASELINE_ALLOWANCE: f64 = 1.05;
+const MSET_ALLOWANCE: f64 = 1.15;
+/// How much larger than the baseline's a table of any other data may be. Sizes repeat to
+/// within this.
+pub const BASELINE_ALLOWANCE: f64 = 1.01;
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut loaded = Table::of_targets(&[

@@ -6,6 +6,8 @@ use ngram_store::Tokens;
 use ngram_store::limits::{MAX_GRAM_BYTES, MAX_ORDER, MAX_TEXT_TOKENS};
 use redis::{Cmd, cmd};
 
+use crate::measure::nanoseconds_per;
+use crate::report::Target::AtMost;
 use crate::report::{Table, figure, grouped, page};
 use crate::sentences::Sentences;
 use crate::server::Server;
@@ -28,17 +30,27 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         "the same, VERBOSE",
         "one token more, refused in",
     ]);
+    let mut growth =
+        Table::of_targets(&["text", "COUNT, a gram, at order 16", "at order 5", "ratio"]);
     let mut rng = Rng::with_seed(1);
     for subject in subjects {
         let language = subject.corpus.language;
         let text = subject.corpus.text(setup)?;
         let sentences = Sentences::of(&text, language);
+        let (label, mut costs) = (format!("{}, shuffled", language.name), Vec::new());
         for order in [5, MAX_ORDER] {
             let tokens = sentences.draw_jumble(len, &mut rng);
-            let label = format!("{}, shuffled", language.name);
             let server = &subject.with_tokens()?.server;
-            table.row(measure(server, &label, &tokens, language.joiner(), order)?);
+            let (row, cost) = measure(server, &label, &tokens, language.joiner(), order)?;
+            table.row(row);
+            costs.push(cost);
         }
+        growth.excess(
+            &[&label],
+            figure(costs[1], " ns"),
+            Some(costs[0]),
+            Some(AtMost(2.0)),
+        );
     }
 
     let store = Store::with_tokens(setup, Tokens::Words)?;
@@ -48,7 +60,7 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
         .collect();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     let label = format!("random {LONG_WORD_BYTES}-byte words");
-    table.row(measure(&store.server, &label, &words, " ", MAX_ORDER)?);
+    table.row(measure(&store.server, &label, &words, " ", MAX_ORDER)?.0);
 
     let method = format!(
         "Server CPU for one call with one text of {} tokens. The text is scored, counted, and \
@@ -57,16 +69,17 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
          be, go to an empty one.",
         grouped(len)
     );
-    Ok(page("The slowest calls", &method, &[&table]))
+    Ok(page("The slowest calls", &method, &[&table, &growth]))
 }
 
+/// The table's row, and COUNT's nanoseconds a gram.
 fn measure(
     server: &Server,
     label: &str,
     tokens: &[&str],
     joiner: &str,
     order: usize,
-) -> Result<Vec<String>> {
+) -> Result<(Vec<String>, f64)> {
     let (text, len) = (tokens.join(joiner), tokens.len());
     let score = |options: &[&str]| {
         let mut score = cmd("NGRAM.SCORE");
@@ -125,11 +138,11 @@ fn measure(
 
     let times = [score_unknown, counting, score_known, verbose, refusal];
     let times = times.map(|seconds| figure(seconds * 1e3, " ms").to_string());
-    Ok([
-        &[label.to_owned(), order.to_string(), grouped(grams)],
-        &times[..],
-    ]
-    .concat())
+    let labels = [label.to_owned(), order.to_string(), grouped(grams)];
+    Ok((
+        [&labels, &times[..]].concat(),
+        nanoseconds_per(grams, counting),
+    ))
 }
 
 fn count(order: usize, text: &str) -> Cmd {

@@ -19,7 +19,7 @@ from ._types import Plan, Scoring, TokenScore, batched, options, pairs, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
-# One SCORE or GRAMS takes this much text, which is far below the limit on tokens, and one round takes this many of them.
+# One SCORE or GRAMS takes this much text, far below the limit on tokens, and one round takes this many SCOREs.
 SCORE_BYTES = 32_768
 SCORE_COMMANDS = 64
 # How the server ends an error that one text of a command is to blame for. It counts from 1.

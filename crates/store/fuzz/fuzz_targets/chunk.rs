@@ -1,4 +1,4 @@
-//! Feeds the chunk decoder, and a table behind it: `cargo fuzz run -s none chunk`.
+//! Feeds the chunk decoder, and a table behind it.
 #![no_main]
 
 mod exercise;

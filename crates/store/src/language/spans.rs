@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Markers, TextError, TextRules, Texts};
 
-/// Texts as a table prepares them, with no markers but those that they spell out.
+/// Texts as a table prepares them, but with no markers.
 #[derive(Debug)]
 pub struct TextSpans {
     pub(crate) texts: Texts,
@@ -20,8 +20,7 @@ impl TextSpans {
         let texts = Texts::build(rules, texts, false, |parsed, text| {
             let first = parsed.len();
             rules.each_sentence(text, |sentence| {
-                let (start, end) = (sentence.has_start, sentence.has_end);
-                parsed.push_sentence(rules, sentence.text, Markers { start, end })
+                parsed.push_sentence(rules, sentence.text, Markers::NONE)
             })?;
             ranges.push(first..parsed.len());
             Ok(())

@@ -33,6 +33,11 @@ impl Markers {
         start: true,
         end: true,
     };
+    /// Those of a piece out of the middle of one.
+    pub const NONE: Self = Self {
+        start: false,
+        end: false,
+    };
 }
 
 #[derive(Debug)]
