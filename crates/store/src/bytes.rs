@@ -1,5 +1,7 @@
 //! Reading byte strings a word at a time.
 
+use std::ops::Deref;
+
 /// A word with 1 in each byte.
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
@@ -71,6 +73,76 @@ pub fn word_at(bytes: &[u8], at: usize) -> u64 {
         (0, 0)
     };
     word.checked_shr(8 * (at - start) as u32).unwrap_or(0)
+}
+
+/// The same for sixteen bytes.
+#[inline(always)]
+pub fn sixteen_at(bytes: &[u8], at: usize) -> u128 {
+    let [low, high] = [at, bytes.len().min(at + 8)].map(|at| u128::from(word_at(bytes, at)));
+    low | high << 64
+}
+
+/// The mask that keeps the first `count` of sixteen bytes.
+#[inline(always)]
+pub fn first_bytes(count: usize) -> u128 {
+    static KEEP: [[u8; 16]; 2] = [[0xff; 16], [0; 16]];
+    u128::from_le_bytes(array_at(KEEP.as_flattened(), 16 - count))
+}
+
+/// A gram, with a copy of its start that has zeros after it. A lookup reads a gram many times, and
+/// in the copy it can read past the end, with no branch on the gram's length.
+#[derive(Clone, Copy)]
+pub struct Padded<'a> {
+    gram: &'a [u8],
+    copy: [u8; Padded::COPIED + 16],
+}
+
+impl<'a> Padded<'a> {
+    /// Few grams are longer.
+    pub const COPIED: usize = 64;
+
+    #[inline(always)]
+    pub fn new(gram: &'a [u8]) -> Self {
+        let mut padded = Self {
+            gram: &[],
+            copy: [0; _],
+        };
+        padded.set(gram);
+        padded
+    }
+
+    /// As [`Self::new`], in place.
+    #[inline(always)]
+    pub fn set(&mut self, gram: &'a [u8]) {
+        let start = &gram[..gram.len().min(Self::COPIED)];
+        self.gram = gram;
+        self.copy[..Self::COPIED].fill(0);
+        self.copy[..start.len()].copy_from_slice(start);
+    }
+
+    /// The first bytes, and zeros if the gram has fewer.
+    #[inline(always)]
+    pub fn start(&self) -> &[u8; Padded::COPIED] {
+        self.copy.first_chunk().expect("the copy is longer")
+    }
+
+    /// See [`sixteen_at`].
+    #[inline(always)]
+    pub fn sixteen_at(&self, at: usize) -> u128 {
+        match self.gram.len() {
+            ..=Self::COPIED => u128::from_le_bytes(array_at(&self.copy, at)),
+            _ => sixteen_at(self.gram, at),
+        }
+    }
+}
+
+impl Deref for Padded<'_> {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        self.gram
+    }
 }
 
 /// The `N` bytes from `at`, which must be there.

@@ -23,6 +23,11 @@ pub fn reserve_tightly<T>(vector: &mut Vec<T>, more: usize) {
     vector.reserve_exact(wanted - vector.len());
 }
 
+/// Moves a vector's buffer to a smaller size class, if its items fit one.
+pub fn release_spare<T>(vector: &mut Vec<T>) {
+    vector.shrink_to(class_above(size_of_val(&vector[..])) / size_of::<T>());
+}
+
 /// Classes come four to each doubling, and at least 16 bytes apart.
 #[inline]
 fn spacing(bytes: usize) -> usize {

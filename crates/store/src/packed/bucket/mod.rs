@@ -5,6 +5,7 @@
 
 mod byte_rows;
 mod cost;
+mod find;
 mod format;
 mod pack;
 mod run;
@@ -12,15 +13,16 @@ mod token_rows;
 
 use std::ops::{ControlFlow, Range};
 
+pub use find::{GROUP, ids_of};
 pub use format::Format;
 pub use pack::{Packing, Piece};
 pub use run::Run;
 pub use token_rows::{ID_SIZES, MAX_DEPTH, TokenIds, TokenRow};
 
 use super::block::Block;
-use super::lexicon::{Generation, Lexicon, Lexicons, Lookups, TokenId, UNKNOWN};
+use super::lexicon::{Generation, Lexicon, Lexicons, TokenId};
 use super::record::Record;
-use super::vector::{prefetch, prefetch_one};
+use super::vector::{prefetch, prefetch_one, with_scans};
 use crate::Tokens;
 
 /// Bounds what a write must move. A single entry may pass it.
@@ -30,6 +32,18 @@ const OVERHEAD_BYTES: usize = 80;
 
 #[derive(Clone)]
 pub struct Bucket(pub(super) Block);
+
+/// Where a bucket is or was in memory. It serves only to fetch the bucket ahead of its use.
+#[derive(Clone, Copy)]
+pub struct Address(*const u8);
+
+impl Address {
+    /// Asks for as much as most buckets have.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        prefetch::<12, _>(self.0);
+    }
+}
 
 /// Where a gram is in a bucket, or where it would go.
 pub enum Spot {
@@ -55,6 +69,7 @@ pub struct Room {
     pub bytes: usize,
     /// About how many of those bytes a compaction would save.
     pub waste: usize,
+    pub format: Format,
     /// The rows and the bytes in use.
     used: (usize, usize),
 }
@@ -117,6 +132,7 @@ impl Bucket {
             } else {
                 0
             },
+            format: self.format(),
             used: (size.rows, size.bytes),
         }
     }
@@ -162,47 +178,12 @@ impl Bucket {
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch::<13, _>(&self.0);
+        self.address().prefetch();
     }
 
-    /// Makes `ids` what [`Self::search`] needs to know of a gram, unless they already are.
     #[inline(always)]
-    pub fn look_up_tokens(&self, lexicons: &Lexicons, gram: &[u8], ids: &mut TokenIds) {
-        // Since an earlier lookup, a write may have added a token or changed the bucket's format.
-        if let Format::Tokens(tokens) = self.format()
-            && (ids.coding != Some(format::coding_of(&self.0)) || ids.has_unknown())
-        {
-            let lexicon = &lexicons.by_generation[self.generation()];
-            ids.look_up(lexicon.vocabulary(), tokens, gram);
-            ids.coding = Some(format::coding_of(&self.0));
-        }
-    }
-
-    /// [`Self::look_up_tokens`] for many grams, each with its bucket. This reads only the buckets'
-    /// first bytes, so it can run while the rest are still on their way.
-    #[inline(always)]
-    pub fn look_up_tokens_of_all(
-        buckets: &[&Self],
-        lexicons: &Lexicons,
-        grams: &[&[u8]],
-        all: &mut [TokenIds],
-    ) {
-        let mut lookups = Lookups::with_capacity(grams.len() * 5 + MAX_DEPTH);
-        for ((gram, bucket), ids) in grams.iter().zip(buckets).zip(&mut *all) {
-            bucket.prefetch();
-            *ids = TokenIds::default();
-            if let Format::Tokens(tokens) = bucket.format() {
-                let lexicon = &lexicons.by_generation[bucket.generation()];
-                ids.ask(&mut lookups, lexicon.vocabulary(), tokens, gram);
-                ids.coding = Some(format::coding_of(&bucket.0));
-            }
-        }
-        let mut found = lookups.finish();
-        found.extend([UNKNOWN; MAX_DEPTH]);
-        let mut rest = &found[..];
-        all[..grams.len()]
-            .iter_mut()
-            .for_each(|ids| ids.take_from(&mut rest));
+    pub fn address(&self) -> Address {
+        Address(self.0.as_ptr())
     }
 
     /// Hands over the id of each token row that has one.
@@ -222,45 +203,6 @@ impl Bucket {
         if vocabulary.len() > CACHED_TOKENS {
             self.for_each_id(|id| vocabulary.prefetch(id));
         }
-    }
-
-    #[inline(always)]
-    pub fn search(&self, lexicons: &Lexicons, gram: &[u8], ids: &[TokenId]) -> Spot {
-        match self.format() {
-            Format::Bytes => {
-                let shelf = &lexicons.by_generation[self.generation()].shelf;
-                Spot::Bytes(byte_rows::search(&self.0, shelf, gram))
-            }
-            Format::Tokens(_) => Spot::Tokens(token_rows::search(&self.0, gram, ids)),
-        }
-    }
-
-    /// The record that a search found, if it found one.
-    #[inline(always)]
-    pub fn record(&self, spot: &Spot) -> Option<Record<'_>> {
-        match spot {
-            Spot::Bytes(spot) => byte_rows::record(&self.0, spot),
-            Spot::Tokens(spot) => token_rows::record(&self.0, spot),
-        }
-    }
-
-    #[inline(always)]
-    pub fn get(&self, lexicons: &Lexicons, gram: &[u8]) -> Option<Record<'_>> {
-        let mut ids = TokenIds::default();
-        self.look_up_tokens(lexicons, gram, &mut ids);
-        self.record(&self.search(lexicons, gram, &ids))
-    }
-
-    /// Sets `records[n]` to the record of the first `n + 1` tokens, for each `n` from `least` on,
-    /// with one search. The bucket must have token rows, and the gram an id for each of its tokens.
-    #[inline(always)]
-    pub fn get_prefixes<'a>(
-        &'a self,
-        gram: (&[u8], &[TokenId]),
-        least: usize,
-        records: &mut [Option<Record<'a>>],
-    ) {
-        token_rows::get_prefixes(&self.0, gram, least, records);
     }
 
     /// False only if no gram here has this token in that place, counting from 0.
@@ -294,7 +236,15 @@ impl Bucket {
             }
             Spot::Tokens(spot) => {
                 token_rows::record_cost(record).ok_or(ValueTooLong)?;
-                token_rows::put(self.unshared(), lexicon, spot, (gram, ids), record);
+                let block = self.unshared();
+                with_scans!(|scans| token_rows::put(
+                    scans,
+                    block,
+                    lexicon,
+                    spot,
+                    (gram, ids),
+                    record
+                ));
             }
         }
         Ok(())
@@ -305,7 +255,9 @@ impl Bucket {
         let shelf = &mut lexicons.by_generation[self.generation()].shelf;
         match spot {
             Spot::Bytes(spot) => byte_rows::remove(self.unshared(), shelf, spot, gram),
-            Spot::Tokens(spot) => token_rows::remove(self.unshared(), spot),
+            Spot::Tokens(spot) => {
+                with_scans!(|scans| token_rows::remove(scans, self.unshared(), spot))
+            }
         }
     }
 
@@ -319,7 +271,10 @@ impl Bucket {
         least: usize,
         counted: impl FnMut(usize, Option<i64>),
     ) {
-        token_rows::count_prefixes(self.unshared(), lexicon, gram, least, counted);
+        let block = self.unshared();
+        with_scans!(|scans| token_rows::count_prefixes(
+            scans, block, lexicon, gram, least, counted
+        ));
     }
 
     /// The same in byte rows, for the gram of each of `orders`. Each starts with the one before.

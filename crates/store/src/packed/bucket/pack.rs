@@ -77,7 +77,7 @@ impl Run {
     fn share_from(&self, start: usize, most: usize) -> Range<usize> {
         let left = self.len() - start;
         match left.div_ceil(most) {
-            buckets @ 1..=3 => start..start + left.div_ceil(buckets),
+            buckets @ 1..=3 if !self.is_continued => start..start + left.div_ceil(buckets),
             _ => start..start + left.min(most),
         }
     }

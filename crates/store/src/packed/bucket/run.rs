@@ -13,6 +13,8 @@ pub struct Run {
     /// Each gram, and after it its value.
     bytes: Vec<u8>,
     places: Vec<Place>,
+    /// Whether its last bucket will be packed again with later entries, and so may be left thin.
+    pub is_continued: bool,
 }
 
 struct Place {
@@ -37,6 +39,7 @@ impl Run {
         Self {
             bytes: Vec::with_capacity(entries * 32),
             places: Vec::with_capacity(entries),
+            is_continued: false,
         }
     }
 

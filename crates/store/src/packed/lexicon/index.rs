@@ -20,6 +20,7 @@ const IDS_PER_SEGMENT: usize = 1024;
 const MOST_PERCENT_FULL: usize = 80;
 const REBUILT_PERCENT_FULL: usize = 64;
 const SLOT_BYTES: usize = 4;
+const WINDOW_SLOTS: usize = 4;
 
 #[derive(Clone)]
 pub struct Index {
@@ -33,6 +34,34 @@ pub struct Index {
 struct Segment {
     slots: Block,
     ids: usize,
+}
+
+/// A few slots, among which a token's own nearly always is.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    slots: &'a [[u8; SLOT_BYTES]; WINDOW_SLOTS],
+    check: u8,
+}
+
+impl Default for Window<'_> {
+    fn default() -> Self {
+        Self {
+            slots: &[[0; _]; _],
+            check: 0,
+        }
+    }
+}
+
+impl Window<'_> {
+    /// The first id whose slot agrees with the hash, or a number that is no id.
+    #[inline(always)]
+    pub fn guess(&self) -> TokenId {
+        let first = self.slots.iter().rev().fold(0, |later, slot| {
+            let slot = u32::from_le_bytes(*slot);
+            std::hint::select_unpredictable(slot as u8 == self.check, slot, later)
+        });
+        (first >> 8).wrapping_sub(1)
+    }
 }
 
 impl Index {
@@ -65,11 +94,19 @@ impl Index {
         }
     }
 
-    /// Asks for the slot at which a search for this hash starts.
+    /// The slots at which a search for this hash starts, which are then on their way.
     #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        if let Some(slots) = self.segments.get(self.segment_of(hash)).map(Segment::slots) {
-            prefetch_one(slots.as_ptr().wrapping_add(home_slot(hash, slots.len())));
+    pub fn window(&self, hash: u64) -> Window<'_> {
+        let Some(slots) = self.segments.get(self.segment_of(hash)).map(Segment::slots) else {
+            return Window::default();
+        };
+        let first = home_slot(hash, slots.len()).min(slots.len() - WINDOW_SLOTS);
+        let slots = slots[first..].first_chunk().expect("so many are left");
+        prefetch_one(&slots[0]);
+        prefetch_one(&slots[WINDOW_SLOTS - 1]);
+        Window {
+            slots,
+            check: check_byte(hash),
         }
     }
 

@@ -14,7 +14,7 @@ mod sightings;
 mod vocabulary;
 
 pub use codebook::{Coder, ESCAPE};
-pub use lookups::Lookups;
+pub use lookups::{Lookups, MOST_LOOKUPS};
 pub use shelf::{Shelf, Training};
 pub use vocabulary::{MAX_TOKENS, TokenId, UNKNOWN, Vocabulary};
 

@@ -13,11 +13,10 @@
 //! where a snapshot shares the vocabulary.
 
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Range;
 
 use super::characters::Characters;
 use super::index::Index;
-use crate::bytes::{array_at, word_at};
+use crate::bytes::{array_at, first_bytes, sixteen_at, word_at};
 use crate::packed::allocation::{class_above, heap_bytes};
 use crate::packed::block::Block;
 use crate::packed::vector::prefetch_one;
@@ -41,7 +40,7 @@ const CELLS_PER_PAGE: usize = PAGE_BYTES / CELL_BYTES;
 /// A token's share of the index, which is about two thirds full.
 const INDEX_BYTES: usize = 6;
 
-type Cell = [u8; CELL_BYTES];
+pub(super) type Cell = [u8; CELL_BYTES];
 
 #[derive(Clone)]
 pub struct Vocabulary {
@@ -115,38 +114,19 @@ impl Vocabulary {
 
     /// The token's id, or [`UNKNOWN`]. For many tokens, [`super::Lookups`] is quicker.
     pub fn id(&self, token: &[u8]) -> TokenId {
-        self.id_within(token, 0..token.len())
-    }
-
-    /// The id of a gram's token at `span`. Given the whole gram, it takes fewer loads to read.
-    #[inline(always)]
-    pub fn id_within(&self, gram: &[u8], span: Range<usize>) -> TokenId {
-        if let Some(id) = self.characters.id(&gram[span.clone()]) {
-            return id;
-        } else if span.len() > SHORT_BYTES {
-            return self.find_long(&gram[span]);
-        }
-        self.find_short(short_cell(gram, span.start, span.len()))
+        let found = if let Some(id) = self.characters.id(token) {
+            Some(id)
+        } else if token.len() > SHORT_BYTES {
+            (self.index).find(hash_long(self.seeds, token), |id| self.token(id) == token)
+        } else {
+            let cell = short_cell(sixteen_at(token, 0), token.len());
+            (self.index).find(hash_short(self.seeds, cell), |id| self.has_cell(id, cell))
+        };
+        found.unwrap_or(UNKNOWN)
     }
 
     #[inline(always)]
-    pub(super) fn find_short(&self, cell: [u64; 2]) -> TokenId {
-        (self
-            .index
-            .find(hash_short(self.seeds, cell), |id| self.has_cell(id, cell)))
-        .unwrap_or(UNKNOWN)
-    }
-
-    #[inline(never)]
-    pub(super) fn find_long(&self, token: &[u8]) -> TokenId {
-        (self
-            .index
-            .find(hash_long(self.seeds, token), |id| self.token(id) == token))
-        .unwrap_or(UNKNOWN)
-    }
-
-    #[inline(always)]
-    pub(super) fn has_cell(&self, id: TokenId, cell: [u64; 2]) -> bool {
+    fn has_cell(&self, id: TokenId, cell: [u64; 2]) -> bool {
         let [low, high] = halves(self.spellings.cell(id));
         (low ^ cell[0]) | (high ^ cell[1]) == 0
     }
@@ -156,12 +136,22 @@ impl Vocabulary {
         self.spellings.token(id)
     }
 
+    /// The id of a character of three bytes, or [`UNKNOWN`], if that can be told at a glance.
+    #[inline(always)]
+    pub fn id_of_character(&self, character: &[u8; 3]) -> Option<TokenId> {
+        self.characters.id(character)
+    }
+
+    /// `None` if the number is no id.
+    #[inline(always)]
+    pub(super) fn cell(&self, id: TokenId) -> Option<&Cell> {
+        ((id as usize) < self.len()).then(|| self.spellings.cell(id))
+    }
+
     /// Asks for a token's cell, ahead of reading it. The id need not be that of a token.
     #[inline(always)]
     pub fn prefetch(&self, id: TokenId) {
-        if (id as usize) < self.len() {
-            prefetch_one(self.spellings.cell(id));
-        }
+        self.cell(id).inspect(|&cell| prefetch_one(cell));
     }
 
     /// Whether the token of this id comes before `other` in byte order.
@@ -255,7 +245,7 @@ impl Spellings {
     fn push(&mut self, token: &[u8]) -> usize {
         let mut copied = 0;
         let cell = if token.len() <= SHORT_BYTES {
-            short_cell(token, 0, token.len())
+            short_cell(sixteen_at(token, 0), token.len())
         } else {
             if self.text_used + token.len() > PAGE_BYTES {
                 self.text.push(Block::zeroed(PAGE_BYTES));
@@ -290,21 +280,15 @@ fn write_last(pages: &mut [Block], offset: usize, bytes: &[u8]) -> usize {
 }
 
 #[inline(always)]
-fn halves(cell: &Cell) -> [u64; 2] {
+pub(super) fn halves(cell: &Cell) -> [u64; 2] {
     [0, 8].map(|at| u64::from_le_bytes(array_at(cell, at)))
 }
 
-/// The halves of the cell of the `len` bytes from `start`.
+/// The halves of the cell of a token that is the first `len` bytes of `start`.
 #[inline(always)]
-pub(super) fn short_cell(gram: &[u8], start: usize, len: usize) -> [u64; 2] {
-    /// Read from byte `16 - n` on, this keeps the first `n` bytes of a cell.
-    static KEEP: [Cell; 2] = [[0xff; CELL_BYTES], [0; CELL_BYTES]];
-    let keep = halves(&array_at(KEEP.as_flattened(), CELL_BYTES - len));
-    let [low, high] = [
-        word_at(gram, start),
-        word_at(gram, gram.len().min(start + 8)),
-    ];
-    [low & keep[0], high & keep[1] | (len as u64) << 56]
+pub(super) fn short_cell(start: u128, len: usize) -> [u64; 2] {
+    let token = start & first_bytes(len);
+    [token as u64, (token >> 64) as u64 | (len as u64) << 56]
 }
 
 #[inline(always)]

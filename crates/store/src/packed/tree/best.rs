@@ -10,7 +10,7 @@ use std::ops::ControlFlow;
 use super::Tree;
 use super::node::{Child, Link, Node};
 use super::path::Path;
-use crate::bytes::{after_prefix, common_prefix};
+use crate::bytes::{Padded, after_prefix, common_prefix};
 use crate::packed::record::{Rank, Record};
 use crate::{Tokens, Value};
 
@@ -105,9 +105,10 @@ impl Tree {
             }
             match &self.root.at(&path).link {
                 Link::Node(node) => {
-                    let first = node.separators.child_for(search.prefix);
-                    let last = (end.as_ref())
-                        .map_or(node.separators.len(), |end| node.separators.child_for(end));
+                    let first = node.separators.child_for(&Padded::new(search.prefix));
+                    let last = (end.as_ref()).map_or(node.separators.len(), |end| {
+                        node.separators.child_for(&Padded::new(end))
+                    });
                     let children = (first..).zip(&node.children[first..=last]);
                     let hopeful =
                         children.filter(|(_, child)| child.bounds.highest >= leaders.floor);

@@ -3,10 +3,12 @@
 
 use super::change::Outcome;
 use super::editor::{Change, Editor, Moved};
-use super::path::{GROUP, Path};
-use super::stretch::{Stretch, TextIds, gram_of, grams_of, orders_elsewhere, refresh};
+use super::group::{Fetcher, Group};
+use super::path::Path;
+use super::stretch::{Stretch, TextIds, gram_of, orders_elsewhere, refresh};
+use crate::bytes::Padded;
 use crate::language::Texts;
-use crate::packed::bucket::{Format, TokenIds};
+use crate::packed::bucket::{Format, GROUP, TokenIds};
 use crate::packed::record::{NEVER, Record, count_of, write_value};
 use crate::{Tokens, Value};
 
@@ -18,13 +20,15 @@ impl Editor<'_> {
         let longest = |first| (first, texts.longest_from(first, max_order));
         // For each token, the longest of the grams that start there and are still to be counted.
         let mut left: Vec<Stretch> = (0..texts.len()).map(longest).collect();
+        let mut grams = Group::new();
         while !left.is_empty() {
             for group in left.chunks_mut(GROUP) {
-                let grams = &grams_of(texts, group)[..group.len()];
-                let (paths, buckets) = self.root.locate_group(grams);
-                (buckets[..grams.len()].iter()).for_each(|bucket| bucket.prefetch());
-                self.edit_group(grams, paths, |editor, lane, path| {
-                    editor.count_some(path, texts, &mut ids, &mut group[lane])
+                grams.fill(group.iter().map(|&stretch| gram_of(texts, stretch)));
+                let (paths, buckets) = self.root.locate_group(&grams);
+                let fetcher = Fetcher::start(&buckets);
+                self.edit_group(&grams, paths, |editor, lane, path| {
+                    fetcher.reach(lane);
+                    editor.count_some(path, &grams[lane], texts, &mut ids, &mut group[lane])
                 });
             }
             left.retain(|&(_, order)| order > 0);
@@ -37,18 +41,19 @@ impl Editor<'_> {
     fn count_some(
         &mut self,
         path: &Path,
+        gram: &Padded,
         texts: &Texts,
         ids: &mut TextIds,
         stretch: &mut Stretch,
     ) -> Option<Moved> {
-        let ((first, order), gram) = (*stretch, gram_of(texts, *stretch));
+        let (first, order) = *stretch;
         let bucket = self.root.at(path).bucket();
         let ids = ids.in_bucket(bucket, *stretch);
         if ids.is_none() && bucket.format() != Format::Bytes {
             stretch.1 -= 1;
             return self.edit_spelled(path, gram, &mut TokenIds::default(), add_one);
         }
-        let elsewhere = orders_elsewhere(self.root, path, texts, *stretch);
+        let elsewhere = orders_elsewhere(self.root, path, gram, texts, *stretch);
         stretch.1 = elsewhere;
         self.change_bucket(path, |open| {
             let counted = |order, old| open.accounts.count(order, old);

@@ -77,7 +77,6 @@ impl<R: FnMut(*mut u8) -> *mut u8, S: FnMut() -> bool> Mover<R, S> {
             unsafe {
                 self.move_vector(&mut node.separators.heads);
                 self.move_vector(&mut node.separators.bytes);
-                self.move_vector(&mut node.separators.ends);
                 self.move_vector(&mut node.children);
             }
         }

@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::change::Outcome;
+use super::group::Group;
 use super::ledger::Ledger;
 use super::node::Child;
-use super::path::{GROUP, Path};
-use crate::packed::bucket::{Bucket, Packing, TokenIds};
+use super::path::Path;
+use crate::bytes::Padded;
+use crate::packed::bucket::{GROUP, Packing, TokenIds};
 use crate::packed::lexicon::Lexicon;
 use crate::packed::record::{Codec, Record};
 
@@ -50,8 +52,14 @@ impl<'a> Editor<'a> {
         gram: &[u8],
         mut decide: impl FnMut(Option<Record>, &mut Vec<u8>) -> Change,
     ) {
-        let (path, _) = self.root.locate(gram);
-        self.edit_spelled(&path, gram, &mut TokenIds::default(), &mut decide);
+        let gram = Padded::new(gram);
+        let (path, _) = self.root.locate_padded(&gram);
+        self.edit_spelled(
+            &path,
+            &gram,
+            &mut self.ledger.likely_ids(&gram),
+            &mut decide,
+        );
     }
 
     /// Changes the grams at `indices`, in order, so that each decision sees the ones before it.
@@ -62,14 +70,15 @@ impl<'a> Editor<'a> {
         gram_at: impl Fn(usize) -> &'g [u8],
         mut decide: impl FnMut(usize, Option<Record>, &mut Vec<u8>) -> Change,
     ) {
-        let (mut grams, mut ids) = ([&[][..]; GROUP], [TokenIds::default(); GROUP]);
+        let (mut group, mut ids) = (Group::new(), [TokenIds::default(); GROUP]);
         for start in indices.clone().step_by(GROUP) {
-            let group = &mut grams[..GROUP.min(indices.end - start)];
-            (group.iter_mut().zip(start..)).for_each(|(gram, index)| *gram = gram_at(index));
-            let (paths, buckets) = self.root.locate_group(group);
-            Bucket::look_up_tokens_of_all(&buckets, &self.ledger.lexicons, group, &mut ids);
-            self.edit_group(group, paths, |editor, lane, path| {
-                editor.edit_spelled(path, group[lane], &mut ids[lane], |old, buffer| {
+            group.fill((start..indices.end.min(start + GROUP)).map(&gram_at));
+            let (paths, _, fetcher) =
+                self.root
+                    .locate_with_ids(&self.ledger.lexicons, &group, &mut ids);
+            self.edit_group(&group, paths, |editor, lane, path| {
+                fetcher.reach(lane);
+                editor.edit_spelled(path, &group[lane], &mut ids[lane], |old, buffer| {
                     decide(start + lane, old, buffer)
                 })
             });
@@ -80,7 +89,7 @@ impl<'a> Editor<'a> {
     #[inline(always)]
     pub(super) fn edit_group(
         &mut self,
-        grams: &[&[u8]],
+        grams: &[Padded],
         mut paths: [Path; GROUP],
         mut edit: impl FnMut(&mut Self, usize, &Path) -> Option<Moved>,
     ) {
@@ -89,7 +98,7 @@ impl<'a> Editor<'a> {
             if let Some(Moved(depth)) = edit(self, lane, &path) {
                 for later in lane + 1..grams.len() {
                     if paths[later][..depth] == path[..depth] {
-                        paths[later] = self.root.locate(grams[later]).0;
+                        paths[later] = self.root.locate(&grams[later]).0;
                     }
                 }
             }
@@ -101,7 +110,7 @@ impl<'a> Editor<'a> {
     pub(super) fn edit_spelled(
         &mut self,
         path: &Path,
-        gram: &[u8],
+        gram: &Padded,
         ids: &mut TokenIds,
         decide: impl FnOnce(Option<Record>, &mut Vec<u8>) -> Change,
     ) -> Option<Moved> {
@@ -110,9 +119,7 @@ impl<'a> Editor<'a> {
             #[inline(always)]
             |open| {
                 let (bucket, lexicons) = (&mut *open.bucket, &mut *open.lexicons);
-                bucket.look_up_tokens(lexicons, gram, ids);
-                let spot = bucket.search(lexicons, gram, ids);
-                let old = bucket.record(&spot);
+                let (spot, old) = bucket.find(lexicons, gram, ids);
                 open.buffer.clear();
                 match decide(old, open.buffer) {
                     Change::Put(deadline) => {

@@ -5,10 +5,12 @@ use triomphe::Arc;
 use super::compaction::{Stage, Wear};
 use super::node::Footprint;
 use crate::Schema;
+use crate::bytes::Padded;
 use crate::packed::allocation::class_above;
-use crate::packed::bucket::{Bucket, Format};
+use crate::packed::bucket::{Bucket, Format, TokenIds, ids_of};
 use crate::packed::lexicon::Lexicons;
 use crate::packed::tally::Tally;
+use crate::packed::vector::with_scans;
 use crate::statistics::Totals;
 
 #[derive(Clone)]
@@ -59,6 +61,14 @@ impl Ledger {
     /// Whether there have been entries, and nothing is left of them but the lexicon.
     pub fn has_been_emptied(&self) -> bool {
         self.tally.entries == 0 && self.wear.changes > 0 && self.model_totals.is_none()
+    }
+
+    /// The ids that a gram has in most buckets. They can be looked up while its own is on its way.
+    pub fn likely_ids(&self, gram: &Padded) -> TokenIds {
+        let Some(tokens) = self.footprint.usual_tokens() else {
+            return TokenIds::default();
+        };
+        with_scans!(|scans| ids_of(scans, &self.lexicons, (tokens, self.lexicons.current), gram))
     }
 
     /// Lets the lexicon know how large the table is, before buckets are made with it.

@@ -2,9 +2,6 @@
 //!
 //! Nodes and buckets are shared by reference count, and a write copies those on its way that are
 //! shared. So a clone of the tree costs nothing, and never sees a later write.
-//!
-//! Cache misses are most of a lookup's cost, so many grams walk down together, a level at a time,
-//! each asking for its next node while the others search theirs.
 
 #[cfg(test)]
 mod audit;
@@ -15,6 +12,7 @@ mod count;
 mod defragment;
 mod editor;
 mod expiry;
+mod group;
 mod ledger;
 mod merge;
 mod node;
@@ -38,15 +36,17 @@ pub use editor::{Change, Editor};
 pub use text_records::TextRecords;
 
 use super::allocation::class_above;
-use super::bucket::{Bucket, TokenIds};
+use super::bucket::{Bucket, GROUP, TokenIds};
 use super::lexicon::Lexicons;
 use super::record::{Codec, NEVER, Record};
 use super::tally::Tally;
+use super::vector::with_scans;
 use crate::Schema;
+use crate::bytes::Padded;
 use crate::statistics::Totals;
+use group::Group;
 use ledger::Ledger;
 use node::{Bounds, Child, Link};
-use path::GROUP;
 
 /// A table of up to this many entries keeps no ledger, which would be larger than they are. Its
 /// totals are counted when they are asked for.
@@ -198,9 +198,12 @@ impl Tree {
         }
     }
 
-    #[inline]
     pub fn get(&self, gram: &[u8]) -> Option<Record<'_>> {
-        self.root.locate(gram).1.get(self.lexicons(), gram)
+        let gram = Padded::new(gram);
+        let (_, bucket) = self.root.locate_padded(&gram);
+        let mut ids =
+            (self.ledger.as_ref()).map_or_else(TokenIds::default, |of| of.likely_ids(&gram));
+        bucket.find(self.lexicons(), &gram, &mut ids).1
     }
 
     /// Looks every gram up, in order.
@@ -210,16 +213,16 @@ impl Tree {
         grams: &[&[u8]],
         mut each: impl FnMut(usize, Option<Record<'a>>),
     ) {
-        let (lexicons, mut ids) = (self.lexicons(), [TokenIds::default(); GROUP]);
-        for (number, group) in grams.chunks(GROUP).enumerate() {
-            let (_, buckets) = self.root.locate_group(group);
-            Bucket::look_up_tokens_of_all(&buckets, lexicons, group, &mut ids);
-            for (lane, ((gram, bucket), ids)) in group.iter().zip(buckets).zip(&ids).enumerate() {
-                each(
-                    number * GROUP + lane,
-                    bucket.record(&bucket.search(lexicons, gram, ids)),
-                );
-            }
+        let (lexicons, mut group) = (self.lexicons(), Group::new());
+        let mut ids = [TokenIds::default(); GROUP];
+        for (number, grams) in grams.chunks(GROUP).enumerate() {
+            group.fill(grams.iter().copied());
+            let (_, buckets, fetcher) = self.root.locate_with_ids(lexicons, &group, &mut ids);
+            with_scans!(|scans| for (lane, gram) in grams.iter().enumerate() {
+                fetcher.reach(lane);
+                let (_, record) = buckets[lane].search(scans, lexicons, gram, &ids[lane]);
+                each(number * GROUP + lane, record);
+            });
         }
     }
 

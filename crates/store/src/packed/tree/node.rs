@@ -4,8 +4,9 @@ use triomphe::Arc;
 
 pub use super::separators::MAX_CHILDREN;
 use super::separators::Separators;
+use crate::Tokens;
 use crate::packed::allocation::{class_above, heap_bytes};
-use crate::packed::bucket::{Bucket, Room};
+use crate::packed::bucket::{Bucket, Format, Room};
 use crate::packed::record::{Codec, NEVER, Rank, Record};
 
 pub const MIN_CHILDREN: usize = MAX_CHILDREN / 4;
@@ -43,6 +44,8 @@ pub struct Bounds {
 pub struct Footprint {
     pub bytes: usize,
     pub buckets: usize,
+    /// How many of those have token rows of characters, and of words.
+    token_buckets: [usize; 2],
     /// About how many of the bytes a compaction would save.
     pub waste: usize,
     /// How many bytes writes have ever had to copy, because a snapshot shared them.
@@ -53,6 +56,9 @@ impl Footprint {
     #[inline(always)]
     pub fn add_bucket(&mut self, room: Room) {
         self.buckets += 1;
+        if let Format::Tokens(tokens) = room.format {
+            self.token_buckets[tokens as usize] += 1;
+        }
         self.bytes += room.bytes;
         self.waste += room.waste;
     }
@@ -60,8 +66,18 @@ impl Footprint {
     #[inline(always)]
     pub fn remove_bucket(&mut self, room: Room) {
         self.buckets -= 1;
+        if let Format::Tokens(tokens) = room.format {
+            self.token_buckets[tokens as usize] -= 1;
+        }
         self.bytes -= room.bytes;
         self.waste -= room.waste;
+    }
+
+    /// The tokens that most buckets have rows of, if there are such.
+    #[inline(always)]
+    pub fn usual_tokens(&self) -> Option<Tokens> {
+        let are_usual = |&tokens: &Tokens| 2 * self.token_buckets[tokens as usize] > self.buckets;
+        [Tokens::Chars, Tokens::Words].into_iter().find(are_usual)
     }
 
     pub fn add_node(&mut self, node: &Node) {

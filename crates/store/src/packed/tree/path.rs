@@ -3,11 +3,10 @@
 use std::ops::Deref;
 
 use super::node::{Child, Footprint, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
-use crate::packed::bucket::Bucket;
+use crate::bytes::Padded;
+use crate::packed::bucket::{Bucket, GROUP};
 use crate::packed::vector::{prefetch, prefetch_one};
 
-/// How many grams walk down together.
-pub const GROUP: usize = 32;
 const MAX_HEIGHT: usize = 15;
 
 // No memory could hold a taller tree, and a slot fits a byte.
@@ -53,8 +52,13 @@ impl Path {
 
 impl Child {
     /// The bucket that a gram belongs to.
-    #[inline]
     pub fn locate(&self, gram: &[u8]) -> (Path, &Bucket) {
+        self.locate_padded(&Padded::new(gram))
+    }
+
+    /// The same. All of the bucket is then on its way.
+    #[inline(always)]
+    pub fn locate_padded(&self, gram: &Padded) -> (Path, &Bucket) {
         let (mut path, mut child) = (Path::default(), self);
         loop {
             match &child.link {
@@ -74,17 +78,13 @@ impl Child {
 
     /// [`Self::locate`] for up to [`GROUP`] grams at once. Each bucket's start is on its way.
     #[inline(always)]
-    pub fn locate_group(&self, grams: &[&[u8]]) -> ([Path; GROUP], [&Bucket; GROUP]) {
+    pub fn locate_group(&self, grams: &[Padded]) -> ([Path; GROUP], [&Bucket; GROUP]) {
         let (mut paths, mut all) = ([Path::default(); GROUP], [self; GROUP]);
         let children = &mut all[..grams.len().max(1)];
         while let Link::Node(_) = children[0].link {
             if paths[0].len > 0 {
-                children
-                    .iter()
-                    .for_each(|child| prefetch::<3, _>(std::slice::from_ref(child.node())));
-                children
-                    .iter()
-                    .for_each(|child| child.node().separators.prefetch());
+                (children.iter()).for_each(|child| prefetch::<2, Node>(child.node()));
+                (children.iter()).for_each(|child| child.node().separators.prefetch());
             }
             for ((gram, child), path) in grams.iter().zip(&mut *children).zip(&mut paths) {
                 let node = child.node();

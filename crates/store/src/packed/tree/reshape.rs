@@ -6,7 +6,8 @@ use super::editor::{Editor, Moved};
 use super::node::{Bounds, Child, Footprint, Link, MAX_CHILDREN, MIN_CHILDREN, Node};
 use super::path::Path;
 use super::separators::Separators;
-use crate::packed::allocation::reserve_tightly;
+use crate::chunk::MAX_ENTRIES;
+use crate::packed::allocation::{release_spare, reserve_tightly};
 use crate::packed::bucket::{Packing, Piece, Run};
 use crate::packed::tally::Tally;
 
@@ -43,14 +44,18 @@ impl Editor<'_> {
     }
 
     /// Adds buckets whose grams come after all the table's. `tally` is the table's with theirs.
-    pub fn append(&mut self, mut pieces: Vec<Piece>, tally: Tally) {
-        let Some(first) = pieces.first() else { return };
-        let (path, last) = self.root.locate(&first.separator);
-        if last.rows() > 0 {
-            let (separator, bucket) = (Vec::new(), last.clone());
-            pieces.insert(0, Piece { separator, bucket });
+    pub fn append(&mut self, pieces: Vec<Piece>, tally: Tally) {
+        let mut rest = pieces.into_iter().peekable();
+        while let Some(first) = rest.peek() {
+            let (path, last) = self.root.locate(&first.separator);
+            let kept = (last.rows() > 0).then(|| Piece {
+                separator: Vec::new(),
+                bucket: last.clone(),
+            });
+            // A node holds them all until it is split, and it has room for only so many separators.
+            let pieces = kept.into_iter().chain(rest.by_ref().take(MAX_ENTRIES));
+            self.replace_buckets(&path, 1, pieces.collect());
         }
-        self.replace_buckets(&path, 1, pieces);
         self.ledger.tally = tally;
         self.ledger.grow_lexicon();
     }
@@ -169,10 +174,8 @@ impl Node {
                 child
             });
         children.splice(replaced, new);
-        if children.len() < children.capacity() * 3 / 4 {
-            children.shrink_to_fit();
-            separators.shrink_to_fit();
-        }
+        release_spare(children);
+        separators.release_spare();
         debug_assert_eq!(self.separators.len() + 1, self.children.len());
         footprint.add_node(self);
     }

@@ -1,44 +1,50 @@
 //! The strings that part a node's children, laid out so that a search compares integers.
 //!
 //! ```text
-//! separator = the prefix that all share | head: the next 7 bytes, and how many are left, up to 8 | rest
+//! separator = the prefix that all share | 13 more bytes, which are in its head | the rest, if any
+//! head: u128  those 13 bytes, padded with zeros | mark: 24 bits
 //! ```
 //!
-//! Heads sort as their separators do, so the rests are read only when two heads are equal.
+//! The mark of a separator that ends in its head is the number of bytes that it has there. That of
+//! a longer one is [`LONG`] and the place of its rest. So heads sort as their separators do, unless
+//! both have the same 13 bytes and a rest. Only then are the rests read, which few searches need.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
-use crate::bytes::{common_prefix, word_at};
-use crate::packed::allocation::{heap_bytes, reserve_tightly};
-use crate::packed::vector::{prefetch, prefetch_one};
+use crate::bytes::{Padded, array_at, common_prefix, first_bytes, sixteen_at};
+use crate::packed::allocation::{heap_bytes, release_spare, reserve_tightly};
+use crate::packed::vector::prefetch;
 
 /// The most children of a node. It is a power of two.
 pub const MAX_CHILDREN: usize = 64;
-const HEAD_BYTES: usize = 7;
+const HEAD_BYTES: usize = 13;
+const MARK: u128 = (1 << 24) - 1;
+const LONG: usize = HEAD_BYTES + 1;
+/// The length that stands before each rest.
+const LEN_BYTES: usize = 2;
 
 #[derive(Clone, Default)]
 pub struct Separators {
-    pub(super) heads: Vec<u64>,
-    /// The prefix, then every rest.
+    /// As bytes, since an allocation that must be aligned to 16 cannot be moved by every server.
+    pub(super) heads: Vec<[u8; 16]>,
+    /// The prefix, and then the rests in no order.
     pub(super) bytes: Vec<u8>,
-    /// Where in `bytes` each rest ends.
-    pub(super) ends: Vec<u32>,
     prefix_len: usize,
-    /// The first eight bytes of the prefix, which are mostly all of it, so that a search need not
-    /// read `bytes`.
-    prefix_start: u64,
+    /// The first bytes of the prefix, which are mostly all of it, so that a search need not read
+    /// `bytes`.
+    prefix_start: [u8; 16],
+}
+
+/// The head of a string of `len` bytes that starts with `start`. If it is long, its mark is the
+/// highest there is.
+#[inline(always)]
+fn head_of(start: u128, len: usize) -> u128 {
+    start.swap_bytes() & !MARK | select_unpredictable(len < LONG, len as u128, MARK)
 }
 
 #[inline(always)]
-fn head(string: &[u8], at: usize) -> u64 {
-    word_at(string, at).swap_bytes() & !0xff | (string.len() - at).min(HEAD_BYTES + 1) as u64
-}
-
-/// The head of the string that is the first `len` bytes of `word`, and perhaps more.
-#[inline(always)]
-fn head_of(word: u64, len: usize) -> u64 {
-    let kept = (1 << (8 * len.min(HEAD_BYTES))) - 1;
-    (word & kept).swap_bytes() | len.min(HEAD_BYTES + 1) as u64
+fn mark_of(head: u128) -> usize {
+    (head & MARK) as usize
 }
 
 impl Separators {
@@ -47,13 +53,12 @@ impl Separators {
         let (Some(first), Some(last)) = (sorted.first(), sorted.last()) else {
             return Self::default();
         };
-        let prefix_len = common_prefix(first, last);
+        let prefix = &first[..common_prefix(first, last)];
         let mut separators = Self {
             heads: Vec::with_capacity(sorted.len()),
-            bytes: first[..prefix_len].to_vec(),
-            ends: Vec::with_capacity(sorted.len()),
-            prefix_len,
-            prefix_start: word_at(&first[..prefix_len], 0),
+            bytes: prefix.to_vec(),
+            prefix_len: prefix.len(),
+            prefix_start: sixteen_at(prefix, 0).to_le_bytes(),
         };
         for (index, separator) in sorted.iter().enumerate() {
             separators.insert(index, separator);
@@ -76,134 +81,149 @@ impl Separators {
     }
 
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
-        let head = self.heads[index].to_be_bytes();
+        let head = self.head(index);
         out.extend_from_slice(self.prefix());
-        out.extend_from_slice(&head[..usize::from(head[HEAD_BYTES]).min(HEAD_BYTES)]);
-        out.extend_from_slice(&self.bytes[self.rest(index)]);
+        out.extend_from_slice(&head.to_be_bytes()[..mark_of(head).min(HEAD_BYTES)]);
+        out.extend_from_slice(self.rest(head));
     }
 
     /// How many leading bytes a separator and a gram share.
     #[inline(always)]
-    pub fn shared_with(&self, index: usize, gram: &[u8]) -> usize {
-        let shared = self.shared_with_prefix(gram);
-        if shared < self.prefix_len {
-            return shared;
+    pub fn shared_with(&self, index: usize, gram: &Padded) -> usize {
+        if !self.is_prefix_of(gram) {
+            return common_prefix(self.prefix(), gram);
         }
-        let (ours, theirs) = (self.heads[index], head(gram, shared));
+        let (ours, theirs) = (self.head(index), self.head_for(gram));
         let same = ((ours ^ theirs).leading_zeros() / 8) as usize;
-        let same = same.min(usize::from((ours as u8).min(theirs as u8)));
+        let same = same.min(mark_of(ours)).min(mark_of(theirs));
         if same < HEAD_BYTES {
-            return shared + same;
+            return self.prefix_len + same;
         }
-        let rest = &gram[shared + HEAD_BYTES..];
-        shared + HEAD_BYTES + common_prefix(&self.bytes[self.rest(index)], rest)
+        let at = self.prefix_len + HEAD_BYTES;
+        at + common_prefix(self.rest(ours), &gram[at..])
     }
 
     /// How many separators are at most `gram`: the index of the child that it belongs to.
     #[inline(always)]
-    pub fn child_for(&self, gram: &[u8]) -> usize {
-        let shared = self.shared_with_prefix(gram);
-        if shared < self.prefix_len {
-            let is_before = gram.get(shared) < self.bytes.get(shared);
-            return if is_before { 0 } else { self.heads.len() };
+    pub fn child_for(&self, gram: &Padded) -> usize {
+        if !self.is_prefix_of(gram) {
+            return usize::from(**gram > *self.prefix()) * self.len();
         }
-        let wanted = head(gram, shared);
-        let child = self.count_heads(|head| head <= wanted);
-        if self.heads.get(child.wrapping_sub(1)) == Some(&wanted) {
-            return self.break_tie(child, gram);
+        let wanted = self.head_for(gram);
+        let child = self.count_heads_up_to(wanted);
+        if child > 0 && self.head(child - 1) | MARK == wanted {
+            return self.break_tie(child, &gram[self.prefix_len + HEAD_BYTES..]);
         }
         child
     }
 
+    /// A binary search would make each of six comparisons wait for the one before. This one takes
+    /// three rounds, each of which compares three heads and keeps a quarter.
     #[inline(always)]
-    fn shared_with_prefix(&self, gram: &[u8]) -> usize {
-        if self.prefix_len > 8 {
-            return common_prefix(self.prefix(), gram);
-        }
-        let same = (word_at(gram, 0) ^ self.prefix_start).trailing_zeros() as usize / 8;
-        same.min(self.prefix_len).min(gram.len())
-    }
-
-    /// How many heads pass a test that only the first few do. This binary search always takes the
-    /// same steps, so the processor can run it for several grams at once.
-    #[inline(always)]
-    fn count_heads(&self, test: impl Fn(u64) -> bool) -> usize {
+    fn count_heads_up_to(&self, wanted: u128) -> usize {
+        const QUARTER: usize = MAX_CHILDREN / 4 - 1;
         debug_assert!(self.heads.len() < MAX_CHILDREN);
-        let Some(last) = self.heads.len().checked_sub(1) else {
-            return 0;
+        let passes = |head: &[u8; 16]| u128::from_le_bytes(*head) <= wanted;
+        let count = |heads: &[[u8; 16]], [a, b, c]: [usize; 3]| {
+            usize::from(passes(&heads[a]))
+                + usize::from(passes(&heads[b]))
+                + usize::from(passes(&heads[c]))
         };
-        let mut count = 0;
-        for step in (0..MAX_CHILDREN.ilog2()).rev().map(|bit| 1 << bit) {
-            let passes = test(self.heads[last.min(count + step - 1)]);
-            count = std::hint::select_unpredictable(passes, count + step, count);
-        }
-        count.min(last + 1)
+        let Some(spare) = self.heads.len().checked_sub(QUARTER) else {
+            return self.heads.partition_point(passes);
+        };
+        // The quarters overlap, unless the node is full. Then there is one head between each two.
+        let start_of = |quarter: usize| quarter * spare / 3;
+        let before = |quarter| start_of(quarter).saturating_sub(1);
+        let start = start_of(count(&self.heads, [before(1), before(2), before(3)]));
+        let quarter = &self.heads[start..][..QUARTER];
+        let at = 4 * count(quarter, [3, 7, 11]);
+        start + at + count(quarter, [at, at + 1, at + 2])
     }
 
-    /// Searches the separators that end at `high` and have the gram's head.
-    fn break_tie(&self, mut high: usize, gram: &[u8]) -> usize {
-        let rest = gram.get(self.prefix_len + HEAD_BYTES..).unwrap_or_default();
-        let tied = self.heads[high - 1];
-        let mut low = self.count_heads(|head| head < tied);
-        let wanted = head(rest, 0);
+    #[inline(always)]
+    fn is_prefix_of(&self, gram: &Padded) -> bool {
+        if self.prefix_len > self.prefix_start.len() {
+            return gram.starts_with(self.prefix());
+        }
+        let start = gram.sixteen_at(0) & first_bytes(self.prefix_len);
+        (start == u128::from_le_bytes(self.prefix_start)) & (gram.len() >= self.prefix_len)
+    }
+
+    /// The gram must start with the prefix.
+    #[inline(always)]
+    fn head_for(&self, gram: &Padded) -> u128 {
+        head_of(
+            gram.sixteen_at(self.prefix_len),
+            gram.len() - self.prefix_len,
+        )
+    }
+
+    /// Searches, by a gram's `rest`, the separators that end at `high` and have its 13 bytes.
+    fn break_tie(&self, mut high: usize, rest: &[u8]) -> usize {
+        let least_long = self.head(high - 1) & !MARK | LONG as u128;
+        let mut low = self.count_heads_up_to(least_long - 1);
         while low < high {
-            let (middle, bytes) = (low.midpoint(high), self.rest(low.midpoint(high)));
-            // The next few bytes nearly always decide, and compare as integers too.
-            let ours = head_of(word_at(&self.bytes, bytes.start), bytes.len());
-            let is_before = if ours == wanted {
-                &self.bytes[bytes] <= rest
-            } else {
-                ours < wanted
-            };
-            (low, high) =
-                std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));
+            let middle = low.midpoint(high);
+            let is_before = self.rest(self.head(middle)) <= rest;
+            (low, high) = select_unpredictable(is_before, (middle + 1, high), (low, middle));
         }
         low
     }
 
     pub fn insert(&mut self, index: usize, separator: &[u8]) {
-        if !separator.starts_with(self.prefix()) {
+        let Some(own) = separator.strip_prefix(self.prefix()) else {
             let mut all = self.to_vecs();
             all.insert(index, separator.to_vec());
             *self = Self::new(&all);
             return;
+        };
+        let mut head = head_of(sixteen_at(own, 0), own.len());
+        if own.len() >= LONG {
+            let (rest, mark) = (&own[HEAD_BYTES..], LONG + self.bytes.len());
+            // A node that is about to split has at most the separators of a chunk: 9 MB of them.
+            assert!(mark < MARK as usize);
+            head = head & !MARK | mark as u128;
+            reserve_tightly(&mut self.bytes, LEN_BYTES + rest.len());
+            self.bytes.extend((rest.len() as u16).to_le_bytes());
+            self.bytes.extend_from_slice(rest);
         }
-        let rest = separator
-            .get(self.prefix_len + HEAD_BYTES..)
-            .unwrap_or_default();
-        let start = self.rest_start(index);
         reserve_tightly(&mut self.heads, 1);
-        reserve_tightly(&mut self.ends, 1);
-        reserve_tightly(&mut self.bytes, rest.len());
-        self.heads.insert(index, head(separator, self.prefix_len));
-        self.bytes.splice(start..start, rest.iter().copied());
-        self.ends.insert(index, start as u32);
-        (self.ends[index..].iter_mut()).for_each(|end| *end += rest.len() as u32);
+        self.heads.insert(index, head.to_le_bytes());
     }
 
     pub fn remove(&mut self, index: usize) {
-        let rest = self.rest(index);
-        self.heads.remove(index);
-        self.ends.remove(index);
-        (self.ends[index..].iter_mut()).for_each(|end| *end -= rest.len() as u32);
-        self.bytes.drain(rest);
+        let removed = u128::from_le_bytes(self.heads.remove(index));
+        let Some(place) = mark_of(removed).checked_sub(LONG) else {
+            return;
+        };
+        let len = LEN_BYTES + self.rest(removed).len();
+        self.bytes.drain(place..place + len);
+        for head in &mut self.heads {
+            let old = u128::from_le_bytes(*head);
+            if mark_of(old) > mark_of(removed) {
+                *head = (old - len as u128).to_le_bytes();
+            }
+        }
     }
 
     pub fn heap_bytes(&self) -> usize {
-        heap_bytes(&self.heads) + heap_bytes(&self.bytes) + heap_bytes(&self.ends)
+        heap_bytes(&self.heads) + heap_bytes(&self.bytes)
     }
 
-    pub fn shrink_to_fit(&mut self) {
-        self.heads.shrink_to_fit();
-        self.bytes.shrink_to_fit();
-        self.ends.shrink_to_fit();
+    pub fn release_spare(&mut self) {
+        release_spare(&mut self.heads);
+        release_spare(&mut self.bytes);
     }
 
     #[inline(always)]
     pub fn prefetch(&self) {
-        prefetch_one(self.bytes.as_ptr());
-        prefetch_one(self.ends.as_ptr());
-        prefetch::<9, _>(&self.heads);
+        prefetch::<9, _>(self.heads.as_ptr());
+    }
+
+    #[inline(always)]
+    fn head(&self, index: usize) -> u128 {
+        u128::from_le_bytes(self.heads[index])
     }
 
     #[inline(always)]
@@ -211,12 +231,59 @@ impl Separators {
         &self.bytes[..self.prefix_len]
     }
 
-    fn rest_start(&self, index: usize) -> usize {
-        let before = self.ends.get(index.wrapping_sub(1));
-        before.map_or(self.prefix_len, |&end| end as usize)
+    #[inline(always)]
+    fn rest(&self, head: u128) -> &[u8] {
+        let Some(place) = mark_of(head).checked_sub(LONG) else {
+            return &[];
+        };
+        let len = u16::from_le_bytes(array_at(&self.bytes, place));
+        &self.bytes[place + LEN_BYTES..][..len.into()]
     }
+}
 
-    fn rest(&self, index: usize) -> Range<usize> {
-        self.rest_start(index)..self.ends[index] as usize
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_the_strings_through_any_changes() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let stem: Vec<u8> = (0..90).map(|_| rng.u8(..2)).collect();
+            let least = rng.usize(..70);
+            // Strings that part late, and are full of zeros, tie in every way that heads can.
+            let mut string = || {
+                let mut string =
+                    stem[..least + rng.usize(..20) - rng.usize(..=least.min(1))].to_vec();
+                string.extend((0..rng.usize(..4)).map(|_| rng.u8(..3)));
+                string
+            };
+            let (mut strings, mut separators) = (vec![string()], Separators::default());
+            separators.insert(0, &strings[0]);
+            for step in 0..MAX_CHILDREN - 2 {
+                let new = string();
+                match strings.binary_search(&new) {
+                    Ok(index) => {
+                        strings.remove(index);
+                        separators.remove(index);
+                    }
+                    Err(index) => {
+                        separators.insert(index, &new);
+                        strings.insert(index, new);
+                    }
+                }
+                if step % 16 == 0 {
+                    separators = Separators::new(&strings);
+                }
+                assert_eq!(separators.to_vecs(), strings);
+                let gram = string();
+                let (padded, child) = (Padded::new(&gram), strings.partition_point(|s| *s <= gram));
+                assert_eq!(separators.child_for(&padded), child);
+                for (index, string) in strings.iter().enumerate() {
+                    let shared = separators.shared_with(index, &padded);
+                    assert_eq!(shared, common_prefix(string, &gram));
+                }
+            }
+        }
     }
 }

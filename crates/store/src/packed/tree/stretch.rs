@@ -6,13 +6,12 @@
 //! looked up in the vocabulary once, however many grams it is in.
 
 use super::node::Child;
-use super::path::{GROUP, Path};
+use super::path::Path;
 use crate::Tokens;
+use crate::bytes::Padded;
 use crate::language::Texts;
 use crate::packed::bucket::{Bucket, Format, MAX_DEPTH};
-use crate::packed::lexicon::{Generation, Lexicons, Lookups, TokenId, UNKNOWN, Vocabulary};
-
-const TOKENS_AT_ONCE: usize = 128;
+use crate::packed::lexicon::{Generation, Lexicons, TokenId, UNKNOWN, Vocabulary};
 
 /// A gram of the texts: its first token, and how many it has.
 pub type Stretch = (usize, usize);
@@ -35,7 +34,9 @@ impl TextIds {
         let ids_in = |generation: Generation| {
             let vocabulary = lexicons.by_generation[generation].vocabulary();
             match generation == lexicons.current || vocabulary.len() > 0 {
-                true => ids_of(texts, vocabulary),
+                true => {
+                    vocabulary.ids_of((0..texts.len()).map(|index| texts.token_in_context(index)))
+                }
                 false => Vec::new(),
             }
         };
@@ -61,19 +62,6 @@ impl TextIds {
     }
 }
 
-fn ids_of(texts: &Texts, vocabulary: &Vocabulary) -> Vec<TokenId> {
-    let mut ids = Vec::with_capacity(texts.len());
-    for first in (0..texts.len()).step_by(TOKENS_AT_ONCE) {
-        let mut lookups = Lookups::with_capacity(TOKENS_AT_ONCE.min(texts.len()));
-        for index in first..texts.len().min(first + TOKENS_AT_ONCE) {
-            let (joined, span) = texts.token_in_context(index);
-            lookups.push(vocabulary, joined, span);
-        }
-        ids.extend(lookups.finish());
-    }
-    ids
-}
-
 /// Looks the unknown among the tokens from `first` up again, as a write may have added them since.
 #[inline(always)]
 pub(super) fn refresh(ids: &mut [TokenId], texts: &Texts, first: usize, vocabulary: &Vocabulary) {
@@ -87,30 +75,20 @@ pub(super) fn gram_of(texts: &Texts, (first, order): Stretch) -> &[u8] {
     texts.gram(first + order - 1, order)
 }
 
-#[inline(always)]
-pub(super) fn grams_of<'a>(texts: &'a Texts, group: &[Stretch]) -> [&'a [u8]; GROUP] {
-    let mut grams = [&[][..]; GROUP];
-    for (gram, &stretch) in grams.iter_mut().zip(group) {
-        *gram = gram_of(texts, stretch);
-    }
-    grams
-}
-
 /// How many of a gram's shortest prefixes may lie before the gram's own bucket, which is at `path`.
 /// They are those that the separator before the bucket starts with.
 #[inline(always)]
 pub(super) fn orders_elsewhere(
     root: &Child,
     path: &Path,
+    gram: &Padded,
     texts: &Texts,
     (first, order): Stretch,
 ) -> usize {
     let Some((node, index)) = root.separator_before(path).filter(|_| order > 1) else {
         return 0;
     };
-    let shared = node
-        .separators
-        .shared_with(index, gram_of(texts, (first, order)));
+    let shared = node.separators.shared_with(index, gram);
     (1..order)
         .filter(|&shorter| gram_of(texts, (first, shorter)).len() <= shared)
         .count()

@@ -1,16 +1,14 @@
 //! Reading the grams of running text. [`super::stretch`] says why that takes few searches.
 
 use super::Tree;
-use super::path::GROUP;
+use super::group::{Fetcher, Group};
 use super::recent::RecentGrams;
-use super::stretch::{Stretch, TextIds, grams_of, orders_elsewhere};
+use super::stretch::{Stretch, TextIds, gram_of, orders_elsewhere};
 use crate::Tokens;
 use crate::language::Texts;
 use crate::limits::MAX_ORDER;
-use crate::packed::vector::prefetch_one;
-
-/// How many grams ahead of its search a bucket is fetched.
-const LOOKAHEAD: usize = 4;
+use crate::packed::bucket::{GROUP, TokenIds};
+use crate::packed::vector::{Scans, prefetch_one, with_scans};
 
 /// How many tokens' grams are fetched together. Their records are still in the cache when they are
 /// read, which those of a whole call would not be.
@@ -34,6 +32,7 @@ pub struct TextRecords<'a> {
     /// All the grams that start before this token have been.
     completed: usize,
     recent: RecentGrams,
+    grams: Group<'a>,
 }
 
 impl<'a> TextRecords<'a> {
@@ -55,6 +54,7 @@ impl<'a> TextRecords<'a> {
             fetched: vec![0; texts.len()],
             completed: 0,
             recent: RecentGrams::default(),
+            grams: Group::new(),
         }
     }
 
@@ -130,22 +130,26 @@ impl<'a> TextRecords<'a> {
     }
 
     fn fetch_group(&mut self, group: &[Stretch]) {
-        let (root, lexicons) = (&self.tree.root, self.tree.lexicons());
-        let grams = &grams_of(self.texts, group)[..group.len()];
+        with_scans!(|scans| self.fetch_group_with(scans, group));
+    }
+
+    #[inline(always)]
+    fn fetch_group_with(&mut self, scans: impl Scans, group: &[Stretch]) {
+        let (root, lexicons, grams) = (&self.tree.root, self.tree.lexicons(), &mut self.grams);
+        grams.fill(group.iter().map(|&stretch| gram_of(self.texts, stretch)));
         let (paths, buckets) = root.locate_group(grams);
-        (buckets.iter().take(LOOKAHEAD.min(group.len()))).for_each(|bucket| bucket.prefetch());
-        for (lane, &(first, order)) in group.iter().enumerate() {
-            if lane + LOOKAHEAD < group.len() {
-                buckets[lane + LOOKAHEAD].prefetch();
-            }
+        let fetcher = Fetcher::start(&buckets);
+        for (lane, (&(first, order), gram)) in group.iter().zip(grams.iter()).enumerate() {
+            fetcher.reach(lane);
             let (bucket, mut records) = (buckets[lane], [None; MAX_ORDER]);
             let elsewhere = if let Some(ids) = self.ids.in_bucket(bucket, (first, order)) {
-                let elsewhere = orders_elsewhere(root, &paths[lane], self.texts, (first, order));
-                bucket.get_prefixes((grams[lane], ids), elsewhere, &mut records);
+                let elsewhere =
+                    orders_elsewhere(root, &paths[lane], gram, self.texts, (first, order));
+                bucket.get_prefixes(scans, (gram, ids), elsewhere, &mut records);
                 elsewhere
             } else {
                 // Here each prefix would take a search of its own, and may never be asked for.
-                records[order - 1] = bucket.get(lexicons, grams[lane]);
+                records[order - 1] = bucket.find(lexicons, gram, &mut TokenIds::default()).1;
                 order - 1
             };
             let values = &mut self.values[first * self.max_order..][elsewhere..order];

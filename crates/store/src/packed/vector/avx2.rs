@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::ops::Range;
 
-use super::{KEEP, Kernel, LANES, Lanes, Portable, RowMask, Scans};
+use super::{KEEP, LANES, Lanes, Portable, RowMask, Scans};
 
 /// Proof that the processor has AVX2 and the bit instructions of its time: only [`Avx2::detect`] makes one.
 #[derive(Clone, Copy)]
@@ -21,13 +21,13 @@ impl Avx2 {
     }
 
     #[inline(always)]
-    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
+    pub fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
         #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,lzcnt")]
-        fn compiled_for_avx2<K: Kernel>(scans: Avx2, kernel: K) -> K::Output {
-            kernel.run(scans)
+        fn compiled_for_avx2<T>(scans: Avx2, work: impl FnOnce(Avx2) -> T) -> T {
+            work(scans)
         }
         // SAFETY: `self` proves that the features are there.
-        unsafe { compiled_for_avx2(self, kernel) }
+        unsafe { compiled_for_avx2(self, work) }
     }
 }
 

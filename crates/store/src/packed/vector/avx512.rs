@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::ops::Range;
 
 use super::avx2::Avx2;
-use super::{Kernel, Lanes, RowMask, Scans};
+use super::{Lanes, RowMask, Scans};
 
 /// Proof that the processor has AVX-512 for bytes: only [`Avx512::detect`] makes one.
 #[derive(Clone, Copy)]
@@ -21,13 +21,13 @@ impl Avx512 {
     }
 
     #[inline(always)]
-    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
+    pub fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
         #[target_feature(enable = "avx512bw,avx2,bmi1,bmi2,popcnt,lzcnt")]
-        fn compiled_for_avx512<K: Kernel>(scans: Avx512, kernel: K) -> K::Output {
-            kernel.run(scans)
+        fn compiled_for_avx512<T>(scans: Avx512, work: impl FnOnce(Avx512) -> T) -> T {
+            work(scans)
         }
         // SAFETY: `self` proves that the features are there.
-        unsafe { compiled_for_avx512(self, kernel) }
+        unsafe { compiled_for_avx512(self, work) }
     }
 
     /// Keeps the `bits` of each byte.

@@ -13,6 +13,7 @@ mod neon;
 mod portable;
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub use portable::{LONG_FORM, Portable, short_payload_len};
 
@@ -38,32 +39,70 @@ pub trait Scans: Copy {
     fn short_span(self, metas: &[u8], rows: Range<usize>) -> Option<usize>;
 }
 
-/// Work that is compiled once for each implementation of the scans.
-pub trait Kernel {
-    type Output;
-    /// Must be `#[inline(always)]`, or the scans are called rather than compiled in.
-    fn run(self, scans: impl Scans) -> Self::Output;
+/// Runs some code with the best scans that this processor has: `with_scans!(|scans| ...)`.
+///
+/// The code is compiled once for each implementation, with all of that one's instructions. That
+/// covers the functions that it calls only if they are `#[inline(always)]`.
+macro_rules! with_scans {
+    (|$scans:ident| $body:expr) => {{
+        use $crate::packed::vector::Best;
+        match Best::detect() {
+            #[cfg(target_arch = "x86_64")]
+            Best::Avx512(scans) => scans.run(
+                #[inline(always)]
+                |$scans| $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Best::Avx2(scans) => scans.run(
+                #[inline(always)]
+                |$scans| $body,
+            ),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Best::Neon(scans) => scans.run(
+                #[inline(always)]
+                |$scans| $body,
+            ),
+            Best::Portable(scans) => scans.run(
+                #[inline(always)]
+                |$scans| $body,
+            ),
+        }
+    }};
+}
+pub(crate) use with_scans;
+
+/// The scans to use on this processor.
+#[derive(Clone, Copy)]
+pub enum Best {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    Neon(neon::Neon),
+    Portable(Portable),
 }
 
-/// Runs `kernel` with the best scans that this processor has.
-#[inline(always)]
-pub fn dispatch<K: Kernel>(kernel: K) -> K::Output {
-    #[cfg(test)]
-    if FORCE_PORTABLE.get() {
-        return run_portable(kernel);
+impl Best {
+    #[inline(always)]
+    pub fn detect() -> Self {
+        static BEST: LazyLock<Best> = LazyLock::new(|| {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(avx2) = avx2::Avx2::detect() {
+                return avx512::Avx512::detect(avx2).map_or(Best::Avx2(avx2), Best::Avx512);
+            }
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            if let Some(neon) = neon::Neon::detect() {
+                return Best::Neon(neon);
+            }
+            Best::Portable(Portable)
+        });
+        #[cfg(test)]
+        if FORCE_PORTABLE.get() {
+            return Self::Portable(Portable);
+        }
+        *BEST
     }
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = avx2::Avx2::detect() {
-        return match avx512::Avx512::detect(avx2) {
-            Some(avx512) => avx512.run(kernel),
-            None => avx2.run(kernel),
-        };
-    }
-    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
-    if let Some(neon) = neon::Neon::detect() {
-        return kernel.run(neon);
-    }
-    run_portable(kernel)
 }
 
 #[cfg(test)]
@@ -72,21 +111,12 @@ thread_local! {
     pub static FORCE_PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }
 
-#[inline(never)]
-fn run_portable<K: Kernel>(kernel: K) -> K::Output {
-    kernel.run(Portable)
-}
-
-/// Asks for the first `LINES` cache lines of `items`, or for as many as those have, without waiting
-/// for any. A loop over just the lines that there are would cost a mispredicted branch.
+/// Asks for `LINES` cache lines from an address on, without waiting for any. Asking for one too many
+/// costs less than working out how many are needed.
 #[inline(always)]
-pub fn prefetch<const LINES: usize, T>(items: &[T]) {
-    let (start, last) = (
-        items.as_ptr().cast::<u8>(),
-        size_of_val(items).saturating_sub(1),
-    );
+pub fn prefetch<const LINES: usize, T>(start: *const T) {
     for line in 0..LINES {
-        prefetch_one(start.wrapping_add(last.min(line * CACHE_LINE)));
+        prefetch_one(start.wrapping_byte_add(line * CACHE_LINE));
     }
 }
 
@@ -119,48 +149,42 @@ static KEEP: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
 mod tests {
     use super::*;
 
-    struct Compare;
+    fn compare(scans: impl Scans) {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let highest = [7, 0xef, 0xff][rng.usize(..3)];
+            let column: Vec<u8> = (0..300).map(|_| rng.u8(..=highest)).collect();
+            let bytes: &Lanes = column.first_chunk().unwrap();
+            let bits = rng.u8(..);
+            let byte = bytes[rng.usize(..LANES)] & bits;
+            let by_definition = |test: fn(&u8, &u8) -> bool| {
+                let lanes = (0..LANES).filter(|&lane| test(&(bytes[lane] & bits), &byte));
+                lanes.map(|lane| 1 << lane).sum::<RowMask>()
+            };
+            assert_eq!(scans.equal(bytes, bits, byte), by_definition(u8::eq));
+            assert_eq!(Portable.equal(bytes, bits, byte), by_definition(u8::eq));
+            assert_eq!(scans.at_least(bytes, bits, byte), by_definition(u8::ge));
+            assert_eq!(Portable.at_least(bytes, bits, byte), by_definition(u8::ge));
 
-    impl Kernel for Compare {
-        type Output = ();
-
-        fn run(self, scans: impl Scans) {
-            let mut rng = fastrand::Rng::with_seed(1);
-            for _ in 0..5000 {
-                let highest = [7, 0xef, 0xff][rng.usize(..3)];
-                let column: Vec<u8> = (0..300).map(|_| rng.u8(..=highest)).collect();
-                let bytes: &Lanes = column.first_chunk().unwrap();
-                let bits = rng.u8(..);
-                let byte = bytes[rng.usize(..LANES)] & bits;
-                let by_definition = |test: fn(&u8, &u8) -> bool| {
-                    let lanes = (0..LANES).filter(|&lane| test(&(bytes[lane] & bits), &byte));
-                    lanes.map(|lane| 1 << lane).sum::<RowMask>()
-                };
-                assert_eq!(scans.equal(bytes, bits, byte), by_definition(u8::eq));
-                assert_eq!(Portable.equal(bytes, bits, byte), by_definition(u8::eq));
-                assert_eq!(scans.at_least(bytes, bits, byte), by_definition(u8::ge));
-                assert_eq!(Portable.at_least(bytes, bits, byte), by_definition(u8::ge));
-
-                let end = rng.usize(..=150);
-                let (rows, limit) = (rng.usize(..=end)..end, rng.u16(..2000));
-                assert_eq!(
-                    scans.find_step(&column, rows.clone(), limit),
-                    Portable.find_step(&column, rows.clone(), limit)
-                );
-                assert_eq!(
-                    scans.short_span(&column[..160], rows.clone()),
-                    Portable.short_span(&column, rows)
-                );
-            }
+            let end = rng.usize(..=150);
+            let (rows, limit) = (rng.usize(..=end)..end, rng.u16(..2000));
+            assert_eq!(
+                scans.find_step(&column, rows.clone(), limit),
+                Portable.find_step(&column, rows.clone(), limit)
+            );
+            assert_eq!(
+                scans.short_span(&column[..160], rows.clone()),
+                Portable.short_span(&column, rows)
+            );
         }
     }
 
     #[test]
     fn this_processors_scans_agree_with_the_portable_ones() {
-        dispatch(Compare);
+        with_scans!(|scans| compare(scans));
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = avx2::Avx2::detect() {
-            avx2.run(Compare);
+            avx2.run(compare);
         }
     }
 }

@@ -17,6 +17,11 @@ impl Neon {
         is_aarch64_feature_detected!("neon").then_some(Self(()))
     }
 
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
+        work(self)
+    }
+
     /// Keeps the `bits` of each byte, and gathers the outcomes of `test` for the four quarters.
     #[inline(always)]
     fn test_each(

@@ -17,6 +17,14 @@ pub fn short_payload_len(meta: u8) -> usize {
 #[derive(Clone, Copy)]
 pub struct Portable;
 
+impl Portable {
+    /// This is seldom used, so it is kept out of its callers' way.
+    #[inline(never)]
+    pub fn run<T>(self, work: impl FnOnce(Self) -> T) -> T {
+        work(self)
+    }
+}
+
 #[inline(always)]
 fn test_each(bytes: &Lanes, test: impl Fn(u8) -> bool) -> RowMask {
     /// Multiplying by this gathers the lowest bit of each of a word's bytes in its top byte.

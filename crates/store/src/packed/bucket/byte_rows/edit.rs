@@ -8,6 +8,7 @@ use super::{Columns, HEADER_BYTES, Spot, View, bytes_for, header, record, search
 use crate::packed::block::Block;
 use crate::packed::lexicon::{Coder, Shelf};
 use crate::packed::record::{NEVER, Record, count_of, count_record};
+use crate::packed::vector::with_scans;
 
 /// Buffers that every write needs, kept so that it allocates none.
 #[derive(Default)]
@@ -87,7 +88,7 @@ pub fn count_prefixes<'g>(
 ) {
     while let Some(order) = orders.next() {
         let gram = gram_of(order);
-        let spot = search(bucket, shelf, gram);
+        let spot = with_scans!(|scans| search(scans, bucket, shelf, gram));
         let old = record(bucket, &spot).map(|old| (count_of(old.value), old.deadline));
         counted(order, old.map(|old| old.0));
         let (count, deadline) = old.unwrap_or((0, NEVER));

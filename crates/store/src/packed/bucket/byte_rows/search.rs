@@ -10,7 +10,7 @@ use super::View;
 use super::row::{round_shared, step};
 use crate::packed::lexicon::{Coder, Shelf};
 use crate::packed::record::Record;
-use crate::packed::vector::{Kernel, Scans, dispatch};
+use crate::packed::vector::Scans;
 
 /// Where a gram is in a bucket, or where it would go.
 #[derive(Clone, Copy, Default)]
@@ -25,54 +25,35 @@ pub struct Spot {
     pub(super) found: bool,
 }
 
-#[inline(always)]
-pub fn search(bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> Spot {
-    dispatch(Search {
-        bucket,
-        shelf,
-        gram,
-    })
-}
-
 /// The record that a search found, if it found one.
 #[inline(always)]
 pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
     (spot.found).then(|| View::of(bucket).row(spot.index, spot.offset).record())
 }
 
-struct Search<'a> {
-    bucket: &'a [u8],
-    shelf: &'a Shelf,
-    gram: &'a [u8],
-}
-
-impl Kernel for Search<'_> {
-    type Output = Spot;
-
-    #[inline(always)]
-    fn run(self, scans: impl Scans) -> Spot {
-        let (view, gram) = (View::of(self.bucket), self.gram);
-        let coder = view.coder(self.shelf);
-        let mut spot = Spot::default();
-        if view.rows == 0 {
+#[inline(always)]
+pub fn search(scans: impl Scans, bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> Spot {
+    let view = View::of(bucket);
+    let coder = view.coder(shelf);
+    let mut spot = Spot::default();
+    if view.rows == 0 {
+        return spot;
+    }
+    let mut row = view.row(0, 0);
+    let (mut order, mut matched) = Coder::PLAIN.compare(row.tail, gram, 0);
+    while order == Ordering::Less {
+        spot.shared_before = round_shared(matched);
+        let wanted = step(spot.shared_before, gram[spot.shared_before]);
+        let from = spot.index + 1;
+        spot.index = scans.find_step(view.columns.steps, from..view.rows, wanted);
+        spot.offset = view.skip(scans, from..spot.index, spot.offset + row.payload_len);
+        if spot.index == view.rows || view.step(spot.index) != wanted {
             return spot;
         }
-        let mut row = view.row(0, 0);
-        let (mut order, mut matched) = Coder::PLAIN.compare(row.tail, gram, 0);
-        while order == Ordering::Less {
-            spot.shared_before = round_shared(matched);
-            let wanted = step(spot.shared_before, gram[spot.shared_before]);
-            let from = spot.index + 1;
-            spot.index = scans.find_step(view.columns.steps, from..view.rows, wanted);
-            spot.offset = view.skip(scans, from..spot.index, spot.offset + row.payload_len);
-            if spot.index == view.rows || view.step(spot.index) != wanted {
-                return spot;
-            }
-            row = view.row(spot.index, spot.offset);
-            (order, matched) = coder.compare(row.tail, gram, spot.shared_before + 1);
-        }
-        spot.shared_after = matched;
-        spot.found = order == Ordering::Equal;
-        spot
+        row = view.row(spot.index, spot.offset);
+        (order, matched) = coder.compare(row.tail, gram, spot.shared_before + 1);
     }
+    spot.shared_after = matched;
+    spot.found = order == Ordering::Equal;
+    spot
 }

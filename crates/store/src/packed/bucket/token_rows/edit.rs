@@ -13,65 +13,41 @@ use crate::Tokens;
 use crate::packed::block::Block;
 use crate::packed::lexicon::{Lexicon, TokenId, UNKNOWN, Vocabulary};
 use crate::packed::record::Record;
-use crate::packed::vector::{Kernel, LANES, Scans, dispatch};
+use crate::packed::vector::{LANES, Scans};
 
 /// Stores `record` for the gram that was sought, whether or not it was found. It must have a
 /// [`super::record_cost`].
 #[inline(always)]
 pub fn put(
+    scans: impl Scans,
     bucket: &mut Block,
     lexicon: &mut Lexicon,
     spot: &Spot,
     gram: (&[u8], &[TokenId]),
     record: Record,
 ) {
-    struct Put<'a>(
-        &'a mut Block,
-        &'a mut Lexicon,
-        &'a Spot,
-        (&'a [u8], &'a [TokenId]),
-        Record<'a>,
-    );
-    impl Kernel for Put<'_> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) {
-            let Self(bucket, lexicon, spot, gram, record) = self;
-            match spot.is_whole {
-                true => set_value(scans, bucket, spot.next_row - 1, Some(record)),
-                false => insert(scans, bucket, lexicon, spot, gram, MAX_DEPTH, record),
-            }
-        }
+    match spot.is_whole {
+        true => set_value(scans, bucket, spot.next_row - 1, Some(record)),
+        false => insert(scans, bucket, lexicon, spot, gram, MAX_DEPTH, record),
     }
-    dispatch(Put(bucket, lexicon, spot, gram, record));
 }
 
 /// Removes the gram that was sought and found.
-pub fn remove(bucket: &mut Block, spot: &Spot) {
-    struct Remove<'a>(&'a mut Block, usize);
-    impl Kernel for Remove<'_> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) {
-            let Self(bucket, row) = self;
-            let view = View::of(bucket);
-            let heads = &view.heads[..view.extent.rows];
-            let next_depth = heads.get(row + 1).map_or(0, |&head| head::depth_of(head));
-            if next_depth > head::depth_of(heads[row]) {
-                return set_value(scans, bucket, row, None);
-            }
-            // A row just before that is no entry is the parent. It goes too, unless it has another
-            // child.
-            let goes_too =
-                |&&head: &&u8| head & VALUE == NO_VALUE && head::depth_of(head) >= next_depth;
-            let ancestors = heads[..row].iter().rev().take_while(goes_too).count();
-            let before = view.extent_before(scans, row - ancestors);
-            splice(bucket, before, ancestors + 1, &GramRows::default());
-        }
+#[inline(always)]
+pub fn remove(scans: impl Scans, bucket: &mut Block, spot: &Spot) {
+    let row = spot.next_row - 1;
+    let view = View::of(bucket);
+    let heads = &view.heads[..view.extent.rows];
+    let next_depth = heads.get(row + 1).map_or(0, |&head| head::depth_of(head));
+    if next_depth > head::depth_of(heads[row]) {
+        return set_value(scans, bucket, row, None);
     }
-    dispatch(Remove(bucket, spot.next_row - 1));
+    // A row just before that is no entry is the parent. It goes too, unless it has another
+    // child.
+    let goes_too = |&&head: &&u8| head & VALUE == NO_VALUE && head::depth_of(head) >= next_depth;
+    let ancestors = heads[..row].iter().rev().take_while(goes_too).count();
+    let before = view.extent_before(scans, row - ancestors);
+    splice(bucket, before, ancestors + 1, &GramRows::default());
 }
 
 /// Adds a row for each of the gram's tokens that has none. The last gets `record`, and so does

@@ -25,6 +25,7 @@
 mod count;
 mod edit;
 mod head;
+mod ids;
 mod literals;
 mod pack;
 mod read;
@@ -35,13 +36,14 @@ mod split;
 pub use count::count_prefixes;
 pub use edit::{put, remove};
 pub use head::ID_SIZES;
+pub use ids::TokenIds;
 pub use pack::pack;
 pub use read::{
     TokenRow, all_rows, columns_if_all_have_ids, cut_in_two, for_each_id, for_each_record, read,
 };
 pub use rows::{LITERAL_ROW_COST, ROW_COST, Rows, record_cost};
 pub use search::{Spot, get_prefixes, may_have, record, search};
-pub use split::{Limb, TokenIds, limbs};
+pub use split::{Limb, limbs};
 
 #[cfg(test)]
 pub use read::audit;

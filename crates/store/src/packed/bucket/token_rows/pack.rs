@@ -9,7 +9,7 @@ use super::{Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
 use crate::Tokens;
 use crate::packed::block::Block;
 use crate::packed::bucket::run::Item;
-use crate::packed::lexicon::{Generation, Lexicon, Lookups, TokenId, UNKNOWN};
+use crate::packed::lexicon::{Generation, Lexicon, TokenId, UNKNOWN};
 use crate::packed::record::Record;
 
 /// A bucket that a long value would cut shorter than this is better off as byte rows.
@@ -18,9 +18,8 @@ const FEWEST_ENTRIES: usize = 96;
 /// A row whose token has no id yet.
 struct Planned<'a> {
     depth: u8,
-    joiner_len: u8,
-    is_tail: bool,
-    literal: &'a [u8],
+    gram: &'a [u8],
+    limb: Limb,
     record: Option<Record<'a>>,
 }
 
@@ -46,13 +45,13 @@ pub fn pack<'a>(
     let (mut rows, mut taken) = (Rows::default(), 0);
     for (row, id) in planned.iter().zip(ids).take(MAX_ROWS) {
         let id = match id {
-            _ if row.is_tail => None,
-            UNKNOWN => id_for(lexicon, &row.literal[row.joiner_len.into()..]),
+            _ if row.limb.is_tail => None,
+            UNKNOWN => id_for(lexicon, &row.gram[row.limb.token()]),
             id => Some(id),
         };
         match id {
             Some(id) => rows.push(row.depth.into(), id, row.record),
-            None => rows.push_literal(row.depth.into(), row.literal, row.record),
+            None => rows.push_literal(row.depth.into(), row.limb.literal(row.gram), row.record),
         }
         taken += usize::from(row.record.is_some());
         if rows.extent.wide_bytes + rows.extent.literal_bytes > MAX_BYTES {
@@ -80,7 +79,6 @@ fn plan<'a>(
     items: impl Iterator<Item = Item<'a>>,
 ) -> Option<(Vec<Planned<'a>>, Vec<TokenId>)> {
     let mut planned = Vec::with_capacity(MAX_ROWS + MAX_DEPTH);
-    let mut lookups = Lookups::with_capacity(MAX_ROWS + MAX_DEPTH);
     let mut parents = Parents::NONE;
     for (entries, item) in items.enumerate() {
         let Item { gram, record, .. } = item;
@@ -94,15 +92,15 @@ fn plan<'a>(
             parents.set(depth, limb);
             planned.push(Planned {
                 depth: depth as u8,
-                joiner_len: (limb.start - limb.from) as u8,
-                is_tail: limb.is_tail,
-                literal: limb.literal(gram),
+                gram,
+                limb,
                 record: (limb.end == gram.len()).then_some(record),
             });
-            lookups.push(lexicon.vocabulary(), gram, limb.token());
         }
     }
-    Some((planned, lookups.finish()))
+    let spans = planned.iter().map(|row| (row.gram, row.limb.token()));
+    let ids = lexicon.vocabulary().ids_of(spans);
+    Some((planned, ids))
 }
 
 /// The rows of the last gram that can have children: where each of them ends in that gram.

@@ -10,7 +10,7 @@ use crate::Tokens;
 use crate::bytes::{array_at, end_of_word};
 use crate::packed::lexicon::{TokenId, UNKNOWN};
 use crate::packed::record::{NEVER, Record};
-use crate::packed::vector::{Kernel, LANES, Scans, dispatch};
+use crate::packed::vector::{LANES, Scans, with_scans};
 
 /// How far a search came.
 #[derive(Clone, Copy)]
@@ -26,17 +26,8 @@ pub struct Spot {
 }
 
 #[inline(always)]
-pub fn search(bucket: &[u8], gram: &[u8], ids: &[TokenId]) -> Spot {
-    struct Search<'a>(&'a [u8], &'a [u8], &'a [TokenId]);
-    impl Kernel for Search<'_> {
-        type Output = Spot;
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) -> Spot {
-            follow(scans, (self.0, self.1, self.2), |_, _| {})
-        }
-    }
-    dispatch(Search(bucket, gram, ids))
+pub fn search(scans: impl Scans, bucket: &[u8], gram: &[u8], ids: &[TokenId]) -> Spot {
+    follow(scans, (bucket, gram, ids), |_, _| {})
 }
 
 /// Finds the row of one token after another, and tells `reached` its depth and number.
@@ -58,21 +49,12 @@ pub(super) fn follow(
 
 /// The record that a search found, if it found one.
 #[inline(always)]
-pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
-    struct Read<'a>(&'a [u8], usize);
-    impl<'a> Kernel for Read<'a> {
-        type Output = Option<Record<'a>>;
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) -> Self::Output {
-            View::of(self.0).record_at(scans, self.1)
-        }
-    }
+pub fn record<'a>(scans: impl Scans, bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
     let row = spot.next_row.checked_sub(1).filter(|_| spot.is_whole)?;
     let view = View::of(bucket);
     match view.heads[row] & VALUE {
         NO_VALUE => None,
-        WIDE => dispatch(Read(bucket, row)),
+        WIDE => view.record_at(scans, row),
         kind => Some(head::one_byte_record(
             kind,
             &view.smalls()[spot.smalls_before..],
@@ -83,50 +65,21 @@ pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
 /// See [`crate::packed::bucket::Bucket::get_prefixes`].
 #[inline(always)]
 pub fn get_prefixes<'a>(
+    scans: impl Scans,
     bucket: &'a [u8],
-    gram: (&[u8], &[TokenId]),
+    (gram, ids): (&[u8], &[TokenId]),
     least: usize,
     records: &mut [Option<Record<'a>>],
 ) {
-    struct Prefixes<'a, 'b>(
-        &'a [u8],
-        (&'b [u8], &'b [TokenId]),
-        usize,
-        &'b mut [Option<Record<'a>>],
-    );
-    impl Kernel for Prefixes<'_, '_> {
-        type Output = ();
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) {
-            let Self(bucket, (gram, ids), least, records) = self;
-            let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
-            let spot = follow(scans, (bucket, gram, ids), |depth, row| rows[depth] = row);
-            for depth in least..spot.matched {
-                records[depth] = view.record_at(scans, rows[depth]);
-            }
-        }
+    let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
+    let spot = follow(scans, (bucket, gram, ids), |depth, row| rows[depth] = row);
+    for depth in least..spot.matched {
+        records[depth] = view.record_at(scans, rows[depth]);
     }
-    dispatch(Prefixes(bucket, gram, least, records));
 }
 
 /// False only if no gram has this token, whose id that is, at this depth.
 pub fn may_have(bucket: &[u8], depth: usize, token: &[u8], id: TokenId) -> bool {
-    struct Any<'a>(View<'a>, usize, TokenId);
-    impl Kernel for Any<'_> {
-        type Output = bool;
-
-        #[inline(always)]
-        fn run(self, scans: impl Scans) -> bool {
-            let Self(view, depth, id) = self;
-            let mut candidates = 0;
-            for first in (0..view.extent.rows).step_by(LANES) {
-                let rows = first_lanes(view.extent.rows - first);
-                candidates |= view.candidates(scans, first, depth, id) & rows;
-            }
-            candidates != 0
-        }
-    }
     let view = View::of(bucket);
     let literals = &view.literals()[..view.extent.literal_bytes];
     // A word with a control byte starts in one row, and ends in a tail.
@@ -135,7 +88,9 @@ pub fn may_have(bucket: &[u8], depth: usize, token: &[u8], id: TokenId) -> bool 
     token.is_empty()
         || !literals.is_empty()
             && (is_split(token) || memchr::memmem::find(literals, token).is_some())
-        || depth < MAX_DEPTH && id != UNKNOWN && dispatch(Any(view, depth, id))
+        || depth < MAX_DEPTH
+            && id != UNKNOWN
+            && with_scans!(|scans| view.has_candidate(scans, depth, id))
 }
 
 impl<'a> View<'a> {
@@ -202,6 +157,16 @@ impl<'a> View<'a> {
         let smalls = head::with_small_value(scans, self.heads_from(first)) & before;
         spot.smalls_before = first_small + smalls.count_ones() as usize;
         spot
+    }
+
+    #[inline(always)]
+    fn has_candidate(&self, scans: impl Scans, depth: usize, id: TokenId) -> bool {
+        let mut candidates = 0;
+        for first in (0..self.extent.rows).step_by(LANES) {
+            let rows = first_lanes(self.extent.rows - first);
+            candidates |= self.candidates(scans, first, depth, id) & rows;
+        }
+        candidates != 0
     }
 
     /// Those of the 64 rows from `first` that have this depth, and all of this id but its highs.

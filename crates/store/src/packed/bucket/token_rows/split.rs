@@ -13,12 +13,11 @@
 //! | `水\xe7` | `水` | `\xe7` | the character is cut short |
 //! | the empty gram | no character | no bytes | it needs a row |
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
 use super::MAX_DEPTH;
 use crate::Tokens;
 use crate::bytes::end_of_word;
-use crate::packed::lexicon::{Lookups, TokenId, UNKNOWN, Vocabulary};
 use crate::tokens::char_len;
 
 /// What one row adds to its parent's gram.
@@ -94,91 +93,5 @@ impl Iterator for Limbs<'_> {
             end: self.end,
             is_tail,
         })
-    }
-}
-
-/// The id of each limb of a gram. That of a tail is [`UNKNOWN`].
-#[derive(Clone, Copy, Default)]
-pub struct TokenIds {
-    ids: [TokenId; MAX_DEPTH + 1],
-    /// How many tokens were looked up.
-    len: u8,
-    has_tail: bool,
-    /// The coding of the bucket that they were looked up for.
-    pub coding: Option<u8>,
-}
-
-impl Deref for TokenIds {
-    type Target = [TokenId];
-
-    #[inline(always)]
-    fn deref(&self) -> &[TokenId] {
-        &self.ids[..usize::from(self.len) + usize::from(self.has_tail)]
-    }
-}
-
-impl TokenIds {
-    #[inline(always)]
-    pub fn look_up(&mut self, vocabulary: &Vocabulary, tokens: Tokens, gram: &[u8]) {
-        self.split(tokens, gram, |span| vocabulary.id_within(gram, span));
-    }
-
-    /// Adds the gram's tokens to `lookups`. The ids are not there until [`Self::take_from`].
-    #[inline(always)]
-    pub fn ask<'a>(
-        &mut self,
-        lookups: &mut Lookups<'a>,
-        vocabulary: &'a Vocabulary,
-        tokens: Tokens,
-        gram: &'a [u8],
-    ) {
-        self.split(
-            tokens,
-            gram,
-            #[inline(always)]
-            |span| {
-                lookups.push(vocabulary, gram, span);
-                UNKNOWN
-            },
-        );
-    }
-
-    #[inline(always)]
-    pub fn has_unknown(&self) -> bool {
-        // Testing every place is quicker than a loop whose length cannot be predicted.
-        let places = self.ids.iter().enumerate();
-        places.fold(false, |any, (place, &id)| {
-            any | (place < self.len.into()) & (id == UNKNOWN)
-        })
-    }
-
-    /// Takes its own ids off the front of all that were asked for.
-    #[inline(always)]
-    pub fn take_from(&mut self, ids: &mut &[TokenId]) {
-        // Copying a fixed number is quicker than a loop whose length cannot be predicted.
-        let fixed = ids.first_chunk::<MAX_DEPTH>().expect("the ids are padded");
-        self.ids[..MAX_DEPTH].copy_from_slice(fixed);
-        self.ids[usize::from(self.len)] = UNKNOWN;
-        *ids = &ids[self.len.into()..];
-    }
-
-    #[inline(always)]
-    fn split(
-        &mut self,
-        tokens: Tokens,
-        gram: &[u8],
-        mut id_of: impl FnMut(Range<usize>) -> TokenId,
-    ) {
-        let mut len = 0;
-        self.has_tail = false;
-        for limb in limbs(tokens, gram) {
-            if limb.is_tail {
-                (self.ids[len], self.has_tail) = (UNKNOWN, true);
-                break;
-            }
-            self.ids[len] = id_of(limb.token());
-            len += 1;
-        }
-        self.len = len as u8;
     }
 }

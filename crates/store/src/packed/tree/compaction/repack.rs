@@ -5,7 +5,7 @@ use crate::packed::tree::editor::Editor;
 use crate::packed::tree::node::Child;
 use crate::packed::tree::path::Path;
 
-/// A step packs about this many rows together. Only its last bucket is left with room to spare.
+/// A step packs about this many rows together.
 const ROWS_PER_STEP: usize = 3072;
 /// With long grams it takes fewer: only until they are this many bytes when spelled out.
 const BYTES_PER_STEP: usize = 192 << 10;
@@ -41,14 +41,22 @@ impl Editor<'_> {
         }
         let count = buckets.len();
         let next = self.root.separator_after(&path.sibling(count - 1));
-        let next = next.map(|(node, index)| node.separators.get(index));
+        let mut next = next.map(|(node, index)| node.separators.get(index));
         if is_needed {
             let packing = if has_new_lexicon {
                 Packing::Renewed
             } else {
                 Packing::OldEntries
             };
+            let goes_on = count < self.root.siblings_from(&path).len();
+            run.is_continued = goes_on;
             let mut pieces = self.pack(&run, packing);
+            // The last bucket has what was left over, so the next step fills it up.
+            if let [_, .., last] = &pieces[..]
+                && goes_on
+            {
+                next = Some(last.separator.clone());
+            }
             // Thin buckets can run on past their node. What this step has made of them is then still
             // waste, which the next compaction merges further.
             let has_merged = pieces.len() < count;

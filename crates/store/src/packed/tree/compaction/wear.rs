@@ -13,7 +13,7 @@ const QUIET_SHARE: usize = 14;
 /// While writes go on, a bucket that has just been packed tight must soon be split again.
 const BUSY_SHARE: usize = 3;
 /// A new lexicon means that every bucket is repacked, so it must save this part of the table.
-const RENEWAL_SHARE: usize = 40;
+const RENEWAL_SHARE: usize = 100;
 /// Less than this is not worth a place in a queue.
 const LEAST_WASTE: usize = 512;
 /// The most that one removal is taken to leave in the lexicon: about three tokens.
