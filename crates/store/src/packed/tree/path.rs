@@ -63,7 +63,9 @@ impl Child {
         loop {
             match &child.link {
                 Link::Node(node) => {
+                    // With no other gram to work on meanwhile, it pays to ask for most children too.
                     node.separators.prefetch();
+                    prefetch::<20, _>(node.children.as_ptr());
                     let slot = node.separators.child_for(gram);
                     path.push(slot);
                     child = &node.children[slot];
