@@ -28,13 +28,14 @@ def values_in(layout: Layout, reply: bytes | list[Any]) -> list[Any]:
     return values
 
 
-def write_command(layout: Layout, verb: str, key: bytes, items: Sequence[Sequence[Any]]) -> Command:
-    """Each item is a gram, and its value if the command takes one."""
+def write_command(layout: Layout, verb: str, key: bytes, grams: Sequence[Text], *values: Sequence[Any]) -> Command:
+    """`values` is one sequence, or none if the command takes no values."""
     if verb in JOINED_FORMS and layout.values != "bytes":
-        joined, numbers = _join([gram for gram, _ in items]), _as_json([value for _, value in items])
+        joined, numbers = _join(grams), _as_json(*values)
         if joined is not None and numbers is not None:
             return (JOINED_FORMS[verb], key, SEPARATOR, joined, numbers)
-    return (verb, key, *chain.from_iterable((to_bytes(gram), *map(to_argument, rest)) for gram, *rest in items))
+    rows = zip(map(to_bytes, grams), *(map(to_argument, column) for column in values), strict=True)
+    return (verb, key, *chain.from_iterable(rows))
 
 
 def _join(grams: Sequence[Any]) -> bytes | None:
@@ -46,7 +47,7 @@ def _join(grams: Sequence[Any]) -> bytes | None:
     return joined if joined.count(SEPARATOR.encode()) == len(grams) - 1 else None
 
 
-def _as_json(values: list[Any]) -> str | None:
+def _as_json(values: Sequence[Any]) -> str | None:
     """None unless all are finite numbers. The server then says what is wrong with which."""
     if not _are_plain_numbers(values) and not _are_plain_numbers(values := list(map(to_argument, values))):
         return None
@@ -56,5 +57,5 @@ def _as_json(values: list[Any]) -> str | None:
         return None
 
 
-def _are_plain_numbers(values: list[Any]) -> bool:
+def _are_plain_numbers(values: Sequence[Any]) -> bool:
     return set(map(type, values)) <= {int, float}

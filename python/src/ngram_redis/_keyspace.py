@@ -4,7 +4,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
-from operator import itemgetter
 from typing import Any
 
 from redis.exceptions import ResponseError
@@ -77,29 +76,37 @@ class Keyspace:
 
         return self.run(plan)
 
-    def write(self, command: str, items: Iterable[Sequence[Any]]) -> Plan[int]:
-        """Sends any number of grams, each with its arguments, in bounded memory, and adds up the replies."""
+    def write(self, command: str, *columns: Iterable[Any]) -> Plan[int]:
+        """Sends any number of grams in bounded memory, and adds up the replies.
+
+        The first column has the grams, and the second their values if the command takes any.
+        """
 
         def scatter(layout: Layout) -> Plan[None]:
-            # Only the refused items stay in the batch, so no later attempt repeats one that has applied.
-            groups = [(key, _pick(batch, group)) for key, group in _group(layout, batch, itemgetter(0))]
-            replies = yield from layout.offer([write_command(layout, command, key, group) for key, group in groups])
-            batch.clear()
+            groups = _group(layout, batch[0])
+            parts = [(key, [_pick(column, group) for column in batch]) for key, group in groups]
+            replies = yield from layout.offer([write_command(layout, command, key, *part) for key, part in parts])
+            refused: list[int] = []
             for (_, group), reply in zip(groups, replies, strict=True):
-                batch.extend(group) if isinstance(reply, Exception) else counts.append(reply)
+                refused.extend(group) if isinstance(reply, Exception) else counts.append(reply)
+            # Only the refused grams stay in the batch, so no later attempt repeats one that has applied.
+            batch[:] = [_pick(column, refused) for column in batch]
             raise_gravest(replies)
 
-        rest, total = iter(items), 0
-        while batch := list(islice(rest, COMMAND_GRAMS * min(len((yield from self.layout()).keys), ROUND_COMMANDS))):
+        rests, total = list(map(iter, columns)), 0
+        while True:
+            size = COMMAND_GRAMS * min(len((yield from self.layout()).keys), ROUND_COMMANDS)
+            batch: list[Sequence[Any]] = [list(islice(rest, size)) for rest in rests]
+            if not batch[0]:
+                return total
             counts: list[int] = []
             yield from self.run(scatter)
             total += sum(counts)
-        return total
 
 
 def look_up(layout: Layout, grams: Sequence[Text]) -> Plan[list[Any]]:
     """Each gram's value or None, in one round trip with a command or a few for each shard."""
-    groups = _group(layout, grams, lambda gram: gram)
+    groups = _group(layout, grams)
     replies = yield from layout.send([read_command(layout, key, _pick(grams, group)) for key, group in groups])
     found = chain.from_iterable(values_in(layout, reply) for reply in replies)
     if not layout.is_sharded:
@@ -110,14 +117,14 @@ def look_up(layout: Layout, grams: Sequence[Text]) -> Plan[list[Any]]:
     return values
 
 
-def _group(layout: Layout, items: Sequence[T], gram_of: Callable[[T], Text]) -> list[tuple[bytes, Sequence[int]]]:
-    """For each command to send, its key and the positions of its items."""
+def _group(layout: Layout, grams: Sequence[Text]) -> list[tuple[bytes, Sequence[int]]]:
+    """For each command to send, its key and the positions of its grams."""
     if not layout.is_sharded:
-        every = range(len(items))
+        every = range(len(grams))
         return [(layout.name, every[first : first + COMMAND_GRAMS]) for first in every[::COMMAND_GRAMS]]
     positions: dict[bytes, list[int]] = defaultdict(list)
-    for at, item in enumerate(items):
-        positions[layout.key_of(to_bytes(gram_of(item)))].append(at)
+    for at, gram in enumerate(grams):
+        positions[layout.key_of(to_bytes(gram))].append(at)
     return [(key, group) for key, held in positions.items() for group in batched(held, COMMAND_GRAMS)]
 
 

@@ -15,7 +15,7 @@ from redis.exceptions import ResponseError
 
 from ._keyspace import ROUND_COMMANDS, Keyspace, look_up
 from ._layout import Layout
-from ._types import Plan, Scoring, TokenScore, batched, options, pairs, to_str
+from ._types import Plan, Scoring, TokenScore, batched, options, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
@@ -62,7 +62,7 @@ def _count_piece(keyspace: Keyspace, texts: list[bytes], order: int, is_long: bo
     reply: int | list[Any] = yield from keyspace.run(count_or_split)
     if isinstance(reply, int):
         return reply
-    yield from keyspace.write("NGRAM.MINCRBY", pairs(reply))
+    yield from keyspace.write("NGRAM.MINCRBY", reply[::2], reply[1::2])
     return int(sum(reply[1::2]))
 
 

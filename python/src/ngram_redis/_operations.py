@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import repeat
+from itertools import repeat, tee
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, cast, runtime_checkable
 
@@ -63,6 +63,8 @@ class Named(Protocol):
 
 # Mapping is invariant in its key, so `Mapping[Text, V]` would refuse a `dict[str, int]`.
 Counts = Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[Text]
+# Some grams, and their values.
+Columns = tuple[Iterable[Text], Iterable[Any]]
 
 
 class Operations(Generic[V]):
@@ -194,12 +196,12 @@ class Operations(Generic[V]):
 
     def set_many(self, entries: Mapping[str, V] | Mapping[bytes, V] | Series | Iterable[tuple[Text, V]]) -> Plan[int]:
         """Overwrites entries from a mapping, a pandas Series or any number of pairs. Returns how many were new."""
-        items: Iterable[Any] = entries.items() if _is_labelled(entries, (Number, str, bytes)) else entries
-        return self._keyspace.write("NGRAM.MSET", items)
+        is_labelled = _is_labelled(entries, (Number, str, bytes))
+        return self._keyspace.write("NGRAM.MSET", *(_columns_of if is_labelled else _unzipped)(cast(Any, entries)))
 
     def delete(self, *grams: Text) -> Plan[int]:
         """Removes entries, and returns how many there were."""
-        return self._keyspace.write("NGRAM.DEL", zip(several(grams)))
+        return self._keyspace.write("NGRAM.DEL", several(grams))
 
     def increment(
         self, gram: Text, delta: V | int = 1, *, floor: V | None = None, ttl: Duration | None = None
@@ -214,13 +216,13 @@ class Operations(Generic[V]):
 
     def update(self, counts: Counts[V]) -> Plan[None]:
         """Adds the counts of a mapping or a pandas Series, or 1 for each gram of an iterable, like a Counter."""
-        yield from self._keyspace.write("NGRAM.MINCRBY", _deltas(counts))
+        yield from self._keyspace.write("NGRAM.MINCRBY", *_deltas(counts))
 
     def subtract(self, counts: Counts[V]) -> Plan[None]:
         """The opposite of `update`. Counts may reach zero and below."""
+        grams, deltas = _deltas(counts)
         # NumPy's unsigned numbers would wrap around.
-        deltas = ((gram, -cast(float, to_argument(delta))) for gram, delta in _deltas(counts))
-        yield from self._keyspace.write("NGRAM.MINCRBY", deltas)
+        yield from self._keyspace.write("NGRAM.MINCRBY", grams, (-cast(float, to_argument(delta)) for delta in deltas))
 
     def snapshot(self, prefix: Text) -> Plan[Snapshot]:
         command = ("NGRAM.SCAN", *options(prefix=to_bytes(prefix) or None))
@@ -383,8 +385,18 @@ class Operations(Generic[V]):
         return _language.score(self._keyspace, several(texts), settings, as_perplexity=True, skip_bad=skip_bad)
 
 
-def _deltas(counts: Counts[Any]) -> Iterable[tuple[Text, Any]]:
-    return counts.items() if _is_labelled(counts, (Number,)) else zip(counts, repeat(1))
+def _deltas(counts: Counts[Any]) -> Columns:
+    return _columns_of(counts) if _is_labelled(counts, (Number,)) else _unzipped(zip(counts, repeat(1)))
+
+
+def _columns_of(entries: Series) -> Columns:
+    # Making a tuple of each entry would take longer than all the rest that the client does for it.
+    return (entries.keys(), entries.values()) if isinstance(entries, dict) else _unzipped(entries.items())
+
+
+def _unzipped(entries: Iterable[tuple[Text, Any]]) -> Columns:
+    first, second = tee(entries)
+    return (gram for gram, _ in first), (value for _, value in second)
 
 
 def _is_labelled(data: Iterable[Any], value_types: tuple[type, ...]) -> TypeGuard[Series]:
