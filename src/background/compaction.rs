@@ -69,14 +69,17 @@ fn visit_in(ctx: &Context, visit: &Visit<Watch>, name: &Str, now: u64) -> Option
     let packed = table.packed_mut().filter(|packed| packed.id == visit.id)?;
     let location = || (ctx.db(), name.bytes().to_vec());
     let pressure = pressure_on(packed.entries(), &visit.notes);
-    let (mut pause, mut retries) = (WATCH_MS, visit.notes.retries);
+    let (mut pause, mut retries, mut bytes) = (WATCH_MS, visit.notes.retries, visit.notes.bytes);
     if !must_wait && packed.entries().needs_compaction(pressure) {
         let room = || memory::headroom(ctx).map_or(u64::MAX, |bytes| bytes.max(0) as u64);
         if packed.edit(location, |entries| entries.compact_some(pressure, room)) {
             pause = 0;
         } else {
             stats::COMPACTIONS.add(1);
-            retries = u32::from(packed.entries().needs_compaction(pressure)) * (retries + 1);
+            let before = std::mem::replace(&mut bytes, packed.entries().bytes());
+            let is_stuck = packed.entries().needs_compaction(pressure)
+                && bytes.abs_diff(before) <= before / 32;
+            retries = u32::from(is_stuck) * (retries + 1);
             pause <<= retries.min(MOST_DOUBLINGS);
         }
     }
@@ -89,6 +92,7 @@ fn visit_in(ctx: &Context, visit: &Visit<Watch>, name: &Str, now: u64) -> Option
             notes: Watch {
                 changes: Some(packed.entries().changes()),
                 retries,
+                bytes,
             },
         });
     }

@@ -36,8 +36,10 @@ pub struct Sweep {
 pub struct Watch {
     /// The table's count of changes.
     pub changes: Option<u64>,
-    /// How many compactions in a row have left it due for another.
+    /// How many compactions in a row have left it due for another, and at about the same size.
     pub retries: u32,
+    /// Its size after the last of them.
+    pub bytes: u64,
 }
 
 pub struct Schedule<T>(Mutex<Visits<T>>);
