@@ -1,6 +1,6 @@
 """Reads and writes many grams from Python: in one big hash, and with the client's `Table`.
 
-usage: batch_peer.py HIREDIS_FOLDER HASH_URL TABLE_URL KEY ENTRIES
+usage: batch_peer.py PACKAGES HASH_URL TABLE_URL KEY ENTRIES
 
 Fails on a wrong count, and leaves the counts as they were. Prints each way's median nanoseconds a gram, as JSON.
 """
@@ -20,15 +20,15 @@ GRAMS_A_COMMAND = 1000
 Counts = dict[str, int]
 
 
-def main(hiredis: str, hash_url: str, table_url: str, key: str, path: str) -> None:
+def main(packages: str, hash_url: str, table_url: str, key: str, path: str) -> None:
     # redis-py looks for hiredis as it is imported. The other peers and the tests run without it.
-    sys.path[:0] = [hiredis, str(Path(__file__).parents[1] / "python" / "src")]
+    sys.path[:0] = [packages, str(Path(__file__).parents[1] / "python" / "src")]
     import redis
 
     from ngram_redis import Table
 
     if not redis.utils.HIREDIS_AVAILABLE:
-        sys.exit(f"there is no hiredis in {hiredis}")
+        sys.exit(f"there is no hiredis in {packages}")
     client: Any = redis.Redis.from_url(hash_url)
     table: Table[int] = Table(redis.Redis.from_url(table_url), key)
 

@@ -29,8 +29,8 @@ BENCH = "$(RELEASE)/ngram-bench" --server "$(SERVER)" --module "$(RELEASE)/$(MOD
 
 .PHONY: bench bench-scale bench-build corpora kenlm baseline
 
-bench: bench-build corpora $(TARGET)/hiredis $(if $(filter model,$(or $(SECTIONS),model)),kenlm)
-	$(BENCH) --corpora "$(CORPORA)" --kenlm "$(KENLM)" --hiredis "$(TARGET)/hiredis" \
+bench: bench-build corpora $(TARGET)/packages $(if $(filter model decoding,$(or $(SECTIONS),model)),kenlm)
+	$(BENCH) --corpora "$(CORPORA)" --kenlm "$(KENLM)" --packages "$(TARGET)/packages" \
 		$(if $(PARTS),--parts $(PARTS)) $(SECTIONS)
 
 bench-scale: bench-build
@@ -50,9 +50,9 @@ kenlm: venv
 	@scripts/setup kenlm
 	PYTHON="$(PYTHON)" bench/build-kenlm "$(KENLM)"
 
-# Apart from .venv, where it would take the place of redis-py's own parser in every test.
-$(TARGET)/hiredis: | venv
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target "$@" 'hiredis>=3.2,<4'
+# What only the peers need. It is apart from .venv, where hiredis would take the place of redis-py's own parser in every test.
+$(TARGET)/packages: | venv
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --target "$@" 'hiredis>=3.2,<4' pypinyin==0.55.0 'rjieba>=0.1,<0.3'
 
 corpora: venv
 	$(PYTHON) bench/make-corpora "$(CORPORA)"

@@ -26,6 +26,16 @@ impl Error {
         let message = "Operation against a key holding the wrong kind of value";
         Self::with_code("WRONGTYPE", message)
     }
+
+    /// The same error, which then says in brackets what it is about.
+    #[cold]
+    pub fn with_note(self, note: impl fmt::Display) -> Self {
+        Self(format!("{self} ({note})"))
+    }
+
+    pub fn has_code(&self, code: &str) -> bool {
+        self.0.split(' ').next() == Some(code)
+    }
 }
 
 impl fmt::Display for Error {

@@ -30,9 +30,9 @@ pub struct Setup {
     /// A Python that has redis-py and marisa-trie
     #[arg(long, default_value = "python3")]
     python: PathBuf,
-    /// A folder with the package hiredis, for the peers that are to use it
-    #[arg(long, default_value = "target/hiredis")]
-    pub hiredis: PathBuf,
+    /// A folder with hiredis, pypinyin and rjieba, for the peers that are to use them
+    #[arg(long, default_value = "target/packages")]
+    pub packages: PathBuf,
     /// The folder that bench/make-corpora filled
     #[arg(long, default_value = "target/corpora")]
     pub corpora: PathBuf,

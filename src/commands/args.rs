@@ -69,14 +69,7 @@ impl<'a> Args<'a> {
     }
 
     pub fn double(&mut self, name: &str) -> Result<f64> {
-        let text = self.bytes(name)?;
-        match ValueKind::Float.parse(text) {
-            Ok(Value::Float(number)) => Ok(number),
-            _ => Err(Error::new(format_args!(
-                "{name} is not a valid finite float: {}",
-                quoted(text)
-            ))),
-        }
+        double_named(name, self.bytes(name)?)
     }
 
     /// One of a few words, which `from_name` knows and `choices` lists.
@@ -113,6 +106,16 @@ pub fn once<T>(slot: &mut Option<T>, value: T, options: &str) -> Result<()> {
         None => Ok(()),
         Some(_) => Err(Error::new(format_args!(
             "syntax error: give {options} only once"
+        ))),
+    }
+}
+
+pub fn double_named(name: &str, text: &[u8]) -> Result<f64> {
+    match ValueKind::Float.parse(text) {
+        Ok(Value::Float(number)) => Ok(number),
+        _ => Err(Error::new(format_args!(
+            "{name} is not a valid finite float: {}",
+            quoted(text)
         ))),
     }
 }

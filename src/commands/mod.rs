@@ -4,6 +4,7 @@
 mod args;
 mod bulk;
 mod create;
+mod decode;
 mod entries;
 mod expiry;
 mod fields;
@@ -12,9 +13,12 @@ mod info;
 mod jobs;
 mod joined;
 mod lookups;
+mod method;
+mod mix;
 mod moving;
 mod rankings;
 mod scoring;
+mod segment;
 mod settings;
 mod shards;
 mod syntax;
@@ -61,8 +65,11 @@ impl Commands for Catalog {
         bulk::PRUNE,
         bulk::SCALE,
         texts::COUNT,
+        texts::UNCOUNT,
         texts::GRAMS,
         texts::SCORE,
+        decode::DECODE,
+        segment::SEGMENT,
         texts::SPLIT,
         functions::BUCKET,
         functions::ID,

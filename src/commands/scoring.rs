@@ -1,38 +1,29 @@
 //! The options of `SCORE`, which `SPLIT` takes too, and its reply.
 
-use ngram_store::language::{
-    self, Backoff, Markers, ScoreOptions, Scores, TextRules, Texts, TokenScore,
-};
+use ngram_store::language::{self, Backoff, Scores, TextRules, Texts, TokenScore};
 use ngram_store::limits::check_order;
 use ngram_store::{OrderTally, parse_integer};
 
 use super::args::{Args, once};
+use super::method::Method;
 use crate::error::{Error, Result};
-use crate::host::Reply;
+use crate::host::{Call, Reply};
 use crate::table::View;
 
+#[derive(Default)]
 pub struct Scoring {
-    backoff: ScoreOptions,
-    markers: Markers,
+    pub method: Method,
     perplexity: bool,
     verbose: bool,
     skip_bad: bool,
     /// Those of a sharded table's shards, which stand in for the key's own.
     tallies: Option<Vec<OrderTally>>,
-    /// An option that was given and that only Stupid Backoff has.
-    of_backoff: Option<&'static str>,
 }
 
 impl Scoring {
     /// Reads up to `TEXTS`, and leaves the texts. Also returns the argument of `COUNTS`.
-    pub fn parse<'a>(args: &mut Args<'a>) -> Result<(Self, Option<&'a [u8]>)> {
-        const OPTIONS: [&str; 12] = [
-            "ORDER",
-            "ALPHA",
-            "TOTAL",
-            "UNSEEN",
-            "NOSTART",
-            "NOEND",
+    pub fn parse<'a>(call: &Call, args: &mut Args<'a>) -> Result<(Self, Option<&'a [u8]>)> {
+        const OWN: [&str; 6] = [
             "PERPLEXITY",
             "VERBOSE",
             "SKIPBAD",
@@ -40,34 +31,20 @@ impl Scoring {
             "COUNTS",
             "TEXTS",
         ];
-        let mut counts = None;
-        let mut scoring = Self {
-            backoff: ScoreOptions::default(),
-            markers: Markers::BOTH,
-            perplexity: false,
-            verbose: false,
-            skip_bad: false,
-            tallies: None,
-            of_backoff: None,
-        };
-        while let Some(name) = args.option(&OPTIONS)? {
-            let backoff = &mut scoring.backoff;
+        let (mut scoring, mut counts) = (Self::default(), None);
+        let options = [&Method::OPTIONS[..], &OWN].concat();
+        while let Some(name) = args.option(&options)? {
             match name {
-                "ORDER" => once(&mut backoff.order, check_order(args.integer(name)?)?, name)?,
-                "ALPHA" => once(&mut backoff.alpha, args.double(name)?, name)?,
-                "TOTAL" => once(&mut backoff.total, args.double(name)?, name)?,
-                "UNSEEN" => once(&mut backoff.unseen, args.double(name)?, name)?,
-                "NOSTART" => scoring.markers.start = false,
-                "NOEND" => scoring.markers.end = false,
-                "PERPLEXITY" => scoring.perplexity = true,
+                "PERPLEXITY" => (scoring.perplexity, scoring.method.of_model) = (true, Some(name)),
                 "VERBOSE" => scoring.verbose = true,
                 "SKIPBAD" => scoring.skip_bad = true,
                 "TALLIES" => once(&mut scoring.tallies, tallies(args.bytes(name)?)?, name)?,
                 "COUNTS" => once(&mut counts, args.bytes(name)?, name)?,
-                _ => break,
+                "TEXTS" => break,
+                _ => scoring.method.parse(name, call, args)?,
             }
-            if let "ORDER" | "ALPHA" | "TOTAL" | "UNSEEN" | "TALLIES" | "COUNTS" = name {
-                scoring.of_backoff = Some(name);
+            if let "TALLIES" | "COUNTS" = name {
+                scoring.method.of_backoff = Some(name);
             }
         }
         if args.0.is_empty() {
@@ -89,38 +66,12 @@ impl Scoring {
 
     /// Splits the texts, and settles Stupid Backoff's parameters unless the table is a model.
     pub fn prepare(&self, view: View, texts: &[&[u8]]) -> Result<(Texts, Option<Backoff>)> {
-        let schema = view.scope.schema;
-        view.entries.tokens_of_counts("SCORE")?;
-        let rules = TextRules::of(schema)?;
-        self.check_suits(rules, schema.model.is_some())?;
-        let backoff = match (schema.model, &self.tallies) {
-            (Some(_), _) => None,
-            (None, Some(tallies)) => Some(Backoff::new(schema, &self.backoff, tallies)?),
-            (None, None) => Some(Backoff::new(schema, &self.backoff, &view.entries.orders())?),
-        };
-        let texts = Texts::new(rules, texts, self.markers, self.skip_bad)?;
+        let backoff = self
+            .method
+            .backoff(view, "SCORE", self.tallies.as_deref())?;
+        let rules = TextRules::of(view.scope.schema)?;
+        let texts = Texts::new(rules, texts, self.method.markers, self.skip_bad)?;
         Ok((texts, backoff))
-    }
-
-    /// Refuses an option of a way of scoring that this table does not use.
-    fn check_suits(&self, rules: TextRules, is_model: bool) -> Result<()> {
-        if let Some(option) = self.of_backoff.filter(|_| is_model) {
-            return Err(Error::new(format_args!(
-                "{option} is an option of Stupid Backoff, and this table is a Kneser-Ney model, \
-                 which needs none"
-            )));
-        }
-        let problem = match self.markers {
-            _ if self.perplexity && !is_model => "PERPLEXITY needs a model",
-            _ if rules.has_markers() => return Ok(()),
-            Markers { start: false, .. } => "NOSTART needs a model, or a table with MARKERS",
-            Markers { end: false, .. } => "NOEND needs a model, or a table with MARKERS",
-            _ => return Ok(()),
-        };
-        Err(Error::new(format_args!(
-            "{problem}; create one with NGRAM.CREATE key TOKENS CHARS|WORDS MODEL order, or ngram \
-             count --model"
-        )))
     }
 
     pub fn reply(&self, scores: &Scores, reply: &Reply) {

@@ -7,13 +7,15 @@ use ngram_store::limits::{MAX_GRAM_BYTES, check_order};
 use ngram_store::{NO_CLOCK, PackedTable, Value};
 
 use super::args::Args;
+use super::method::{ALPHA, NOEND, NOSTART, TOTAL, UNSEEN};
+use super::mix::MIX;
 use super::scoring::{self, Scoring};
-use super::syntax::{
-    FIRST_RELEASE, KEY, ORDER, THIRD_RELEASE, bytes, double, flag, integer, one_of,
-};
+use super::syntax::{FIRST_RELEASE, KEY, ORDER, THIRD_RELEASE, bytes, flag, integer, one_of};
 use crate::error::{Error, Result};
 use crate::host::{Access, Call, Command, Reply};
-use crate::table::{Expect, Scope, TYPE, View, read, write_even_to_model};
+use crate::table::{
+    Direction, Expect, Scope, TYPE, View, never_in_shards, read_whole, write_even_to_model,
+};
 use crate::workers::{self, Allowance, Attempt};
 
 /// How many bytes of text one read takes on the main thread. That is a few sentences, which cost
@@ -32,10 +34,31 @@ pub const COUNT: Command = Command {
 };
 
 fn count(call: &Call) -> Result<()> {
+    count_by(call, Direction::Up)
+}
+
+pub const UNCOUNT: Command = Command {
+    name: c"ngram.uncount",
+    summary: c"Undoes NGRAM.COUNT of texts.",
+    since: THIRD_RELEASE,
+    access: Access::Update,
+    run: uncount,
+    ..COUNT
+};
+
+fn uncount(call: &Call) -> Result<()> {
+    count_by(call, Direction::Down).map_err(never_in_shards(
+        "UNCOUNT checks and changes all its grams in one step, and those lie in several shards",
+    ))
+}
+
+fn count_by(call: &Call, direction: Direction) -> Result<()> {
     let mut args = Args::after(call, 1);
     let order = check_order(args.integer("order")?)?;
     let texts = args.rest();
-    let counted = write_even_to_model(call, Expect::default(), |table| table.count(order, &texts))?;
+    let counted = write_even_to_model(call, Expect::default(), |table| {
+        table.count(direction, order, &texts)
+    })?;
     call.reply.count(counted);
     Ok(())
 }
@@ -54,10 +77,8 @@ pub const GRAMS: Command = Command {
 fn grams(call: &Call) -> Result<()> {
     let mut args = Args::after(call, 1);
     let order = check_order(args.integer("order")?)?;
-    read(call, |table| {
-        let view = table.packed()?;
-        view.scope.check_is_whole()?;
-        answer(call, view, &args.rest(), move |view, texts, reply| {
+    read_whole(call, |view| {
+        answer(call, view, &args.rest(), 1, move |view, texts, reply| {
             let schema = view.scope.schema;
             let spans = TextSpans::new(TextRules::of(schema)?, order, texts)?;
             if view.job.is_some() || schema.ids.is_some() {
@@ -106,12 +127,13 @@ pub const SCORE: Command = Command {
     fast: false,
     arguments: &[
         KEY,
+        MIX,
         ORDER,
-        double(c"alpha").option(c"ALPHA"),
-        double(c"total").option(c"TOTAL"),
-        double(c"log10").option(c"UNSEEN"),
-        flag(c"NOSTART").optional(),
-        flag(c"NOEND").optional(),
+        ALPHA,
+        TOTAL,
+        UNSEEN,
+        NOSTART,
+        NOEND,
         one_of(c"detail", &[flag(c"PERPLEXITY"), flag(c"VERBOSE")]).optional(),
         flag(c"SKIPBAD").optional(),
         bytes(c"tallies").option(c"TALLIES"),
@@ -123,7 +145,7 @@ pub const SCORE: Command = Command {
 
 fn score(call: &Call) -> Result<()> {
     let mut args = Args::after(call, 1);
-    let (scoring, counts) = Scoring::parse(&mut args)?;
+    let (scoring, counts) = Scoring::parse(call, &mut args)?;
     match (counts, scoring.has_tallies()) {
         (None, false) => score_from_table(call, scoring, &args.rest()),
         (Some(counts), true) => score_from_counts(call, scoring, counts, &args.rest()),
@@ -134,24 +156,28 @@ fn score(call: &Call) -> Result<()> {
 }
 
 fn score_from_table(call: &Call, scoring: Scoring, texts: &[&[u8]]) -> Result<()> {
-    read(call, |table| {
-        let view = table.packed()?;
-        view.scope.check_is_whole()?;
-        answer(call, view, texts, move |view, texts, reply| {
-            let (texts, backoff) = scoring.prepare(view, texts)?;
-            let scores = match backoff {
-                // The table alone might have a gram's new count beside its context's old one.
-                Some(backoff) if view.job.is_some() => {
-                    backoff.score_entries(view.scope.schema, &texts, |grams, each| {
-                        view.outlook().get_many(grams, view.now, each);
-                    })?
-                }
-                Some(backoff) => view.entries.score(&texts, &backoff, view.now)?,
-                None => view.entries.score_sentences(&texts)?,
-            };
-            scoring.reply(&scores, reply);
-            Ok(())
-        })
+    read_whole(call, |view| {
+        answer(
+            call,
+            view,
+            texts,
+            scoring.method.tables(),
+            move |view, texts, reply| {
+                let (texts, backoff) = scoring.prepare(view, texts)?;
+                let scores = match backoff {
+                    // The table alone might have a gram's new count beside its context's old one.
+                    Some(backoff) if view.job.is_some() => {
+                        backoff.score_entries(view.scope.schema, &texts, |grams, each| {
+                            view.outlook().get_many(grams, view.now, each);
+                        })?
+                    }
+                    Some(backoff) => view.entries.score(&texts, &backoff, view.now)?,
+                    None => scoring.method.mixture(view)?.score(&texts),
+                };
+                scoring.reply(&scores, reply);
+                Ok(())
+            },
+        )
     })
 }
 
@@ -246,7 +272,7 @@ fn split_context(call: &Call, args: Args) -> Result<()> {
 
 /// Replies the grams whose counts `SCORE` takes after `COUNTS`.
 fn split_to_score(call: &Call, mut args: Args) -> Result<()> {
-    let (scoring, counts) = Scoring::parse(&mut args)?;
+    let (scoring, counts) = Scoring::parse(call, &mut args)?;
     if counts.is_some() || !scoring.has_tallies() {
         return Err(Error::new(
             "syntax error: to split for SCORE, give TALLIES and no COUNTS",
@@ -281,18 +307,19 @@ fn answer_from_settings(
         is_incomplete: false,
         now: NO_CLOCK,
     };
-    answer(call, view, texts, read)
+    answer(call, view, texts, 1, read)
 }
 
-/// Runs `read` at once if the texts are short, and else on a worker.
+/// Runs `read` at once if the texts are short for the number of tables that it asks, and else on a worker.
 fn answer(
     call: &Call,
     view: View,
     texts: &[&[u8]],
+    tables: usize,
     read: impl Fn(View, &[&[u8]], &Reply) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     workers::answer(call, view, texts, move |view, texts, allowance, reply| {
-        if allowance == Allowance::Short && !is_short(texts) {
+        if allowance == Allowance::Short && size_of_all(texts) * tables > SHORT_TEXT_BYTES {
             return Ok(Attempt::TooLong);
         }
         read(view, texts, reply).map(|()| Attempt::Replied)
@@ -300,8 +327,8 @@ fn answer(
 }
 
 /// An empty text is work too, so each counts for one byte more than it has.
-fn is_short(texts: &[&[u8]]) -> bool {
-    texts.iter().map(|text| text.len() + 1).sum::<usize>() <= SHORT_TEXT_BYTES
+fn size_of_all(texts: &[&[u8]]) -> usize {
+    texts.iter().map(|text| text.len() + 1).sum()
 }
 
 impl From<TextError> for Error {

@@ -119,6 +119,8 @@ pub(super) enum MoreKeys {
     Second,
     /// The argument after the first of these keywords, if there is one.
     After(&'static CStr),
+    /// The option with this keyword has a count, and then that many keys with one more word each.
+    Listed(&'static CStr),
 }
 
 impl Command {
@@ -131,6 +133,27 @@ impl Command {
             match (argument.kind, argument.token) {
                 (ArgumentKind::Key, Some(keyword)) => return MoreKeys::After(keyword),
                 (ArgumentKind::Key, None) => return MoreKeys::Second,
+                (
+                    ArgumentKind::Block(
+                        [
+                            _,
+                            Argument {
+                                kind:
+                                    ArgumentKind::Block(
+                                        [
+                                            Argument {
+                                                kind: ArgumentKind::Key,
+                                                ..
+                                            },
+                                            _,
+                                        ],
+                                    ),
+                                ..
+                            },
+                        ],
+                    ),
+                    Some(keyword),
+                ) => return MoreKeys::Listed(keyword),
                 _ => rest = later,
             }
         }
@@ -139,6 +162,49 @@ impl Command {
             _ => MoreKeys::None,
         }
     }
+}
+
+impl Command {
+    /// Whether an option lists more keys.
+    pub fn lists_keys(&self) -> bool {
+        matches!(self.more_keys(), MoreKeys::Listed(_))
+    }
+
+    /// The places, among the arguments after the command's name, of the keys that an option lists.
+    /// It steps from one option to the next, since a value or a text may look like the keyword.
+    pub fn listed_keys(&self, args: &[Str]) -> impl Iterator<Item = usize> + use<> {
+        let (mut at, mut keys) = (1, 0..0);
+        while let (MoreKeys::Listed(keyword), Some(word)) = (self.more_keys(), args.get(at))
+            && let Some(option) = option_named(self.arguments, word.bytes())
+        {
+            if option.token == Some(keyword) {
+                let count = args
+                    .get(at + 1)
+                    .and_then(|count| str::from_utf8(count.bytes()).ok()?.parse().ok());
+                keys = at + 2
+                    ..args
+                        .len()
+                        .min(usize::saturating_mul(count.unwrap_or(0), 2).saturating_add(at + 2));
+                break;
+            }
+            at += 1 + usize::from(!matches!(option.kind, ArgumentKind::Flag));
+        }
+        keys.step_by(2)
+    }
+}
+
+/// The optional argument that starts with this keyword.
+fn option_named(arguments: &'static [Argument], word: &[u8]) -> Option<&'static Argument> {
+    let optional = arguments.iter().filter(|argument| argument.optional);
+    let mut options = optional.flat_map(|argument| match argument.kind {
+        ArgumentKind::OneOf(choices) => choices,
+        _ => std::slice::from_ref(argument),
+    });
+    options.find(|option| {
+        option
+            .token
+            .is_some_and(|token| word.eq_ignore_ascii_case(token.to_bytes()))
+    })
 }
 
 const fn required_words(mut arguments: &[Argument]) -> (c_int, bool) {

@@ -18,7 +18,7 @@ pub trait Commands {
     const ALL: &'static [Command];
 }
 
-const MAX_COMMANDS: usize = 40;
+const MAX_COMMANDS: usize = 48;
 
 /// The server tells a callback nothing of its command, so each command has its own.
 macro_rules! entry_points {
@@ -41,8 +41,12 @@ unsafe extern "C" fn entry_point<C: Commands, const INDEX: usize>(
             Str::slice(argv, argc),
         )
     };
-    if let MoreKeys::After(keyword) = const { C::ALL[INDEX % C::ALL.len()].more_keys() }
-        && ctx.tell_keys_if_asked(argv, keyword)
+    if const {
+        matches!(
+            C::ALL[INDEX % C::ALL.len()].more_keys(),
+            MoreKeys::After(_) | MoreKeys::Listed(_)
+        )
+    } && ctx.tell_keys_if_asked(command, argv)
     {
         return OK;
     }
@@ -69,16 +73,44 @@ unsafe extern "C" fn entry_point<C: Commands, const INDEX: usize>(
 impl Context {
     /// The server finds a key that follows a keyword by running the command with a flag, to route it
     /// in a cluster and, on Redis 6.2, for ACLs. True if this run is of that kind.
-    fn tell_keys_if_asked(&self, argv: &[Str], keyword: &CStr) -> bool {
+    fn tell_keys_if_asked(&self, command: &Command, argv: &[Str]) -> bool {
         // SAFETY: the context is alive.
         if unsafe { api!(RedisModule_IsKeysPositionRequest(self.0)) } == 0 {
             return false;
         }
-        let is_keyword = |&at: &usize| argv[at].bytes().eq_ignore_ascii_case(keyword.to_bytes());
-        let second = (2..argv.len()).find(is_keyword).map(|at| at + 1);
-        for at in [1].into_iter().chain(second).filter(|&at| at < argv.len()) {
+        let (args, has_key_flags) = (&argv[1..], has!(RedisModule_KeyAtPosWithFlags));
+        let (others, flags): (Vec<_>, _) = match command.more_keys() {
+            MoreKeys::After(keyword) => {
+                let is_keyword =
+                    |&at: &usize| args[at].bytes().eq_ignore_ascii_case(keyword.to_bytes());
+                (
+                    (1..args.len())
+                        .find(is_keyword)
+                        .map(|at| at + 1)
+                        .into_iter()
+                        .collect(),
+                    None,
+                )
+            }
+            _ => (
+                command.listed_keys(args).collect(),
+                Some(command.access.key_flags()),
+            ),
+        };
+        for at in [0].into_iter().chain(others).filter(|&at| at < args.len()) {
+            let position = at as c_int + 1;
             // SAFETY: the context is alive, and that is the position of an argument.
-            unsafe { api!(RedisModule_KeyAtPos(self.0, at as c_int)) };
+            unsafe {
+                match flags.filter(|_| has_key_flags) {
+                    Some(flags) => api!(RedisModule_KeyAtPosWithFlags(
+                        self.0,
+                        position,
+                        flags as c_int
+                    )),
+                    // This declares a key that is read and written.
+                    None => api!(RedisModule_KeyAtPos(self.0, position)),
+                }
+            }
         }
         true
     }
@@ -89,7 +121,7 @@ impl Context {
             && unsafe { api!(RedisModule_AddACLCategory(self.0, c"ngram".as_ptr())) } == OK;
         let entry_points: [raw::RedisModuleCmdFunc; MAX_COMMANDS] = entry_points!(
             0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31
-            32 33 34 35 36 37 38 39
+            32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47
         );
         const { assert!(C::ALL.len() <= MAX_COMMANDS, "add an entry point") };
         for (command, entry_point) in C::ALL.iter().zip(entry_points) {
@@ -121,7 +153,7 @@ impl Context {
             MoreKeys::None => (key, ""),
             MoreKeys::All => (-1, ""),
             MoreKeys::Second => (2, ""),
-            MoreKeys::After(_) => (key, " getkeys-api"),
+            MoreKeys::After(_) | MoreKeys::Listed(_) => (key, " getkeys-api"),
         };
         let flags = line(format_args!("{flags}{fast}{asked}"));
         let categories = line(format_args!("{category} {speed}{own_category}"));
@@ -184,7 +216,7 @@ unsafe fn describe(handle: *mut raw::RedisModuleCommand, command: &Command) -> b
         } else {
             key_specs.as_mut_ptr()
         },
-        args: raw_arguments(command.arguments, &mut arrays),
+        args: raw_arguments(command.arguments, true, &mut arrays),
     };
     // SAFETY: everything that `info` points to is alive, and the server copies it.
     unsafe { api!(RedisModule_SetCommandInfo(handle, &info)) == OK }
@@ -219,6 +251,17 @@ fn key_specs(command: &Command) -> [raw::RedisModuleCommandKeySpec; 3] {
             second.bs.keyword.keyword = keyword.as_ptr();
             second.bs.keyword.startfrom = 2;
         }
+        MoreKeys::Listed(_) => {
+            // A text may be the keyword too, so no pattern describes these. The flags make the
+            // server and clients ask the command.
+            let unsure =
+                raw::REDISMODULE_CMD_KEY_INCOMPLETE | raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS;
+            second.flags = first.flags | u64::from(unsure);
+            second.begin_search_type =
+                raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_UNKNOWN;
+            second.find_keys_type =
+                raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_UNKNOWN;
+        }
     }
     [first, second, end]
 }
@@ -226,6 +269,7 @@ fn key_specs(command: &Command) -> [raw::RedisModuleCommandKeySpec; 3] {
 /// Arguments as a C array, which lives in `arrays` with those nested in it.
 fn raw_arguments(
     arguments: &[Argument],
+    is_outermost: bool,
     arrays: &mut Vec<Vec<raw::RedisModuleCommandArg>>,
 ) -> *mut raw::RedisModuleCommandArg {
     use ArgumentKind::*;
@@ -244,7 +288,7 @@ fn raw_arguments(
             Block(_) => raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK,
         },
         key_spec_index: match argument.kind {
-            Key => c_int::from(index > 0),
+            Key => c_int::from(index > 0 || !is_outermost),
             _ => -1,
         },
         token: argument.token.map_or(ptr::null(), CStr::as_ptr),
@@ -252,7 +296,7 @@ fn raw_arguments(
             + u32::from(argument.repeated) * raw::REDISMODULE_CMD_ARG_MULTIPLE)
             as c_int,
         subargs: match argument.kind {
-            OneOf(parts) | Block(parts) => raw_arguments(parts, arrays),
+            OneOf(parts) | Block(parts) => raw_arguments(parts, false, arrays),
             _ => ptr::null_mut(),
         },
         ..blank

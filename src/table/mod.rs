@@ -30,11 +30,11 @@ pub use descriptor::Descriptor;
 pub use extras::{Role, refuse_incomplete};
 pub use history::{State, Status, check_id};
 pub use packed::{Packed, TableId, View};
-pub use reader::{Reader, read};
+pub use reader::{Reader, read, read_key, read_whole};
 pub use recipe::Recipe;
 pub use scope::{Scope, Shard};
 pub use value::{Kind, TYPE, Table};
-pub use writer::{Slice, Writer};
+pub use writer::{Direction, Slice, Writer};
 
 use commit::set_time_to_live;
 
@@ -56,6 +56,20 @@ pub fn refuse_sharded<T>(shards: u16) -> Result<T> {
          the ngram tool and the Python client find them by themselves"
     );
     Err(Error::with_code("SHARDED", message))
+}
+
+/// For a command that no client can carry out across shards either: gives this reason in place of an
+/// error that sends the user to the clients.
+pub fn never_in_shards(reason: &str) -> impl FnOnce(Error) -> Error {
+    move |error| match error.has_code("SHARDED") || error.has_code("WRONGSHARD") {
+        true => Error::with_code(
+            "SHARDED",
+            format_args!(
+                "{reason}; copy the table into one key with ngram merge DEST TABLE --without shards"
+            ),
+        ),
+        false => error,
+    }
 }
 
 /// The answer to a client whose signature of a table is out of date.

@@ -6,7 +6,7 @@ use ngram_store::{NO_CLOCK, PackedTable, Schema};
 use super::{Kind, Scope, TYPE, TableId, View, refuse_hashes, refuse_incomplete, refuse_sharded};
 use crate::error::Result;
 use crate::hashes::Hashes;
-use crate::host::Call;
+use crate::host::{Call, Str};
 
 /// A table that is open for reading. Both layouts take grams as [`Scope::admit`] gives them.
 pub enum Reader<'a> {
@@ -17,7 +17,22 @@ pub enum Reader<'a> {
 /// Opens the call's key. A missing one reads as an empty table.
 #[inline]
 pub fn read<T>(call: &Call, body: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
-    let mut key = call.ctx.open(call.key());
+    read_key(call, call.key(), body)
+}
+
+/// Opens the call's key, for a command that needs all of a packed table in one place.
+pub fn read_whole<T>(call: &Call, body: impl FnOnce(View) -> Result<T>) -> Result<T> {
+    read(call, |table| {
+        let view = table.packed()?;
+        view.scope.check_is_whole()?;
+        body(view)
+    })
+}
+
+/// Opens any key that the call has declared.
+#[inline]
+pub fn read_key<T>(call: &Call, name: &Str, body: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+    let mut key = call.ctx.open(name);
     let lent = key.lend(&TYPE)?;
     let empty;
     if let Some(view) = lent.as_ref().and_then(|table| table.view()) {

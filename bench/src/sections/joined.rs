@@ -44,7 +44,7 @@ fn from_python(setup: &Setup, subject: &Subject, table: &mut Table) -> Result<()
     let [hash, packed] = [subject.hash()?, subject.with_tokens()?].map(|store| store.server.url());
     let measured = setup.peer(
         "batch_peer.py",
-        &[&setup.hiredis, &hash, &packed, &TABLE, &path],
+        &[&setup.packages, &hash, &packed, &TABLE, &path],
     )?;
     for (method, command, target) in [
         ("get_many", "HMGET", 4.0),

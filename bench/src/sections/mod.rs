@@ -4,6 +4,7 @@ mod changes;
 mod commands;
 mod completion;
 mod count;
+mod decoding;
 mod expiry;
 mod holds;
 mod ids;
@@ -77,6 +78,8 @@ pub enum Section {
     Scoring,
     /// The Kneser-Ney model against KenLM
     Model,
+    /// DECODE, MIX, UNCOUNT and SEGMENT against kenlm and jieba
+    Decoding,
     /// COUNT
     Learning,
     /// The slowest COUNT and SCORE calls that the limits allow
@@ -120,6 +123,7 @@ impl Section {
             Self::Holds => holds::run(setup, subjects.get()?),
             Self::Scoring => scoring::run(setup, subjects.get()?),
             Self::Model => model::run(setup, subjects.get()?),
+            Self::Decoding => decoding::run(setup, &subjects.get()?[0].corpus),
             Self::Learning => learning::run(setup, subjects.get()?),
             Self::WorstCalls => worst_calls::run(setup, subjects.get()?),
             Self::Scale => scale::run(setup, report),

@@ -1,7 +1,9 @@
 //! What can go wrong, worded for the person who sent the command.
 
 use crate::ValueKind;
-use crate::limits::{MAX_DEADLINE, MAX_GRAM_BYTES, MAX_TEXT_TOKENS, MAX_VALUE_BYTES};
+use crate::limits::{
+    MAX_DEADLINE, MAX_GRAM_BYTES, MAX_SEGMENT_BYTES, MAX_TEXT_TOKENS, MAX_VALUE_BYTES,
+};
 
 /// The result of an operation that changes nothing when it fails.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -75,6 +77,10 @@ pub enum Error {
     NeedsExactGrams(&'static str),
     #[error("the texts hold more than {MAX_TEXT_TOKENS} tokens, the limit for one call")]
     TooManyTokens,
+    #[error("the texts hold more than {MAX_SEGMENT_BYTES} bytes, the limit for one call")]
+    TooMuchText,
+    #[error("a count would go below 0, so these texts were not all counted; nothing was changed")]
+    NotCounted,
     #[error("text is not valid UTF-8, which a table with TOKENS CHARS needs")]
     NotUtf8,
     #[error("{0}")]

@@ -1,8 +1,9 @@
 //! Everything about `ngram` tables that needs no server: the packed table and its jobs, values,
-//! the chunk format, bucket and integer ids, shard routing, tokens and scoring.
+//! the chunk format, bucket and integer ids, shard routing, tokens, scoring, decoding and segmenting.
 
 mod bytes;
 pub mod chunk;
+pub mod decode;
 mod error;
 pub mod ids;
 pub mod job;
@@ -12,6 +13,7 @@ pub mod model;
 mod packed;
 mod preparation;
 mod schema;
+mod segment;
 pub mod shard;
 pub mod statistics;
 mod sum;
@@ -26,6 +28,7 @@ pub use packed::{
 };
 pub use preparation::{Preparation, Step};
 pub use schema::{ModelOrder, Schema};
+pub use segment::Segments;
 pub use sum::Clash;
 pub use tokens::Tokens;
 pub use value::{Entry, Value, ValueKind, parse_integer};

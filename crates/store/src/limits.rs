@@ -14,6 +14,22 @@ pub const MAX_JOINED_GRAMS: usize = 1_000_000;
 pub const MAX_ORDER: usize = 16;
 /// The highest order of a model.
 pub const MAX_MODEL_ORDER: usize = 8;
+/// The most models of one mixture, the first included.
+pub const MAX_MIXED_MODELS: usize = 8;
+/// The most slots of one `DECODE`.
+pub const MAX_SLOTS: usize = 10_000;
+/// The most edges of one `DECODE`.
+pub const MAX_EDGES: usize = 50_000;
+/// The most tokens in its candidates and its context.
+pub const MAX_DECODE_TOKENS: usize = 50_000;
+/// The widest beam.
+pub const MAX_BEAM: usize = 10_000;
+/// The most texts that one `DECODE` gives.
+pub const MAX_NBEST: usize = 1000;
+/// The limit on its candidates' tokens times its beam, its texts and its models.
+pub const MAX_DECODE_WORK: u64 = 5_000_000;
+/// The most bytes in all the texts of one `SEGMENT`.
+pub const MAX_SEGMENT_BYTES: usize = 4 << 20;
 /// The latest deadline, in Unix milliseconds. Redis sets the same limit on hash fields.
 pub const MAX_DEADLINE: u64 = (1 << 46) - 1;
 /// The most entries that `TOP` ranks.
@@ -43,7 +59,8 @@ pub fn check_deadline(deadline: u64) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_range(name: &'static str, found: i64, max: i64) -> Result<i64> {
+/// Refuses a number outside `1..=max`.
+pub fn check_range(name: &'static str, found: i64, max: i64) -> Result<i64> {
     if !(1..=max).contains(&found) {
         return Err(Error::OutOfRange { name, found, max });
     }

@@ -2,6 +2,6 @@
 
 from ._errors import MissingShardError, UnknownOutcomeError
 from ._tables import AsyncTable, Table
-from ._types import Discovery, TokenScore
+from ._types import Decoded, Discovery, TokenScore
 
-__all__ = ["AsyncTable", "Discovery", "MissingShardError", "Table", "TokenScore", "UnknownOutcomeError"]
+__all__ = ["AsyncTable", "Decoded", "Discovery", "MissingShardError", "Table", "TokenScore", "UnknownOutcomeError"]

@@ -14,7 +14,7 @@ from ._errors import MissingShardError, UnknownOutcomeError, code_of
 from ._types import Command
 
 # The commands that change a value again each time that they run.
-CUMULATIVE = frozenset({"NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.JINCRBY", "NGRAM.COUNT"})
+CUMULATIVE = frozenset({"NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.JINCRBY", "NGRAM.COUNT", "NGRAM.UNCOUNT"})
 # How long to keep offering a command while a server loads its data, or a cluster changes its shape.
 PATIENCE_SECONDS = 5.0
 # How long to wait for a connection while other calls have all those of the pool.

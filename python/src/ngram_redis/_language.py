@@ -1,4 +1,4 @@
-"""COUNT, GRAMS and SCORE for any number of texts, in commands of a size that keeps the server free for others.
+"""COUNT, GRAMS, SCORE and SEGMENT for any number of texts, in commands that leave the server free for others.
 
 Only the server knows how a table prepares and splits a text. For a sharded table, whose grams no one shard has, its
 descriptor says which grams a text has, and this side carries them to their shards.
@@ -15,11 +15,11 @@ from redis.exceptions import ResponseError
 
 from ._keyspace import ROUND_COMMANDS, Keyspace, look_up
 from ._layout import Layout
-from ._types import Plan, Scoring, TokenScore, batched, options, to_str
+from ._types import Plan, TokenScore, batched, to_str
 
 # Counting this many grams holds the server for about two milliseconds.
 COUNT_GRAMS = 2000
-# One SCORE or GRAMS takes this much text, far below the limit on tokens, and one round takes this many SCOREs.
+# One read takes this much text, far below the limit on tokens, and one round takes this many SCOREs.
 SCORE_BYTES = 32_768
 SCORE_COMMANDS = 64
 # How the server ends an error that one text of a command is to blame for. It counts from 1.
@@ -28,10 +28,8 @@ BAD_TEXT = re.compile(r"(.*) \(text (\d+)\)")
 
 def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None, skip_bad: bool = False) -> Plan[int]:
     """Sends one piece a round trip: the server would run a pipeline of them without turning to other clients."""
-    layout = yield from keyspace.look_up() if order is None else keyspace.layout()
-    order = layout.model or layout.order if order is None else order
-    if order is None:
-        raise TypeError("count() needs an order, unless the table is a model or was created with one")
+    order = yield from _settle_order(keyspace, order)
+    layout = yield from keyspace.layout()
     most_tokens = COUNT_GRAMS // max(order, 1)
     size_of = partial(_rough_length, layout)
     counted = first = 0
@@ -49,6 +47,26 @@ def count(keyspace: Keyspace, texts: Iterable[bytes], order: int | None, skip_ba
                 del piece[index]
         first = following
     return counted
+
+
+def uncount(keyspace: Keyspace, texts: list[bytes], order: int | None) -> Plan[int]:
+    order = yield from _settle_order(keyspace, order)
+    if not texts:
+        return 0
+    try:
+        return int((yield from keyspace.run(lambda layout: layout.ask("NGRAM.UNCOUNT", layout.name, order, *texts))))
+    except ResponseError as error:
+        cause, index = _blame(error)
+        raise ResponseError(f"texts[{index}]: {cause}") from None
+
+
+def _settle_order(keyspace: Keyspace, order: int | None) -> Plan[int]:
+    if order is None:
+        layout = yield from keyspace.look_up()
+        order = layout.model or layout.order
+    if order is None:
+        raise TypeError("counting needs an order, unless the table is a model or was created with one")
+    return order
 
 
 def _count_piece(keyspace: Keyspace, texts: list[bytes], order: int, is_long: bool) -> Plan[int]:
@@ -91,10 +109,17 @@ def _for_each_gram(texts: list[list[list[Any]]], convert: Callable[[Any], Any]) 
     return [[list(map(convert, token)) for token in text] for text in texts]
 
 
-def score(
-    keyspace: Keyspace, texts: Iterable[bytes], settings: Scoring, as_perplexity: bool = False, skip_bad: bool = False
-) -> Plan[list[float]]:
-    arguments = [*_arguments(settings), *options(perplexity=as_perplexity)]
+def cut(keyspace: Keyspace, texts: Iterable[bytes]) -> Plan[list[list[str]]]:
+    def ask(layout: Layout, piece: list[bytes]) -> Plan[Any]:
+        return layout.ask("NGRAM.SEGMENT", layout.name, *piece)
+
+    found: list[list[str]] = []
+    for piece in _pieces(texts, len, SCORE_BYTES):
+        found += [list(map(to_str, text)) for text in (yield from keyspace.run(partial(ask, piece=piece)))]
+    return found
+
+
+def score(keyspace: Keyspace, texts: Iterable[bytes], arguments: list[object], skip_bad: bool) -> Plan[list[float]]:
     scores: list[float] = []
     for pieces in batched(_pieces(texts, len, SCORE_BYTES), SCORE_COMMANDS):
         replies = yield from keyspace.run(partial(_ask_scores, arguments=[*arguments, "SKIPBAD"], pieces=pieces))
@@ -109,8 +134,8 @@ def score(
     return scores
 
 
-def score_tokens(layout: Layout, text: bytes, settings: Scoring) -> Plan[list[TokenScore]]:
-    (tokens,) = yield from _ask_scores(layout, [*_arguments(settings), "VERBOSE"], [[text]])
+def score_tokens(layout: Layout, text: bytes, arguments: list[object]) -> Plan[list[TokenScore]]:
+    (tokens,) = yield from _ask_scores(layout, [*arguments, "VERBOSE"], [[text]])
     return [TokenScore(to_str(token), float(log10), order) for token, log10, order in tokens]
 
 
@@ -129,11 +154,6 @@ def _ask_scores(layout: Layout, arguments: list[object], pieces: list[list[bytes
         counts = _spaced(count or 0 for count in (yield from look_up(layout, grams)))
         replies += yield from layout.ask("NGRAM.SCORE", layout.name, *arguments, "COUNTS", counts, "TEXTS", *texts)
     return replies
-
-
-def _arguments(settings: Scoring) -> list[object]:
-    named = dict(settings)
-    return options(nostart=not named.pop("start", True), noend=not named.pop("end", True), **named)
 
 
 def _spaced(numbers: Iterable[int]) -> str:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import repeat, tee
+from itertools import chain, repeat, tee
 from numbers import Number
 from typing import TYPE_CHECKING, Any, Generic, Literal, Protocol, TypeGuard, cast, runtime_checkable
 
 from redis.exceptions import ResponseError
 
-from . import _discover, _language, _merge, _ranking, _removal
+from . import _decode, _discover, _language, _merge, _ranking, _removal
 from ._connections import cluster_of
 from ._errors import UnknownOutcomeError
 from ._jobs import Job
@@ -18,9 +18,11 @@ from ._layout import Layout
 from ._snapshot import Snapshot, count_entries
 from ._staging import Draft
 from ._types import (
+    Decoded,
+    Decoding,
     Discovery,
     Duration,
-    Markers,
+    ModelScoring,
     Moment,
     Plan,
     Progress,
@@ -334,6 +336,10 @@ class Operations(Generic[V]):
         """
         return _language.count(self._keyspace, several(texts), order, skip_bad)
 
+    def uncount(self, texts: Iterable[Text], order: int | None = None) -> Plan[int]:
+        """Undoes `count` of the same texts, in one command. If a count would go below 0, nothing is changed."""
+        return _language.uncount(self._keyspace, list(several(texts)), order)
+
     def grams(self, text: Text, order: int) -> Plan[list[list[V | None]]]:
         """For each token of the text, the values of the grams of 1, 2, ... `order` tokens that start there."""
         return (yield from self.grams_many([text], order))[0]
@@ -367,22 +373,54 @@ class Operations(Generic[V]):
         self, texts: Iterable[Text], *, skip_bad: bool = False, **settings: "Unpack[Scoring]"
     ) -> Plan[list[float]]:
         """`score` for many texts. One that cannot be scored is named in the error, or with `skip_bad` is NaN."""
-        return _language.score(self._keyspace, several(texts), settings, skip_bad=skip_bad)
+        return _language.score(self._keyspace, several(texts), self._arguments(settings), skip_bad)
 
     def score_tokens(self, text: Text, **settings: "Unpack[Scoring]") -> Plan[list[TokenScore]]:
         """What each token adds to `score`."""
-        return self._keyspace.run(partial(_language.score_tokens, text=to_bytes(text), settings=settings))
+        return self._keyspace.run(
+            partial(_language.score_tokens, text=to_bytes(text), arguments=self._arguments(settings))
+        )
 
-    def perplexity(self, text: Text, **markers: "Unpack[Markers]") -> Plan[float]:
+    def perplexity(self, text: Text, **settings: "Unpack[ModelScoring]") -> Plan[float]:
         """A model's perplexity on the text. Unlike a score, it compares texts of different lengths."""
-        return (yield from self.perplexity_many([text], **markers))[0]
+        return (yield from self.perplexity_many([text], **settings))[0]
 
     def perplexity_many(
-        self, texts: Iterable[Text], *, skip_bad: bool = False, **markers: "Unpack[Markers]"
+        self, texts: Iterable[Text], *, skip_bad: bool = False, **settings: "Unpack[ModelScoring]"
     ) -> Plan[list[float]]:
         """`perplexity` for many texts, with `skip_bad` as in `score_many`."""
-        settings = cast(Scoring, markers)
-        return _language.score(self._keyspace, several(texts), settings, as_perplexity=True, skip_bad=skip_bad)
+        return _language.score(self._keyspace, several(texts), [*self._arguments(settings), "PERPLEXITY"], skip_bad)
+
+    def decode(self, slots: Iterable[Text | Iterable[Text]], **settings: "Unpack[Decoding]") -> Plan[list[Decoded]]:
+        """The likeliest texts that take one candidate from each slot, the best first.
+
+        A slot is a list of candidates, of any number of tokens each, or a string whose tokens are the candidates.
+        """
+        listed: list[_decode.Slot] = [
+            slot if isinstance(slot, str | bytes) else list(slot) for slot in not_one(cast(Any, slots))
+        ]
+        return self._keyspace.run(partial(_decode.of_slots, slots=listed, arguments=self._arguments(settings)))
+
+    def decode_lattice(
+        self, edges: Iterable[tuple[int, int, Text, float]], **settings: "Unpack[Decoding]"
+    ) -> Plan[list[Decoded]]:
+        """`decode` over the paths from node 0 to the highest. An edge is its two nodes, a text, and a log10 to add."""
+        return self._keyspace.run(partial(_decode.of_edges, edges=list(edges), arguments=self._arguments(settings)))
+
+    def cut(self, text: Text) -> Plan[list[str]]:
+        """The likeliest way to cut a text into this table's grams. The pieces join to the text."""
+        return (yield from self.cut_many([text]))[0]
+
+    def cut_many(self, texts: Iterable[Text]) -> Plan[list[list[str]]]:
+        """`cut` for many texts."""
+        return _language.cut(self._keyspace, several(texts))
+
+    def _arguments(self, settings: Mapping[str, Any]) -> list[object]:
+        """The options of SCORE or DECODE."""
+        named = dict(settings)
+        mix = [(self._name_of(model), to_argument(weight)) for model, weight in (named.pop("mix", None) or {}).items()]
+        words = options(nostart=not named.pop("start", True), noend=not named.pop("end", True), **named)
+        return ["MIX", len(mix), *chain.from_iterable(mix), *words] if mix else words
 
 
 def _deltas(counts: Counts[Any]) -> Columns:

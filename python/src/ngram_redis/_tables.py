@@ -65,6 +65,10 @@ class Table(Mapping[str, V]):
     def __repr__(self) -> str:
         return f"<Table {self.name!r}>"
 
+    def __hash__(self) -> int:
+        """By identity, so that a table can be a key of `mix`."""
+        return object.__hash__(self)
+
     def _run(self, plan: Plan[T]) -> T:
         return run(self.client, plan)
 
@@ -86,6 +90,7 @@ class Table(Mapping[str, V]):
     persist = _blocking(Operations.persist)
     ttl = _blocking(Operations.ttl)
     count = _blocking(Operations.count)
+    uncount = _blocking(Operations.uncount)
     next = _blocking(Operations.next)
     score = _blocking(Operations.score)
     score_many = _blocking(Operations.score_many)
@@ -94,6 +99,10 @@ class Table(Mapping[str, V]):
     score_tokens = _blocking(Operations.score_tokens)
     perplexity = _blocking(Operations.perplexity)
     perplexity_many = _blocking(Operations.perplexity_many)
+    decode = _blocking(Operations.decode)
+    decode_lattice = _blocking(Operations.decode_lattice)
+    cut = _blocking(Operations.cut)
+    cut_many = _blocking(Operations.cut_many)
     top = _blocking(Operations.top)
     prune = _blocking(Operations.prune)
     scale = _blocking(Operations.scale)
@@ -200,6 +209,7 @@ class AsyncTable(Generic[V]):
     persist = _awaitable(Operations.persist)
     ttl = _awaitable(Operations.ttl)
     count = _awaitable(Operations.count)
+    uncount = _awaitable(Operations.uncount)
     next = _awaitable(Operations.next)
     score = _awaitable(Operations.score)
     score_many = _awaitable(Operations.score_many)
@@ -208,6 +218,10 @@ class AsyncTable(Generic[V]):
     score_tokens = _awaitable(Operations.score_tokens)
     perplexity = _awaitable(Operations.perplexity)
     perplexity_many = _awaitable(Operations.perplexity_many)
+    decode = _awaitable(Operations.decode)
+    decode_lattice = _awaitable(Operations.decode_lattice)
+    cut = _awaitable(Operations.cut)
+    cut_many = _awaitable(Operations.cut_many)
     top = _awaitable(Operations.top)
     prune = _awaitable(Operations.prune)
     scale = _awaitable(Operations.scale)

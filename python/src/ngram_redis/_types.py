@@ -1,6 +1,6 @@
 """The types that the package's parts share, and how Python values go to and from the wire."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
 from numbers import Integral, Real
@@ -35,20 +35,39 @@ class Unchecked(list[Command]):
 Progress = Callable[[str, int, int | None], object]
 
 
-class Markers(TypedDict, total=False):
-    """Whether a model takes a text to start a sentence, and to end one. Both are true unless given."""
+class ModelScoring(TypedDict, total=False):
+    """`start` and `end` say whether a text starts a sentence and ends one; both are true unless given.
+
+    `mix` gives more models their weights, each by its table or its name. This model has the weight that is left.
+    """
 
     start: bool
     end: bool
+    mix: Mapping[Any, float] | None
 
 
-class Scoring(Markers, total=False):
+class Scoring(ModelScoring, total=False):
     """A model's options, and those of Stupid Backoff for any other table."""
 
     order: int | None
     alpha: float | None
     total: float | None
     unseen: float | None
+
+
+class Decoding(Scoring, total=False):
+    """How many texts to find, how many hypotheses to keep at each step, and the text that comes before."""
+
+    nbest: int | None
+    beam: int | None
+    context: Text | None
+
+
+class Decoded(NamedTuple):
+    """A text that `decode` found, with its score."""
+
+    text: str
+    log10: float
 
 
 class TokenScore(NamedTuple):

@@ -18,6 +18,13 @@ pub struct Slice {
     pub next: Option<Vec<u8>>,
 }
 
+/// Whether texts are counted or uncounted.
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Up,
+    Down,
+}
+
 impl Writer<'_> {
     /// Returns how many entries were new. The chunk's expired entries are absent like any others:
     /// they add nothing, and overwrite with nothing.
@@ -125,20 +132,24 @@ impl Writer<'_> {
         Ok((before.is_some() || imbalance != 0).then_some(Copying { imbalance, merge }))
     }
 
-    /// Has the table learn something, and also the copy of a model that a job is merging into.
-    fn teach<T>(
-        &mut self,
-        learn: impl Fn(&mut PackedTable) -> ngram_store::Result<T>,
-    ) -> Result<T> {
+    /// Changes the counts of the table, and also those of the copy of a model that a job is merging into.
+    fn teach(&mut self, direction: Direction, grams: &TextGrams) -> Result<()> {
+        let Target::Packed(table) = &mut self.target else {
+            return refuse_hashes();
+        };
+        let mut copy = None;
         if let Some(extras) = self.extras {
             if extras.copying.is_some() && !self.ctx.is_replaying() {
                 return refuse_incomplete();
             }
-            // The copy's numbers are the larger, so if it takes the lesson the model does too.
-            let copy = (extras.job.as_mut()).and_then(|running| running.job.copy_of_model());
-            copy.map(&learn).transpose()?;
+            copy = (extras.job.as_mut()).and_then(|running| running.job.copy_of_model());
         }
-        Ok(learn(self.packed()?)?)
+        // The copy's numbers are the larger. Whichever of the two might refuse goes first.
+        let mut tables = [copy, Some(&mut **table)].into_iter().flatten();
+        Ok(match direction {
+            Direction::Up => tables.try_for_each(|table| table.count(grams)),
+            Direction::Down => tables.rev().try_for_each(|table| table.uncount(grams)),
+        }?)
     }
 
     /// Refuses a table that is not packed.
@@ -149,11 +160,15 @@ impl Writer<'_> {
         }
     }
 
-    /// Adds 1 to each gram of some texts, or teaches them to a model. Returns how many grams that was.
-    pub fn count(&mut self, order: usize, texts: &[&[u8]]) -> Result<usize> {
+    /// Adds 1 to each gram of some texts, or takes 1 off. Returns how many grams that was.
+    pub fn count(&mut self, direction: Direction, order: usize, texts: &[&[u8]]) -> Result<usize> {
         let schema = self.scope.schema;
         self.scope.check_is_whole()?;
-        self.packed()?.tokens_of_counts("COUNT")?;
+        let (what, command) = match direction {
+            Direction::Up => ("COUNT", c"NGRAM.COUNT"),
+            Direction::Down => ("UNCOUNT", c"NGRAM.UNCOUNT"),
+        };
+        self.packed()?.tokens_of_counts(what)?;
         // This build's Unicode tables may differ from the primary's, so a primary sends on the
         // sentences that it has prepared, and they are counted as they come.
         let rules = match TextRules::of(schema)? {
@@ -167,13 +182,13 @@ impl Writer<'_> {
             let stored: Vec<_> = grams.iter().map(|gram| schema.stored(gram)).collect();
             self.catch_up(stored.iter().map(|gram| &**gram));
         }
-        self.teach(|table| table.count(&grams))?;
+        self.teach(direction, &grams)?;
         let counted = grams.len();
         self.journal.replay = match grams.into_prepared() {
             _ if counted == 0 => Replay::Nothing,
             Some(mut sentences) => {
                 sentences.insert(0, order.to_string().into());
-                Replay::As(c"NGRAM.COUNT", sentences)
+                Replay::As(command, sentences)
             }
             None => Replay::Verbatim,
         };

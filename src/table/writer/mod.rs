@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::hashes::Hashes;
 use crate::host::{self, Context};
 
-pub use bulk::Slice;
+pub use bulk::{Direction, Slice};
 
 /// A table that is open for writing. Its methods take grams as [`Scope::admit`] gives them.
 pub struct Writer<'a> {

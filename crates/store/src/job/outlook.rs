@@ -6,8 +6,9 @@ use super::Job;
 use super::window::{Span, Window};
 use crate::bytes::after_prefix;
 use crate::chunk::ChunkWriter;
+use crate::language::count_of;
 use crate::packed::{Revision, Term};
-use crate::{Entry, PackedTable};
+use crate::{Entry, NO_CLOCK, PackedTable};
 
 /// The most entries that one scan takes from each table while a job runs.
 const LONGEST_SCAN: usize = 4096;
@@ -44,6 +45,37 @@ impl<'a> Outlook<'a> {
         };
         for (gram, term) in grams.iter().zip(self.results(job, grams, now)) {
             each(term.map(|term| term.of(gram)));
+        }
+    }
+
+    /// The table, as far as the job has been written down.
+    pub(crate) fn written(self) -> &'a PackedTable {
+        self.table
+    }
+
+    /// See [`PackedTable::for_each_prefix`].
+    pub(crate) fn for_each_prefix(
+        self,
+        texts: &[&[u8]],
+        now: u64,
+        wanted: impl Fn(usize, usize) -> bool,
+        mut each: impl FnMut(usize, usize, i64),
+    ) {
+        let Some(job) = self.job else {
+            return self.table.for_each_prefix(texts, now, wanted, each);
+        };
+        let mut found = Vec::new();
+        for table in [self.table, &job.staged] {
+            table.for_each_prefix(texts, NO_CLOCK, &wanted, |index, len, _| {
+                found.push((index, len))
+            });
+        }
+        let grams: Vec<_> = found
+            .iter()
+            .map(|&(index, len)| &texts[index][..len])
+            .collect();
+        for ((index, len), term) in found.into_iter().zip(self.results(job, &grams, now)) {
+            term.inspect(|term| each(index, len, count_of(Some(term.value))));
         }
     }
 

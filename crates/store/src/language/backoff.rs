@@ -71,6 +71,26 @@ impl Backoff {
         self.order
     }
 
+    /// The score of a gram with a count above 0. Its context, if it has one, must have such a count too.
+    pub(crate) fn log10_of(&self, count: i64, of_context: Option<i64>) -> f64 {
+        match of_context {
+            None => (count as f64).log10() - self.log_total,
+            Some(of_context) if count >= of_context => 0.0,
+            Some(of_context) => (count as f64 / of_context as f64).log10(),
+        }
+    }
+
+    /// What is added to that for backing off so many orders.
+    pub(crate) fn log10_of_steps_back(&self, steps: usize) -> f64 {
+        steps as f64 * self.log_alpha
+    }
+
+    /// The score of an unknown token whose longest gram has this order.
+    pub(crate) fn log10_of_unseen(&self, longest: usize) -> f64 {
+        (self.unseen)
+            .unwrap_or_else(|| -self.log_total - 1.0 + self.log10_of_steps_back(longest - 1))
+    }
+
     /// Scores every token. `lookup` gives the count of each gram, 0 for an absent one; it is
     /// called at most twice an order, and never with nothing or with a gram past the limit.
     pub fn score<'t, E>(
@@ -139,11 +159,10 @@ impl Backoff {
             [] => Ok(Vec::new()),
             _ => lookup(lasts, order),
         };
-        let steps_back =
-            |index, order| (texts.longest_order(index, self.order) - order) as f64 * self.log_alpha;
+        let longest = |index| texts.longest_order(index, self.order);
         let unseen = |index| TokenScore {
             token: texts.gram(index, 1),
-            log10: (self.unseen).unwrap_or_else(|| -self.log_total - 1.0 + steps_back(index, 1)),
+            log10: self.log10_of_unseen(longest(index)),
             order: 0,
         };
         let mut tokens: Vec<TokenScore> = (0..texts.len()).map(unseen).collect();
@@ -161,12 +180,12 @@ impl Backoff {
                 .filter(|&(_, count)| count > 0))
             .collect();
             let mut settle = |index: usize, log10: f64| {
-                tokens[index].log10 = log10 + steps_back(index, order);
+                tokens[index].log10 = log10 + self.log10_of_steps_back(longest(index) - order);
                 tokens[index].order = order;
             };
             if order == 1 {
                 for (index, count) in seen {
-                    settle(index, (count as f64).log10() - self.log_total);
+                    settle(index, self.log10_of(count, None));
                 }
                 break;
             }
@@ -174,10 +193,8 @@ impl Backoff {
             for (of_context, (index, count)) in
                 counts_of(&contexts, order - 1)?.into_iter().zip(seen)
             {
-                match of_context {
-                    ..=0 => {}
-                    _ if count >= of_context => settle(index, 0.0),
-                    _ => settle(index, (count as f64 / of_context as f64).log10()),
+                if of_context > 0 {
+                    settle(index, self.log10_of(count, Some(of_context)));
                 }
             }
             unscored.retain(|&index| tokens[index].order == 0);

@@ -15,6 +15,7 @@ pub use backoff::{Backoff, ScoreOptions};
 pub use error::TextError;
 pub use grams::TextGrams;
 pub use punctuation::is_punctuation;
+pub(crate) use rules::Item;
 pub use rules::{Sentence, TextRules};
 pub use scores::{Scores, TokenScore, perplexity, total};
 pub use spans::TextSpans;

@@ -35,6 +35,16 @@ pub struct Sentence<'a> {
     pub has_end: bool,
 }
 
+/// One thing in a text that scoring takes note of.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Item<T> {
+    Token(T),
+    /// Whitespace that no gram reaches over.
+    Gap,
+    /// The end of a sentence, if one has begun.
+    Break,
+}
+
 impl TextRules {
     /// Refuses the schema of a table that has no tokens.
     pub fn of(schema: Schema) -> Result<Self> {
@@ -98,6 +108,45 @@ impl TextRules {
                 return Ok(());
             }
             take(sentence)
+        })
+    }
+
+    /// Gives `take` the items of a part of a text, whose sentences may begin and end in other parts.
+    pub(crate) fn each_item(
+        self,
+        part: &[u8],
+        mut take: impl FnMut(Item<&[u8]>) -> Result<()>,
+    ) -> Result<()> {
+        let (tokens, has_gaps) = (
+            self.tokens,
+            self.tokens == Tokens::Chars && !self.is_model(),
+        );
+        let markers = [tokens.start_marker(), tokens.end_marker()];
+        self.each_piece(&self.respell(part), |piece| {
+            if piece.has_start {
+                take(Item::Break)?;
+            }
+            for (index, run) in piece
+                .text
+                .split(|&byte| Tokens::is_whitespace(byte))
+                .enumerate()
+            {
+                if has_gaps && index > 0 {
+                    take(Item::Gap)?;
+                }
+                for token in tokens.split(run) {
+                    if self.is_model() {
+                        tokens.check_not_marker(token)?;
+                    }
+                    let is_marker = self.has_markers() && markers.contains(&token);
+                    take(if is_marker {
+                        Item::Break
+                    } else {
+                        Item::Token(token)
+                    })?;
+                }
+            }
+            Ok(())
         })
     }
 

@@ -1,10 +1,12 @@
-//! Learning: adding to the counts of some grams, and keeping every statistic exact.
+//! Learning and forgetting: changing the counts of some grams, and keeping every statistic exact.
 //!
 //! A rise in a gram's count has at most two further effects:
 //!
 //! 1. If the gram is new, its suffix has been seen after one more token, so the suffix's adjusted
 //!    count rises by 1. A gram that [adjusts to its count](Model::adjusts_to_count) rises itself.
 //! 2. Where an adjusted count rose, the context's summary of its continuations changes.
+//!
+//! A fall has the opposite effects, where a gram that is gone stands for one that is new.
 //!
 //! Neither depends on which gram comes first. So the model is the same in whatever order it learns
 //! sentences, and another model can be merged into it a chunk at a time. Part-way through a merge,
@@ -32,12 +34,20 @@ impl PackedTable {
     }
 
     pub(crate) fn learn_grams(&mut self, grams: &TextGrams) -> Result<()> {
+        self.add_to_grams(grams, 1)
+    }
+
+    pub(crate) fn forget_grams(&mut self, grams: &TextGrams) -> Result<()> {
+        self.add_to_grams(grams, -1)
+    }
+
+    fn add_to_grams(&mut self, grams: &TextGrams, times: i64) -> Result<()> {
         let (model, texts) = (Model::of(self.schema())?, &grams.texts);
         let mut lesson = Lesson::new(model, grams.len());
         // Grams that start with the same token go together, as they do in the table.
         for first in 0..texts.len() {
             for order in 1..=texts.longest_from(first, model.order) {
-                lesson.add(texts.gram(first + order - 1, order), order, 1);
+                lesson.add(texts.gram(first + order - 1, order), order, times);
             }
         }
         lesson.teach(self).map(drop)
@@ -51,7 +61,7 @@ impl PackedTable {
             let (record, order) = chunk.record(index);
             match Statistics::of(record).count {
                 0 => {}
-                times => lesson.add(entry.gram, order, times),
+                times => lesson.add(entry.gram, order, times as i64),
             }
         }
         lesson.ascending = lesson.changes.len();
@@ -77,8 +87,8 @@ struct Change<'a> {
     order: usize,
     /// The table's, with the changes so far to the continuations alone.
     statistics: Statistics,
-    added_count: u64,
-    added_adjusted: u64,
+    added_count: i64,
+    added_adjusted: i64,
 }
 
 impl<'a> Lesson<'a> {
@@ -92,7 +102,7 @@ impl<'a> Lesson<'a> {
         }
     }
 
-    fn add(&mut self, gram: &'a [u8], order: usize, times: u64) {
+    fn add(&mut self, gram: &'a [u8], order: usize, times: i64) {
         let index = self.index_of(gram, order);
         self.changes[index].added_count += times;
     }
@@ -113,7 +123,12 @@ impl<'a> Lesson<'a> {
     /// Changes the table, and returns how many of the added grams it had not seen.
     fn teach(mut self, table: &mut PackedTable) -> Result<usize> {
         self.read_statistics(table);
-        let new = self.raise_adjusted_counts();
+        let falls_below_zero =
+            |change: &Change| change.statistics.count as i64 + change.added_count < 0;
+        if self.changes.iter().any(falls_below_zero) {
+            return Err(Error::NotCounted);
+        }
+        let new = self.adjust_counts();
         self.update_contexts(table);
         self.write(table).map(|()| new)
     }
@@ -132,7 +147,7 @@ impl<'a> Lesson<'a> {
     }
 
     /// Returns how many grams are new.
-    fn raise_adjusted_counts(&mut self) -> usize {
+    fn adjust_counts(&mut self) -> usize {
         let mut new = 0;
         for index in 0..self.changes.len() {
             let change = &mut self.changes[index];
@@ -140,27 +155,26 @@ impl<'a> Lesson<'a> {
             if self.model.adjusts_to_count(gram, order) {
                 change.added_adjusted += change.added_count;
             }
-            if change.statistics.count == 0 {
-                new += 1;
-                if order > 1 {
-                    let suffix = self.index_of(self.model.suffix(gram), order - 1);
-                    self.changes[suffix].added_adjusted += 1;
-                }
+            let (was_seen, is_seen) = (change.statistics.count > 0, change.outcome().count > 0);
+            new += usize::from(!was_seen);
+            if is_seen != was_seen && order > 1 {
+                let suffix = self.index_of(self.model.suffix(gram), order - 1);
+                self.changes[suffix].added_adjusted += if is_seen { 1 } else { -1 };
             }
         }
         new
     }
 
     fn update_contexts(&mut self, table: &PackedTable) {
-        let mut risen = Vec::with_capacity(self.changes.len());
+        let mut adjusted = Vec::with_capacity(self.changes.len());
         for index in 0..self.changes.len() {
             let Change { gram, order, .. } = self.changes[index];
-            if self.changes[index].added_adjusted > 0 && order > 1 {
-                risen.push((index, self.index_of(self.model.context(gram), order - 1)));
+            if self.changes[index].added_adjusted != 0 && order > 1 {
+                adjusted.push((index, self.index_of(self.model.context(gram), order - 1)));
             }
         }
         self.read_statistics(table);
-        for (index, context) in risen {
+        for (index, context) in adjusted {
             let change = &self.changes[index];
             let (old, new) = (change.statistics.adjusted, change.outcome().adjusted);
             let continuations = &mut self.changes[context].statistics.continuations;
@@ -183,12 +197,12 @@ impl<'a> Lesson<'a> {
         table.merge_records(
             run.len(),
             |index| run[index].gram,
-            |index, _, record| run[index].outcome().write(record),
+            |index, _, record| run[index].write(self.model, record),
         );
         table.edit_records(
             rest.len(),
             |index| rest[index].gram,
-            |index, _, record| rest[index].outcome().write(record),
+            |index, _, record| rest[index].write(self.model, record),
         );
         let totals = table.model_totals_mut();
         for change in changes {
@@ -201,10 +215,29 @@ impl<'a> Lesson<'a> {
 
 impl Change<'_> {
     fn outcome(&self) -> Statistics {
+        // A client's chunks may hold an adjusted count that is too low, so none goes below 0.
         Statistics {
-            count: self.statistics.count + self.added_count,
-            adjusted: self.statistics.adjusted + self.added_adjusted,
+            count: self
+                .statistics
+                .count
+                .saturating_add_signed(self.added_count),
+            adjusted: self
+                .statistics
+                .adjusted
+                .saturating_add_signed(self.added_adjusted),
             continuations: self.statistics.continuations,
+        }
+    }
+
+    /// Writes nothing for a gram that is forgotten. Part-way through a merge, one with a count of 0
+    /// may still be the suffix or the context of another.
+    fn write(&self, model: Model, record: &mut Vec<u8>) {
+        let outcome = self.outcome();
+        let is_forgotten = outcome.count == 0
+            && outcome.adjusted == 0
+            && (outcome.continuations.sum() == 0 || !model.can_continue(self.gram, self.order));
+        if !is_forgotten {
+            outcome.write(record);
         }
     }
 }

@@ -10,9 +10,12 @@
 mod balance;
 mod chunks;
 mod learn;
+mod mixture;
 mod score;
 mod smoothing;
 
+pub use mixture::Mixture;
+pub(crate) use mixture::{Blend, Part};
 pub use smoothing::{LEAST_LOG10, Smoothing, log10};
 
 use crate::{Error, Result, Schema, Tokens};

@@ -15,7 +15,7 @@ impl PackedTable {
     }
 
     /// Writes the records of `len` grams, in order. `write` gets a gram's index, its old record and
-    /// an empty buffer for the new one.
+    /// an empty buffer for the new one. If it writes nothing, the entry is removed.
     pub(crate) fn edit_records<'g>(
         &mut self,
         len: usize,
@@ -60,13 +60,17 @@ impl PackedTable {
     }
 }
 
-/// Stores what `write` writes, with no deadline.
+/// Stores what `write` writes, with no deadline, or removes the entry if that is nothing.
 #[inline(always)]
 fn lasting(
     mut write: impl FnMut(usize, Option<&[u8]>, &mut Vec<u8>),
 ) -> impl FnMut(usize, Option<Record>, &mut Vec<u8>) -> Change {
     move |index, old, buffer| {
         write(index, old.map(|old| old.value), buffer);
-        Change::Put(NEVER)
+        if buffer.is_empty() {
+            Change::Remove
+        } else {
+            Change::Put(NEVER)
+        }
     }
 }

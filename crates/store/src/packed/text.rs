@@ -1,10 +1,10 @@
-//! Counting and scoring running text: `COUNT`, `GRAMS`, and `SCORE` by Stupid Backoff.
+//! Counting and scoring running text: `COUNT`, `UNCOUNT`, `GRAMS`, and `SCORE` by Stupid Backoff.
 
 use std::borrow::Cow;
 
-use super::PackedTable;
 use super::record::Codec;
 use super::tree::TextRecords;
+use super::{PackedTable, Revision, Term};
 use crate::language::{Backoff, Scores, TextGrams, TextSpans, Texts, count_of};
 use crate::{Error, Result, Tokens, Value, ValueKind};
 
@@ -35,6 +35,57 @@ impl PackedTable {
         }
         (self.tree).edit(|editor| editor.count_text(&grams.texts, tokens, grams.order));
         Ok(())
+    }
+
+    /// The reverse of [`Self::count`]. An entry whose count comes to 0 is removed.
+    pub fn uncount(&mut self, grams: &TextGrams) -> Result<()> {
+        let (_, schema) = (self.tokens_of_counts("UNCOUNT")?, self.schema());
+        if schema.model.is_some() {
+            return self.forget_grams(grams);
+        }
+        let mut stored: Vec<Cow<[u8]>> = grams.iter().map(|gram| schema.stored(gram)).collect();
+        stored.sort_unstable();
+        let (grams, times): (Vec<&[u8]>, Vec<i64>) = (stored
+            .chunk_by(|a, b| a == b)
+            .map(|same| (&*same[0], same.len() as i64)))
+        .unzip();
+        let mut left = self.terms(&grams);
+        for (term, times) in left.iter_mut().zip(times) {
+            let count = count_of(term.map(|term| term.value));
+            let rest = count
+                .checked_sub(times)
+                .filter(|&rest| rest >= 0)
+                .ok_or(Error::NotCounted)?;
+            *term = term.filter(|_| rest > 0).map(|term| Term {
+                value: Value::Int(rest),
+                ..term
+            });
+        }
+        self.revise(
+            grams.len(),
+            |index| grams[index],
+            |index, _| left[index].map_or(Revision::Remove, Revision::Put),
+        );
+        Ok(())
+    }
+
+    /// Hands over a text's index, and the length and the count of a live entry that it starts with, in
+    /// no order. Only lengths that are `wanted` of that text count, and a character must end at those.
+    #[inline]
+    pub(crate) fn for_each_prefix(
+        &self,
+        texts: &[&[u8]],
+        now: u64,
+        wanted: impl Fn(usize, usize) -> bool,
+        mut each: impl FnMut(usize, usize, i64),
+    ) {
+        let codec = self.tree.codec();
+        self.tree
+            .for_each_prefix(texts, wanted, |index, len, record| {
+                if record.is_live(now) {
+                    each(index, len, count_of(codec.number(record.value)));
+                }
+            });
     }
 
     /// A reader that gives, for each token in turn, the values of the grams that start there. The

@@ -100,6 +100,39 @@ impl Bucket {
         }
     }
 
+    /// Hands over the length and the record of each entry that a text starts with, if it ends where a
+    /// character does. The ids must be right.
+    #[inline(always)]
+    pub fn for_each_prefix<'a>(
+        &'a self,
+        scans: impl Scans,
+        lexicons: &Lexicons,
+        (text, ids): (&[u8], &[TokenId]),
+        mut each: impl FnMut(usize, Record<'a>),
+    ) {
+        if self.format() == Format::Bytes {
+            let shelf = &lexicons.by_generation[self.generation()].shelf;
+            byte_rows::search_past_prefixes(scans, &self.0, shelf, text, each);
+        } else if !token_rows::for_each_prefix_of_characters(scans, &self.0, (text, ids), &mut each)
+        {
+            self.read_prefixes(lexicons, text, &mut each);
+        }
+    }
+
+    #[inline(never)]
+    fn read_prefixes<'a>(
+        &'a self,
+        lexicons: &Lexicons,
+        text: &[u8],
+        each: &mut dyn FnMut(usize, Record<'a>),
+    ) {
+        self.read_all(lexicons, |gram, record| {
+            if text.starts_with(gram) {
+                each(gram.len(), record);
+            }
+        });
+    }
+
     /// Sets `records[n]` to the record of the first `n + 1` tokens, for each `n` from `least` on,
     /// with one search. The bucket must have token rows, and the gram an id for each of its tokens.
     #[inline(always)]

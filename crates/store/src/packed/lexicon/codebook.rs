@@ -129,22 +129,27 @@ impl Coder<'_> {
         }
     }
 
-    /// Orders the tail in `codes` against `gram[at..]`, and says up to where in `gram` they agree.
+    /// Orders the tail in `codes` against `gram[at..]`. Also says up to where in `gram` they agree,
+    /// and whether the tail ends there.
     #[inline(always)]
-    pub fn compare(self, mut codes: &[u8], gram: &[u8], mut at: usize) -> (Ordering, usize) {
+    pub fn compare(self, mut codes: &[u8], gram: &[u8], mut at: usize) -> (Ordering, usize, bool) {
         let Some(book) = self.0 else {
             let same = common_prefix(codes, &gram[at..]);
-            return (codes.get(same).cmp(&gram.get(at + same)), at + same);
+            return (
+                codes.get(same).cmp(&gram.get(at + same)),
+                at + same,
+                same == codes.len(),
+            );
         };
         while let Some((symbol, len)) = book.next_symbol(&mut codes) {
             let same = (symbol ^ word_at(gram, at)).trailing_zeros() as usize / 8;
             let same = same.min(gram.len() - at);
             if same < len {
                 let byte = (symbol >> (8 * same)) as u8;
-                return (Some(&byte).cmp(&gram.get(at + same)), at + same);
+                return (Some(&byte).cmp(&gram.get(at + same)), at + same, false);
             }
             at += len;
         }
-        (at.cmp(&gram.len()), at)
+        (at.cmp(&gram.len()), at, true)
     }
 }

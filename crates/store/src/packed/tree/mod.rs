@@ -17,6 +17,7 @@ mod ledger;
 mod merge;
 mod node;
 mod path;
+mod prefixes;
 mod recent;
 mod reshape;
 mod separators;

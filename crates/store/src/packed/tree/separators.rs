@@ -103,6 +103,14 @@ impl Separators {
         at + common_prefix(self.rest(ours), &gram[at..])
     }
 
+    /// The length of the longest start of a gram that sorts before a separator, which the gram does not.
+    #[inline(always)]
+    pub fn longest_before(&self, index: usize, gram: &Padded) -> usize {
+        let head = self.head(index);
+        let len = self.prefix_len + mark_of(head).min(HEAD_BYTES) + self.rest(head).len();
+        self.shared_with(index, gram).min(len - 1)
+    }
+
     /// How many separators are at most `gram`: the index of the child that it belongs to.
     #[inline(always)]
     pub fn child_for(&self, gram: &Padded) -> usize {

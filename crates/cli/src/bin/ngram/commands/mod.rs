@@ -8,9 +8,11 @@ mod fill;
 mod get;
 mod import;
 mod info;
+mod lines;
 mod merge;
 mod next;
 mod score;
+mod segment;
 mod sweep;
 mod top;
 
@@ -50,6 +52,8 @@ pub enum Command {
     Next(next::Next),
     /// Give the log10 score of texts, or their perplexity
     Score(score::Score),
+    /// Cut texts into the words of a table
+    Segment(segment::Segment),
     /// Find the words and phrases among a table's grams, most frequent first
     Discover(discover::Discover),
     /// Remove a table, with its shards or buckets
@@ -77,6 +81,7 @@ impl Command {
             Self::Top(command) => command.run(server, output),
             Self::Next(command) => command.run(server, output),
             Self::Score(command) => command.run(server, output),
+            Self::Segment(command) => command.run(server, output),
             Self::Discover(command) => command.run(server, output),
             Self::Drop(command) => command.run(server, output),
         }

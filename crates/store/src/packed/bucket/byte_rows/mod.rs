@@ -18,7 +18,7 @@ use std::ops::{ControlFlow, Range};
 
 pub use edit::{count_prefixes, put, remove};
 pub use pack::{Packer, cost, cut_in_two, gram_cost};
-pub use search::{Spot, record, search};
+pub use search::{Spot, record, search, search_past_prefixes};
 
 use super::{Format, MAX_BYTES, Size};
 use crate::bytes::array_at;

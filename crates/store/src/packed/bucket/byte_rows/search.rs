@@ -33,6 +33,19 @@ pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
 
 #[inline(always)]
 pub fn search(scans: impl Scans, bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> Spot {
+    search_past_prefixes(scans, bucket, shelf, gram, |_, _| {})
+}
+
+/// The same. Every entry that the gram starts with lies on the way, and `passed` gets its length and
+/// its record.
+#[inline(always)]
+pub fn search_past_prefixes<'a>(
+    scans: impl Scans,
+    bucket: &'a [u8],
+    shelf: &Shelf,
+    gram: &[u8],
+    mut passed: impl FnMut(usize, Record<'a>),
+) -> Spot {
     let view = View::of(bucket);
     let coder = view.coder(shelf);
     let mut spot = Spot::default();
@@ -40,8 +53,14 @@ pub fn search(scans: impl Scans, bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> S
         return spot;
     }
     let mut row = view.row(0, 0);
-    let (mut order, mut matched) = Coder::PLAIN.compare(row.tail, gram, 0);
-    while order == Ordering::Less {
+    let (mut order, mut matched, mut is_prefix) = Coder::PLAIN.compare(row.tail, gram, 0);
+    loop {
+        if is_prefix {
+            passed(matched, row.record());
+        }
+        if order != Ordering::Less {
+            break;
+        }
         spot.shared_before = round_shared(matched);
         let wanted = step(spot.shared_before, gram[spot.shared_before]);
         let from = spot.index + 1;
@@ -51,7 +70,7 @@ pub fn search(scans: impl Scans, bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> S
             return spot;
         }
         row = view.row(spot.index, spot.offset);
-        (order, matched) = coder.compare(row.tail, gram, spot.shared_before + 1);
+        (order, matched, is_prefix) = coder.compare(row.tail, gram, spot.shared_before + 1);
     }
     spot.shared_after = matched;
     spot.found = order == Ordering::Equal;

@@ -42,7 +42,7 @@ pub use read::{
     TokenRow, all_rows, columns_if_all_have_ids, cut_in_two, for_each_id, for_each_record, read,
 };
 pub use rows::{LITERAL_ROW_COST, ROW_COST, Rows, record_cost};
-pub use search::{Spot, get_prefixes, may_have, record, search};
+pub use search::{Spot, for_each_prefix_of_characters, get_prefixes, may_have, record, search};
 pub use split::{Limb, limbs};
 
 #[cfg(test)]

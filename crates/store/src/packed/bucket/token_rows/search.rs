@@ -5,6 +5,7 @@
 //! to last, and compares 64 at a time.
 
 use super::head::{self, CLASS, DEPTH, Highs, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE, WIDE};
+use super::split::limbs;
 use super::{MAX_DEPTH, View, first_lanes, lanes, tokens_of};
 use crate::Tokens;
 use crate::bytes::{array_at, end_of_word};
@@ -76,6 +77,31 @@ pub fn get_prefixes<'a>(
     for depth in least..spot.matched {
         records[depth] = view.record_at(scans, rows[depth]);
     }
+}
+
+/// See [`crate::packed::bucket::Bucket::for_each_prefix`]. False, with nothing handed over, if an entry
+/// might end inside one of the text's limbs: a word, a tail, or a character that is not well formed.
+#[inline(always)]
+pub fn for_each_prefix_of_characters<'a>(
+    scans: impl Scans,
+    bucket: &'a [u8],
+    (text, ids): (&[u8], &[TokenId]),
+    mut each: impl FnMut(usize, Record<'a>),
+) -> bool {
+    if tokens_of(bucket) != Tokens::Chars {
+        return false;
+    }
+    let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
+    let spot = follow(scans, (bucket, text, ids), |depth, row| rows[depth] = row);
+    let mut reached = limbs(Tokens::Chars, text).take(spot.matched + 1);
+    if reached.any(|limb| limb.is_tail || str::from_utf8(&text[limb.token()]).is_err()) {
+        return false;
+    }
+    for (limb, &row) in limbs(Tokens::Chars, text).zip(&rows[..spot.matched]) {
+        view.record_at(scans, row)
+            .inspect(|&record| each(limb.end, record));
+    }
+    true
 }
 
 /// False only if no gram has this token, whose id that is, at this depth.

@@ -1,7 +1,9 @@
 //! How texts get their scores. The server scores a table that is one key, by Kneser-Ney if it is a
 //! model and else by Stupid Backoff. For a sharded table the server's own code runs here.
 
-use anyhow::{Result, bail, ensure};
+use std::ffi::{OsStr, OsString};
+
+use anyhow::{Context, Result, bail, ensure};
 use ngram_store::language::{self, Backoff, Markers, ScoreOptions, TextError, TextRules, Texts};
 use ngram_store::{Error, OrderTally};
 use redis::Cmd;
@@ -35,6 +37,9 @@ pub struct MethodArgs {
     /// Give each text's perplexity in place of its score, and the whole input's on standard error
     #[arg(long, help_heading = MODEL)]
     pub perplexity: bool,
+    /// Mix in another model, with a weight from 0 to 1. The first table has the weight that is left
+    #[arg(long, help_heading = MODEL, value_name = "KEY=WEIGHT")]
+    mix: Vec<OsString>,
     /// The texts do not start a sentence
     #[arg(long, help_heading = MARKED)]
     no_start: bool,
@@ -101,9 +106,14 @@ impl Scorer {
                  to Stupid Backoff; leave them out"
             );
         } else {
+            let flag = if args.perplexity {
+                "--perplexity"
+            } else {
+                "--mix"
+            };
             ensure!(
-                !args.perplexity,
-                "--perplexity needs a model, and {table} only has counts, whose scores are no \
+                !args.perplexity && args.mix.is_empty(),
+                "{flag} needs a model, and {table} only has counts, whose scores are no \
                  probabilities; build one with `ngram count --model`"
             );
             ensure!(
@@ -115,6 +125,15 @@ impl Scorer {
             backoff = table.shards().map(|_| settled);
         }
         let mut command = command("NGRAM.SCORE", &table.key);
+        if !args.mix.is_empty() {
+            command.arg(("MIX", args.mix.len()));
+        }
+        for mixed in &args.mix {
+            let (key, weight) = key_and_weight(mixed)?;
+            // The server would leave out a key that is missing, which here is more likely a slip.
+            Table::read(server, key, |_, _| Ok(()))?;
+            command.arg((key, weight));
+        }
         (command.arg(options.order.map(|order| ("ORDER", order))))
             .arg(options.alpha.map(|alpha| ("ALPHA", alpha)))
             .arg(options.total.map(|total| ("TOTAL", total)))
@@ -206,6 +225,14 @@ impl Scorer {
         };
         replies?.into_iter().map(read).collect()
     }
+}
+
+fn key_and_weight(mixed: &OsStr) -> Result<(&[u8], f64)> {
+    let mut parts = mixed.as_encoded_bytes().rsplitn(2, |&byte| byte == b'=');
+    let weight = parts
+        .next()
+        .and_then(|weight| str::from_utf8(weight).ok()?.parse().ok());
+    (parts.next().zip(weight)).context("--mix takes KEY=WEIGHT, such as user:7=0.3")
 }
 
 /// Settles and checks the options, from the tallies of all the table's parts.

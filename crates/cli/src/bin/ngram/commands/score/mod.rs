@@ -1,6 +1,5 @@
 //! `ngram score`: texts in, in batches, and a row for each out.
 
-mod lines;
 mod method;
 
 use std::ffi::OsString;
@@ -11,8 +10,8 @@ use indicatif::HumanCount;
 use ngram_store::language::perplexity;
 use serde_json::json;
 
-use self::lines::{Document, Records};
 use self::method::{MethodArgs, Scored, Scorer};
+use super::lines::{Document, Records};
 use crate::output::{Output, Text, note};
 use crate::server::Server;
 use crate::table::{Replaced, Table};

@@ -1,0 +1,127 @@
+//! The contexts of some hypotheses, each once, so that those which end alike share their lookups.
+//!
+//! ```text
+//! histories    a b    c b    d
+//! contexts     (none) ─┬─ b ─┬─ a b        each is the one before it and one earlier token
+//!                      │     └─ c b
+//!                      └─ d
+//! ```
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+use foldhash::HashMap;
+
+use super::lattice::{Lattice, Token};
+use crate::limits::MAX_ORDER;
+
+/// The last tokens of a text, the very last one first.
+pub(super) type History = ArrayVec<Token, { MAX_ORDER - 1 }>;
+
+pub(super) struct Context {
+    /// The number of the context without its first token.
+    pub shorter: usize,
+    pub order: usize,
+    spelling: Range<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Contexts {
+    /// The shortest first. Number 0 has no token.
+    pub all: Vec<Context>,
+    /// The number of each history's whole context.
+    pub of_histories: Vec<usize>,
+    /// Each context's tokens, with a joiner after each.
+    spellings: Vec<u8>,
+    longer: HashMap<(usize, Token), usize>,
+}
+
+impl Contexts {
+    pub fn fill<'h>(
+        &mut self,
+        lattice: &Lattice,
+        histories: impl ExactSizeIterator<Item = &'h History> + Clone,
+    ) {
+        self.all.clear();
+        self.spellings.clear();
+        self.longer.clear();
+        self.of_histories.clear();
+        self.of_histories.resize(histories.len(), 0);
+        self.all.push(Context {
+            shorter: 0,
+            order: 0,
+            spelling: 0..0,
+        });
+        for order in 1..=histories.clone().map(History::len).max().unwrap_or(0) {
+            for (history, context) in histories.clone().zip(&mut self.of_histories) {
+                let (Some(&token), shorter) = (history.get(order - 1), *context) else {
+                    continue;
+                };
+                *context = *self.longer.entry((shorter, token)).or_insert_with(|| {
+                    let start = self.spellings.len();
+                    self.spellings
+                        .extend(&lattice.spellings[usize::from(token)]);
+                    self.spellings.extend(lattice.rules.tokens.joiner());
+                    self.spellings
+                        .extend_from_within(self.all[shorter].spelling.clone());
+                    let spelling = start..self.spellings.len();
+                    self.all.push(Context {
+                        shorter,
+                        order,
+                        spelling,
+                    });
+                    self.all.len() - 1
+                });
+            }
+        }
+    }
+
+    /// The numbers of the contexts of each order in turn, from 0.
+    pub fn by_order(&self) -> impl Iterator<Item = Range<usize>> {
+        let mut start = 0;
+        self.all
+            .chunk_by(|a, b| a.order == b.order)
+            .map(move |level| {
+                start += level.len();
+                start - level.len()..start
+            })
+    }
+
+    /// What stands before the last token in a gram with this context.
+    pub fn before_token(&self, context: usize) -> &[u8] {
+        &self.spellings[self.all[context].spelling.clone()]
+    }
+}
+
+/// Grams that are spelled out to be looked up together, each for one place of the caller's.
+#[derive(Default)]
+pub(super) struct Questions {
+    bytes: Vec<u8>,
+    ends: Vec<usize>,
+    pub places: Vec<usize>,
+}
+
+impl Questions {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+        self.places.clear();
+    }
+
+    /// A gram that is too long for any table is left out.
+    #[inline]
+    pub fn push(&mut self, place: usize, before: &[u8], token: &[u8]) {
+        if before.len() + token.len() <= crate::limits::MAX_GRAM_BYTES {
+            self.bytes.extend_from_slice(before);
+            self.bytes.extend_from_slice(token);
+            self.ends.push(self.bytes.len());
+            self.places.push(place);
+        }
+    }
+
+    pub fn grams(&self) -> Vec<&[u8]> {
+        let mut start = 0;
+        let gram = |&end: &usize| &self.bytes[std::mem::replace(&mut start, end)..end];
+        self.ends.iter().map(gram).collect()
+    }
+}
