@@ -74,6 +74,8 @@ def main(packages: str, url: str, shared_key: str, user_key: str, *paths: str) -
     for clause in training[::5]:
         for syllable, character in zip(lazy_pinyin(clause), clause, strict=False):
             readings[syllable][character] += 1
+    for character in map(chr, range(0x4E00, 0x9FA6)):
+        readings[lazy_pinyin(character)[0]][character] += 0
     candidates = {syllable: [c for c, _ in seen.most_common(CANDIDATES)] for syllable, seen in readings.items()}
 
     client: Any = redis.Redis.from_url(url)

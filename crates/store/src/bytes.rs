@@ -129,7 +129,7 @@ impl<'a> Padded<'a> {
     /// See [`sixteen_at`].
     #[inline(always)]
     pub fn sixteen_at(&self, at: usize) -> u128 {
-        match self.gram.len() {
+        match self.gram.len().min(at + 16) {
             ..=Self::COPIED => u128::from_le_bytes(array_at(&self.copy, at)),
             _ => sixteen_at(self.gram, at),
         }

@@ -6,7 +6,10 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use crate::job::Outlook;
+use crate::language::count_of;
 use crate::limits::{MAX_GRAM_BYTES, MAX_SEGMENT_BYTES};
 use crate::{Error, Result, Step, ValueKind};
 
@@ -55,9 +58,22 @@ impl<'t> Segments<'t> {
         unit_after[spelled.len()] = segments.units.len() as u32;
 
         let log_total = (table.written().stats().total.max(1) as f64).ln();
-        let mut entries = Vec::new();
+        let score_of = |count: i64| (count.max(1) as f64).ln() - log_total;
+        let (mut singles, mut entries) = (Singles::default(), Vec::new());
         for first in (0..segments.units.len()).step_by(UNITS_AT_ONCE) {
             let block = first..segments.units.len().min(first + UNITS_AT_ONCE);
+            let start_of = |unit: usize| {
+                (segments.units.get(unit)).map_or(spelled.len(), |unit| unit.spelled.start as usize)
+            };
+            let alone = block
+                .clone()
+                .map(|unit| &spelled[start_of(unit)..start_of(unit + 1)]);
+            let scores = singles.scores(alone, |units, scores| {
+                table.get_many(units, now, |entry| {
+                    scores.push(score_of(count_of(entry.map(|entry| entry.value))))
+                });
+            });
+
             let units = &segments.units[block.clone()];
             let rest = |Unit {
                             spelled: Range { start, end },
@@ -65,22 +81,23 @@ impl<'t> Segments<'t> {
                         }: &Unit| {
                 &spelled[*start as usize..(*end as usize).min(*start as usize + MAX_GRAM_BYTES)]
             };
-            let end_of =
-                |index: usize, len: usize| unit_after[units[index].spelled.start as usize + len];
+            let end_of = |index: usize, len: usize| {
+                unit_after[units[index].spelled.start as usize + len] as usize
+            };
             table.for_each_prefix(
                 &Vec::from_iter(units.iter().map(rest)),
                 now,
-                |index, len| end_of(index, len) > 0,
+                |index, len| end_of(index, len) > first + index + 1,
                 |index, len, count| {
                     entries.extend((count > 0).then(|| (first + index, end_of(index, len), count)))
                 },
             );
             entries.sort_by_key(|&(start, ..)| start);
             let mut entries = entries.drain(..).peekable();
-            for start in block {
-                segments.offer(start..start + 1, -log_total);
+            for (start, score) in block.zip(scores) {
+                segments.offer(start..start + 1, score);
                 while let Some((_, end, count)) = entries.next_if(|entry| entry.0 == start) {
-                    segments.offer(start..end as usize, (count as f64).ln() - log_total);
+                    segments.offer(start..end, score_of(count));
                 }
             }
         }
@@ -159,6 +176,36 @@ impl<'t> Segments<'t> {
         if before + score > last.score {
             (last.score, last.piece_start) = (before + score, piece.start as u32);
         }
+    }
+}
+
+/// The score of each distinct unit as a piece by itself. A common character starts so many entries
+/// that its own is often buckets away from the longer ones, so it is looked up apart, and only once.
+#[derive(Default)]
+struct Singles<'a> {
+    numbers: HashMap<&'a [u8], usize>,
+    scores: Vec<f64>,
+}
+
+impl<'a> Singles<'a> {
+    /// `look_up` appends the score of each unit that it is given.
+    fn scores(
+        &mut self,
+        units: impl Iterator<Item = &'a [u8]>,
+        look_up: impl FnOnce(&[&[u8]], &mut Vec<f64>),
+    ) -> Vec<f64> {
+        let mut new = Vec::new();
+        let numbers = Vec::from_iter(units.map(|unit| {
+            *self.numbers.entry(unit).or_insert_with(|| {
+                new.push(unit);
+                self.scores.len() + new.len() - 1
+            })
+        }));
+        look_up(&new, &mut self.scores);
+        numbers
+            .into_iter()
+            .map(|number| self.scores[number])
+            .collect()
     }
 }
 

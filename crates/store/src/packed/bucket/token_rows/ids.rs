@@ -66,11 +66,15 @@ impl TokenIds {
     /// False if the gram is not one of them.
     #[inline(always)]
     fn take_characters(&mut self, vocabulary: &Vocabulary, gram: &[u8]) -> bool {
-        let (characters, rest) = gram.as_chunks();
-        if !rest.is_empty() || !(1..=MAX_DEPTH).contains(&characters.len()) {
+        let (mut characters, rest) = gram.as_chunks();
+        // No character has more than four bytes, so what follows the seventh here is a tail.
+        self.has_tail = gram.len() > 3 * (MAX_DEPTH - 1) + 4;
+        if self.has_tail {
+            (characters, self.ids[MAX_DEPTH - 1]) = (&characters[..MAX_DEPTH - 1], UNKNOWN);
+        } else if !rest.is_empty() || characters.is_empty() {
             return false;
         }
-        (self.len, self.has_tail) = (characters.len() as u8, false);
+        self.len = characters.len() as u8;
         (self.ids.iter_mut().zip(characters)).all(|(id, character)| {
             let found = vocabulary.id_of_character(character);
             found.map(|found| *id = found).is_some()
