@@ -16,4 +16,5 @@ def test_the_demo(tmp_path):
     assert '--like "* of the" --count 3\nend of the\t4\n' in output
     before, after = map(float, re.findall(r'PERPLEXITY .*\n1\) "([\d.]+)"', output))
     assert after < before
+    assert re.findall(r"NGRAM.DECODE .*\n(.*)", output) == ["新茶", "信差", "新茶"]
     assert int(re.search(r"(\d+)% less memory", output)[1]) > 50

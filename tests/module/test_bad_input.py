@@ -34,11 +34,15 @@ ON_A_KEY = [
     "COUNT 1 {}",
     "NEXT {}",
     "SCORE TEXTS a",
+    "UNCOUNT 1 a",
+    "DECODE SLOTS a",
+    "SEGMENT a",
     "PRUNE 0 MIN 1",
 ]
 NAMES = [command.split()[0] for command in ON_A_KEY] + ["LOADCHUNK", "BUCKET", "ID"]
 KEYWORDS = ["NX", "XX", "EX", "PXAT", "KEEPTTL", "MIN", "COUNT", "PREFIX", "ADD"]
 KEYWORDS += ["TOP", "PARTIAL", "ORDER", "ALPHA", "TOTAL", "UNSEEN", "TEXTS", "VERBOSE"]
+KEYWORDS += ["MIX", "BEAM", "NBEST", "CONTEXT", "SLOTS", "EDGES"]
 CHUNK = chunk(counts(20) | {b"": -MAX_INT}, deadlines={b"": FAR_FUTURE})
 
 

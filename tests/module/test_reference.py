@@ -106,8 +106,10 @@ def test_the_example_runs(server, name):
     check_transcript(server, example)
 
 
-def test_the_example_in_the_readme_runs(server):
-    example = re.search(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    run_tool(*shlex.split(re.search(r"/ngram (load .*)", example)[1]), url=server.url, cwd=ROOT)
-    assert "\n> NGRAM." in example
-    check_transcript(server, example)
+def test_the_examples_in_the_readme_run(server):
+    examples = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        run_tool(*shlex.split(re.search(r"/ngram (.*)", example)[1]), url=server.url, cwd=ROOT)
+        assert "\n> NGRAM." in example
+        check_transcript(server, example)

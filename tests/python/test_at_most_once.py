@@ -52,6 +52,7 @@ def test_a_stall_with_eager_retries(connect, style, place):
         (lambda: table.increment("a"), 2),
         (lambda: table.update(["a"]), 3),
         (lambda: table.count(["a"], 1), 4),
+        (lambda: table.uncount(["a"], 1), 3),
     ]
     for write, result in writes:
         # An open connection, on which the write goes out before the stall can be noticed.
