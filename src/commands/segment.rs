@@ -10,7 +10,7 @@ use crate::table::{never_in_shards, read_whole};
 use crate::workers::{self, Allowance, Attempt};
 
 /// How many bytes of text one call cuts on the main thread: under a millisecond's work.
-const SHORT_BYTES: usize = 4096;
+const SHORT_BYTES: usize = 2048;
 
 pub const SEGMENT: Command = Command {
     name: c"ngram.segment",

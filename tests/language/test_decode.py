@@ -120,6 +120,17 @@ def test_many_candidates_for_one_place(server):
     assert [log10 for _, log10 in found] == pytest.approx(scores(server, "t", [text for text, _ in found]))
 
 
+@pytest.mark.parametrize("options", [(), ("MODEL", 4), ("IDS", 9)], ids=str)
+def test_candidates_that_make_grams_past_the_limit(server, options):
+    first, second = "a" * 511, "b" * 512
+    server("NGRAM.CREATE", "t", "TOKENS", "WORDS", *options)
+    server("NGRAM.COUNT", "t", 4, first, second, "c c c c")
+    method = ("ORDER", 4, "TOTAL", 9) if "IDS" in options else ()
+    found = decode(server, "t", *method, *WIDE, "NBEST", 81, "SLOTS", *[f"{first} {second} c"] * 4)
+    assert len(found) == 81
+    assert [log10 for _, log10 in found] == pytest.approx(scores(server, "t", [text for text, _ in found], *method))
+
+
 def test_counts_are_read_with_all_of_a_running_job(server):
     server("NGRAM.CREATE", "t", "TOKENS", "WORDS")
     server("NGRAM.COUNT", "t", 2, " ".join(f"w{number}" for number in range(40_000)))

@@ -77,3 +77,11 @@ def test_a_sharded_table_is_refused_with_the_reason(connect, server):
             call()
     with pytest.raises(ResponseError, match="MIX needs a model"):
         table.score("ab", mix={"u": 0.5})
+
+
+def test_candidates_are_sent_as_the_present_table_needs_them(connect, server):
+    table = connect(server)("t")
+    assert len(table) == 0
+    server("NGRAM.CREATE", "t", "TOKENS", "CHARS", "MODEL", 2)
+    server("NGRAM.COUNT", "t", 2, "老师")
+    assert table.decode([["劳是", "老师"]])[0].text == "老师"

@@ -48,8 +48,8 @@ pub enum Error {
     )]
     WrongModelOrder { expected: usize, found: usize },
     #[error(
-        "the table is a model, whose statistics must agree with its counts, so only NGRAM.COUNT \
-         and ngram count --model --add can change its entries"
+        "the table is a model, whose statistics must agree with its counts, so only NGRAM.COUNT, \
+         NGRAM.UNCOUNT and ngram count --model --add can change its entries"
     )]
     ModelIsNotEditable,
     #[error("{0}")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import cast
 
 from ._layout import Layout
 from ._types import Decoded, Plan, Text, to_argument, to_bytes, to_str
@@ -39,10 +40,12 @@ def _joined(layout: Layout, slot: Slot) -> bytes | None:
     """A slot as one argument, or None unless each candidate is one token."""
     if not isinstance(slot, list):
         return to_bytes(slot)
-    candidates = [candidate if isinstance(candidate, str) else to_str(to_bytes(candidate)) for candidate in slot]
-    text = " ".join(candidates)
+    try:
+        text = " ".join(cast("list[str]", slot))
+    except TypeError:
+        text = to_str(b" ".join(map(to_bytes, slot)))
     joined = to_bytes(text)
-    are_words = len(joined.split()) == joined.count(b" ") + 1 == len(slot) and all(candidates)
+    are_words = len(joined.split()) == joined.count(b" ") + 1 == len(slot) and all(slot)
     return joined if are_words and (layout.tokens != "chars" or len(text) == 2 * len(slot) - 1) else None
 
 

@@ -17,8 +17,9 @@ SUMMED = ("entries", "bytes", "buckets", "expiring", "total", "collisions")
 # The commands that would create a missing key. They take a SHARD clause, which makes that an error.
 CREATING = frozenset({"NGRAM.SET", "NGRAM.MSET", "NGRAM.JSET", "NGRAM.INCRBY", "NGRAM.MINCRBY", "NGRAM.JINCRBY"})
 WRITES = CREATING | {"NGRAM.DEL", "NGRAM.EXPIRE", "NGRAM.PEXPIREAT", "NGRAM.PERSIST"}
-# The reads whose replies only the table's settings make sense of: RESP2 sends a double as it does bytes.
-TYPED = frozenset({"NGRAM.GET", "NGRAM.MGET", "NGRAM.JGET", "NGRAM.GRAMS", "NGRAM.SCAN", "NGRAM.TOP", "NGRAM.NEXT"})
+# The reads that only the table's settings make sense of. RESP2 sends a double as it does bytes, and the way to send
+# candidates depends on what a token is.
+TYPED = frozenset(f"NGRAM.{name}" for name in ("GET", "MGET", "JGET", "GRAMS", "SCAN", "TOP", "NEXT", "DECODE"))
 
 # A map that the server has sent, such as that of NGRAM.INFO.
 Fields = dict[str, Any]

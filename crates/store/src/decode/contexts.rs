@@ -13,7 +13,7 @@ use arrayvec::ArrayVec;
 use foldhash::HashMap;
 
 use super::lattice::{Lattice, Token};
-use crate::limits::MAX_ORDER;
+use crate::limits::{MAX_GRAM_BYTES, MAX_ORDER};
 
 /// The last tokens of a text, the very last one first.
 pub(super) type History = ArrayVec<Token, { MAX_ORDER - 1 }>;
@@ -64,6 +64,8 @@ impl Contexts {
                     self.spellings.extend(lattice.rules.tokens.joiner());
                     self.spellings
                         .extend_from_within(self.all[shorter].spelling.clone());
+                    // A gram of this much is too long for any table, even without its joiner.
+                    self.spellings.truncate(start + MAX_GRAM_BYTES + 2);
                     let spelling = start..self.spellings.len();
                     self.all.push(Context {
                         shorter,
@@ -111,7 +113,7 @@ impl Questions {
     /// A gram that is too long for any table is left out.
     #[inline]
     pub fn push(&mut self, place: usize, before: &[u8], token: &[u8]) {
-        if before.len() + token.len() <= crate::limits::MAX_GRAM_BYTES {
+        if before.len() + token.len() <= MAX_GRAM_BYTES {
             self.bytes.extend_from_slice(before);
             self.bytes.extend_from_slice(token);
             self.ends.push(self.bytes.len());

@@ -14,8 +14,10 @@ use super::lattice::{END, Lattice, START, Token};
 use crate::language::{Item, Markers};
 use crate::limits::MAX_DECODE_WORK;
 
-/// How many tokens are judged together. It bounds the grid.
-const TOKENS_AT_ONCE: usize = 64;
+/// About how many pairs of a hypothesis and a token are judged together. It bounds the grid.
+const PAIRS_AT_ONCE: usize = 4096;
+/// However few those are, judging them takes as long as this many more.
+const COST_OF_JUDGING: usize = 32;
 
 /// The settings of a search.
 #[derive(Debug, Clone, Copy)]
@@ -63,13 +65,18 @@ struct Hypothesis {
 struct Trace(Option<(u32, u32)>);
 
 impl Search {
-    /// How many steps the search takes at most. Refuses one past the limit.
+    /// About how many hypotheses the search makes at most, or others in the same time. Refuses a
+    /// search past the limit.
     pub fn work(&self, lattice: &Lattice, judge: &Judge) -> Result<u64, LatticeError> {
         let factors = [lattice.size(), self.beam, self.nbest, judge.tables()];
-        match factors.map(|factor| factor as u64).into_iter().product() {
-            work @ ..=MAX_DECODE_WORK => Ok(work + (lattice.context.len() * judge.tables()) as u64),
-            work => Err(LatticeError::TooMuchWork(work)),
+        let work = factors.map(|factor| factor as u64).into_iter().product();
+        if work > MAX_DECODE_WORK {
+            return Err(LatticeError::TooMuchWork(work));
         }
+        // The first tokens of a node's links are judged together, and every other token by itself.
+        let judgings =
+            lattice.last_node() + lattice.context.len() + lattice.size() - lattice.links.len();
+        Ok(work + (COST_OF_JUDGING * judgings * judge.tables()) as u64)
     }
 
     /// The best texts, the best first.
@@ -131,9 +138,10 @@ impl Run<'_> {
             [Item::Token(token), ..] => Some(token),
             _ => None,
         };
-        for start in links.clone().step_by(TOKENS_AT_ONCE) {
+        let at_once = PAIRS_AT_ONCE.div_ceil(sources.len());
+        for start in links.clone().step_by(at_once) {
             // Most links start with a token, and most have no other. Those are judged together.
-            let links = start..links.end.min(start + TOKENS_AT_ONCE);
+            let links = start..links.end.min(start + at_once);
             let tokens: Vec<Token> = links.clone().filter_map(first_token).collect();
             self.judge_tokens(&sources, &tokens);
             let (verdicts, mut column) = (std::mem::take(&mut self.grid.verdicts), 0);

@@ -5,7 +5,7 @@
 //! So it gives those nothing, and the share goes to the tokens that no model knows.
 
 use super::{Model, Smoothing};
-use crate::limits::MAX_MIXED_MODELS;
+use crate::limits::{MAX_MIXED_MODELS, check_range};
 use crate::{Error, PackedTable, Result};
 
 /// Weights that were written to add up to 1 may pass it by this much in floating point.
@@ -51,7 +51,7 @@ impl<'a> Mixture<'a> {
 
     /// Refuses too many other models, and weights that are no shares of a whole.
     pub fn check_weights(weights: impl ExactSizeIterator<Item = f64> + Clone) -> Result<()> {
-        crate::limits::check_range(
+        check_range(
             "the number of models",
             weights.len() as i64 + 1,
             MAX_MIXED_MODELS as i64,

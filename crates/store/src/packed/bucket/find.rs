@@ -1,5 +1,7 @@
 //! Finding a gram in a bucket of either format: first the ids of its tokens, and then its row.
 
+use std::ops::ControlFlow;
+
 use super::{Bucket, Format, Spot, TokenIds, byte_rows, format, token_rows};
 use crate::Tokens;
 use crate::bytes::Padded;
@@ -126,11 +128,22 @@ impl Bucket {
         text: &[u8],
         each: &mut dyn FnMut(usize, Record<'a>),
     ) {
-        self.read_all(lexicons, |gram, record| {
-            if text.starts_with(gram) {
-                each(gram.len(), record);
-            }
-        });
+        let _ = self.read(
+            lexicons,
+            &mut Vec::new(),
+            &mut (),
+            |(), _| true,
+            |(), gram, record| {
+                if text.starts_with(gram) {
+                    each(gram.len(), record);
+                }
+                if gram < text {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            },
+        );
     }
 
     /// Sets `records[n]` to the record of the first `n + 1` tokens, for each `n` from `least` on,
