@@ -51,8 +51,8 @@ def test_a_stall_with_eager_retries(connect, style, place):
     writes = [
         (lambda: table.increment("a"), 2),
         (lambda: table.update(["a"]), 3),
-        (lambda: table.count(["a"], 1), 4),
-        (lambda: table.uncount(["a"], 1), 3),
+        (lambda: table.count(["a", "a"], 1), 5),
+        (lambda: table.uncount(["a"], 1), 4),
     ]
     for write, result in writes:
         # An open connection, on which the write goes out before the stall can be noticed.
