@@ -1,5 +1,7 @@
 //! A packed table's memory, however it was filled.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use fastrand::Rng;
 
@@ -7,7 +9,7 @@ use crate::corpus::Entry;
 use crate::measure::together;
 use crate::readonly::{fst_bytes, marisa_bytes};
 use crate::report::Target::AtMost;
-use crate::report::{Table, figure, optional, page, ratio};
+use crate::report::{Table, figure, grouped, optional, page, ratio};
 use crate::setup::Setup;
 use crate::store::{Scheme, Store};
 use crate::subject::Subject;
@@ -106,8 +108,47 @@ pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     Ok(page(
         "Size of a packed table",
         &method,
-        &[&loaded, &written, &thinned],
+        &[
+            &loaded,
+            &written,
+            &thinned,
+            &long_grams(setup, &subjects[1])?,
+        ],
     ))
+}
+
+/// A table of only long grams, as a check for overlap needs. They share little with their neighbours.
+fn long_grams(setup: &Setup, english: &Subject) -> Result<Table> {
+    let mut table = Table::of_targets(&[
+        "en's grams of only",
+        "entries",
+        "bytes an entry",
+        "the baseline",
+        "ratio",
+    ]);
+    let text = english.corpus.text(setup)?;
+    for order in [5, 8, 13] {
+        let mut counts = BTreeMap::<String, i64>::new();
+        for line in text.lines() {
+            for gram in english.corpus.language.split(line).windows(order) {
+                *counts.entry(gram.join(" ")).or_default() += 1;
+            }
+        }
+        let entries = counts.iter().map(|(gram, &count)| Entry {
+            gram: gram.as_bytes(),
+            count,
+        });
+        let entries: Vec<_> = entries.collect();
+        let (ours, baseline) = setup
+            .both_builds_at_once(|setup| Store::loaded(setup, &entries, &[])?.0.bytes_an_entry())?;
+        table.excess(
+            &[&format!("{order} words"), &grouped(entries.len())],
+            figure(ours, ""),
+            baseline,
+            Some(AtMost(BASELINE_ALLOWANCE)),
+        );
+    }
+    Ok(table)
 }
 
 /// Bytes an entry before and after deleting a random 80%.
