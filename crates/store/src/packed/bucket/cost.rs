@@ -122,7 +122,7 @@ impl Cost {
         for item in sample {
             cost.sure += token_rows::record_cost(item.record)?;
             let mut is_first = true;
-            for (depth, limb) in token_rows::limbs(tokens, item.gram).enumerate() {
+            for limb in token_rows::limbs(tokens, item.gram) {
                 if limb.end <= item.shared {
                     continue;
                 }
@@ -137,7 +137,11 @@ impl Cost {
                 } else {
                     // A table that has `a b` and `a b c` will have `b c` and `c` too, and mostly some
                     // `x a b c`. All those rows share the price of an id for `c`.
-                    let rows = if is_only_row { depth + 2 } else { 1 };
+                    let rows = if is_only_row {
+                        usize::from(limb.depth) + 2
+                    } else {
+                        1
+                    };
                     cost.if_text +=
                         as_literal.min(ROW_COST + 16 * Vocabulary::cost_of(token) / rows);
                     cost.if_literal += as_literal;

@@ -8,7 +8,7 @@ use super::path::Path;
 use super::stretch::{Stretch, TextIds, gram_of, orders_elsewhere, refresh};
 use crate::bytes::Padded;
 use crate::language::Texts;
-use crate::packed::bucket::{Format, GROUP, TokenIds};
+use crate::packed::bucket::{Format, GROUP, MAX_DEPTH, TokenIds};
 use crate::packed::record::{NEVER, Record, count_of, write_value};
 use crate::{Tokens, Value};
 
@@ -48,12 +48,17 @@ impl Editor<'_> {
     ) -> Option<Moved> {
         let (first, order) = *stretch;
         let bucket = self.root.at(path).bucket();
+        let (elsewhere, has_tail) = (
+            orders_elsewhere(self.root, path, gram, texts, *stretch),
+            ids.has_tail_in(bucket, order),
+        );
         let ids = ids.in_bucket(bucket, *stretch);
-        if ids.is_none() && bucket.format() != Format::Bytes {
+        if has_tail {
+            return self.count_tails(path, texts, stretch, elsewhere.max(MAX_DEPTH));
+        } else if ids.is_none() && bucket.format() != Format::Bytes {
             stretch.1 -= 1;
             return self.edit_spelled(path, gram, &mut TokenIds::default(), add_one);
         }
-        let elsewhere = orders_elsewhere(self.root, path, gram, texts, *stretch);
         stretch.1 = elsewhere;
         self.change_bucket(path, |open| {
             let counted = |order, old| open.accounts.count(order, old);
@@ -67,6 +72,24 @@ impl Editor<'_> {
             }
             Outcome::InPlace
         })
+    }
+
+    /// Counts a gram and its prefixes of more than `least` tokens, or stops where the bucket splits.
+    /// They differ only in their tails, so they have the same ids.
+    fn count_tails(
+        &mut self,
+        path: &Path,
+        texts: &Texts,
+        stretch: &mut Stretch,
+        least: usize,
+    ) -> Option<Moved> {
+        let (mut ids, mut moved) = (TokenIds::default(), None);
+        while stretch.1 > least && moved.is_none() {
+            let gram = Padded::new(gram_of(texts, *stretch));
+            stretch.1 -= 1;
+            moved = self.edit_spelled(path, &gram, &mut ids, add_one);
+        }
+        moved
     }
 }
 

@@ -50,6 +50,12 @@ impl TextIds {
         &self.by_generation[generation]
     }
 
+    /// Whether the bucket has rows of the texts' tokens, and a gram of this order is too deep for them.
+    #[inline(always)]
+    pub fn has_tail_in(&self, bucket: &Bucket, order: usize) -> bool {
+        order > MAX_DEPTH && Some(bucket.format()) == self.format
+    }
+
     /// A gram's ids, if the bucket has a row for each of its tokens.
     #[inline(always)]
     pub fn in_bucket(

@@ -63,10 +63,11 @@ pub(super) fn insert(
     record: Record,
 ) {
     let (mut rows, mut first_limb) = (GramRows::default(), None);
-    for (depth, limb) in limbs(tokens_of(bucket), gram)
-        .enumerate()
-        .skip(spot.matched)
-    {
+    for limb in limbs(tokens_of(bucket), gram) {
+        let depth = usize::from(limb.depth);
+        if depth < spot.matched {
+            continue;
+        }
         let record = (limb.end == gram.len() || depth >= least).then_some(record);
         let id = match ids[depth] {
             UNKNOWN if limb.is_tail => None,
@@ -145,11 +146,15 @@ fn place_among_siblings(scans: impl Scans, view: View, spot: &Spot, new: &Siblin
             break;
         }
     }
-    let id_of = |sibling: usize| {
-        let row = usize::from(siblings[sibling]);
-        let (first_high, highs) = highs[row / LANES];
-        view.id_at(row, first_high + highs.bytes_in(first_lanes(row % LANES)))
-    };
+    // Only a closure that is an argument can have an attribute.
+    let id_of = std::convert::identity(
+        #[inline(always)]
+        |sibling: usize| {
+            let row = usize::from(siblings[sibling]);
+            let (first_high, highs) = highs[row / LANES];
+            view.id_at(row, first_high + highs.bytes_in(first_lanes(row % LANES)))
+        },
+    );
     let (mut low, mut high) = (0, count);
     while low < high {
         let middle = low.midpoint(high);
@@ -161,7 +166,7 @@ fn place_among_siblings(scans: impl Scans, view: View, spot: &Spot, new: &Siblin
         let is_before = match head::literal_len(id_of(middle)) {
             None => new.comes_after_id(id_of(middle)),
             Some(_) => (view.literal_rows(scans))
-                .find(|(row, _)| *row == usize::from(siblings[middle]))
+                .first_that(|row, _| row == usize::from(siblings[middle]))
                 .is_some_and(|(_, bytes)| bytes < new.limb.literal(new.gram)),
         };
         (low, high) = std::hint::select_unpredictable(is_before, (middle + 1, high), (low, middle));

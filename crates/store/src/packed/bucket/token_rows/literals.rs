@@ -45,7 +45,29 @@ impl<'a, S: Scans> Iterator for Literals<'a, S> {
     }
 }
 
-impl<S: Scans> Literals<'_, S> {
+impl<'a, S: Scans> Literals<'a, S> {
+    /// As [`Iterator::find`], which would not be compiled into its caller, with that one's scans.
+    #[inline(always)]
+    pub(super) fn first_that(
+        &mut self,
+        mut test: impl FnMut(usize, &[u8]) -> bool,
+    ) -> Option<(usize, &'a [u8])> {
+        loop {
+            let (row, bytes) = self.next()?;
+            if test(row, bytes) {
+                return Some((row, bytes));
+            }
+        }
+    }
+
+    /// How many bytes those before a row have.
+    #[inline(always)]
+    pub(super) fn bytes_before(mut self, row: usize) -> usize {
+        let all = self.bytes.len();
+        let next = self.first_that(|at, _| at >= row);
+        all - next.map_or(0, |(_, bytes)| bytes.len() + self.bytes.len())
+    }
+
     #[inline(always)]
     fn look(&mut self) {
         self.highs = Highs::of(self.scans, self.view.heads_from(self.first));
@@ -81,11 +103,12 @@ impl<'a> View<'a> {
         mut reached: impl FnMut(usize, usize),
     ) -> Spot {
         let mut literals = self.literal_rows(scans);
-        for (depth, limb) in limbs(tokens_of(bucket), gram).enumerate() {
+        for limb in limbs(tokens_of(bucket), gram) {
+            let depth = usize::from(limb.depth);
             if depth < spot.matched {
                 continue;
             }
-            let found = literals.find(|&(row, bytes)| {
+            let found = literals.first_that(|row, bytes| {
                 row >= spot.next_row
                     && head::depth_of(self.heads[row]) == depth
                     && bytes == limb.literal(gram)

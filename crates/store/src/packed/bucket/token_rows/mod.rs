@@ -248,8 +248,7 @@ impl<'a> View<'a> {
         let lens = self.wide_lens()[..extent.wide_rows].iter();
         extent.wide_bytes = lens.map(|&len| u32::from(len & WIDE_LEN)).sum::<u32>() as usize;
         if self.extent.literal_bytes > 0 {
-            let literals = self.literal_rows(scans).take_while(|(at, _)| *at < row);
-            extent.literal_bytes = literals.map(|(_, bytes)| bytes.len()).sum();
+            extent.literal_bytes = self.literal_rows(scans).bytes_before(row);
         }
         extent
     }

@@ -17,7 +17,6 @@ const FEWEST_ENTRIES: usize = 96;
 
 /// A row whose token has no id yet.
 struct Planned<'a> {
-    depth: u8,
     gram: &'a [u8],
     limb: Limb,
     record: Option<Record<'a>>,
@@ -50,8 +49,12 @@ pub fn pack<'a>(
             id => Some(id),
         };
         match id {
-            Some(id) => rows.push(row.depth.into(), id, row.record),
-            None => rows.push_literal(row.depth.into(), row.limb.literal(row.gram), row.record),
+            Some(id) => rows.push(row.limb.depth.into(), id, row.record),
+            None => rows.push_literal(
+                row.limb.depth.into(),
+                row.limb.literal(row.gram),
+                row.record,
+            ),
         }
         taken += usize::from(row.record.is_some());
         if rows.extent.wide_bytes + rows.extent.literal_bytes > MAX_BYTES {
@@ -88,10 +91,9 @@ fn plan<'a>(
             break;
         }
         let (shared_rows, end) = parents.shared_with(tokens, item);
-        for (depth, limb) in (shared_rows..).zip(limbs_after(tokens, gram, shared_rows, end)) {
-            parents.set(depth, limb);
+        for limb in limbs_after(tokens, gram, shared_rows, end) {
+            parents.set(limb);
             planned.push(Planned {
-                depth: depth as u8,
                 gram,
                 limb,
                 record: (limb.end == gram.len()).then_some(record),
@@ -132,7 +134,8 @@ impl Parents {
 
     /// Makes `limb` the last row.
     #[inline(always)]
-    fn set(&mut self, depth: usize, limb: Limb) {
+    fn set(&mut self, limb: Limb) {
+        let depth = usize::from(limb.depth);
         let is_leaf = limb.is_tail || depth + 1 == MAX_DEPTH;
         let end = if is_leaf { Self::NO_ROW } else { limb.end };
         let above = self.0 & !(u128::MAX << (16 * depth));

@@ -23,6 +23,8 @@ use crate::tokens::char_len;
 /// What one row adds to its parent's gram.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limb {
+    /// How many limbs come before it.
+    pub depth: u8,
     /// Where the parent's gram ends.
     pub from: usize,
     /// Where the token starts: after its joiner, if it has one.
@@ -88,6 +90,7 @@ impl Iterator for Limbs<'_> {
         let is_tail = end > gram.len() || (self.depth == MAX_DEPTH && end < gram.len());
         self.end = if is_tail { gram.len() } else { end };
         Some(Limb {
+            depth: self.depth as u8 - 1,
             from,
             start,
             end: self.end,
