@@ -71,6 +71,9 @@ pub fn compare(
     stores.push(subject.hash()?);
     stores.extend(subject.baseline()?);
 
+    // An earlier operation's writes may have left a table compacting, which is no part of this one's cost.
+    (stores.iter()).try_for_each(|store| store.server.wait_for_compaction())?;
+
     let mut rng = Rng::with_seed(1);
     let (absent_grams, drawn): (Vec<Vec<u8>>, Vec<Entry>);
     let pool = match operation {

@@ -57,6 +57,7 @@ impl Tree {
                     Some(Stage::Repack {
                         from,
                         has_new_lexicon: true,
+                        ..
                     }) => Some(&from[..]),
                     _ => None,
                 };

@@ -16,6 +16,7 @@ mod repack;
 mod survey;
 mod wear;
 
+use self::repack::Retired;
 use self::survey::{Ranking, Seeding, Survey};
 pub use self::wear::{Pressure, Wear};
 use super::editor::Editor;
@@ -43,6 +44,7 @@ pub enum Stage {
     Repack {
         from: Vec<u8>,
         has_new_lexicon: bool,
+        retired: Retired,
     },
     /// Frees the old lexicon.
     Release,
@@ -55,7 +57,8 @@ impl Stage {
             Self::Survey(survey, _) => survey.heap_bytes(),
             Self::Rank(ranking, _) => ranking.heap_bytes(),
             Self::Seed(seeding) => seeding.heap_bytes(),
-            Self::Repack { .. } | Self::Release => 0,
+            Self::Repack { retired, .. } => retired.bytes,
+            Self::Release => 0,
         }
     }
 
@@ -114,6 +117,7 @@ impl Editor<'_> {
                     *lexicons.current_mut() = seeding.lexicon;
                     Stage::Repack {
                         from: Vec::new(),
+                        retired: Retired::default(),
                         has_new_lexicon: true,
                     }
                 }
@@ -121,10 +125,12 @@ impl Editor<'_> {
             Stage::Repack {
                 from,
                 has_new_lexicon,
-            } => match self.repack_some(&from, has_new_lexicon) {
+                mut retired,
+            } => match self.repack_some(&from, has_new_lexicon, &mut retired) {
                 Some(from) => Some(Stage::Repack {
                     from,
                     has_new_lexicon,
+                    retired,
                 }),
                 None => has_new_lexicon.then_some(Stage::Release),
             },
@@ -164,6 +170,7 @@ impl Editor<'_> {
         }
         (cause != Cause::Turnover).then_some(Stage::Repack {
             from: Vec::new(),
+            retired: Retired::default(),
             has_new_lexicon: false,
         })
     }

@@ -1,6 +1,6 @@
 //! Packing some neighbouring buckets anew, as tightly as a load would.
 
-use crate::packed::bucket::{Bucket, Packing, Run};
+use crate::packed::bucket::{Bucket, Packing, Piece, Run};
 use crate::packed::tree::editor::Editor;
 use crate::packed::tree::node::Child;
 use crate::packed::tree::path::Path;
@@ -10,9 +10,26 @@ const ROWS_PER_STEP: usize = 3072;
 /// With long grams it takes fewer: only until they are this many bytes when spelled out.
 const BYTES_PER_STEP: usize = 192 << 10;
 
+/// Replaced buckets are freed once they take this much, or a sixteenth of the table.
+const RETIRED_BYTES: usize = 1 << 20;
+
+/// Buckets that have been replaced, and wait to be freed together. The allocator hands a block that
+/// has just been freed straight out again. So if each were freed at once, the new buckets would be
+/// scattered over all the old pages, and none of those could go back to the system.
+#[derive(Clone, Default)]
+pub struct Retired {
+    buckets: Vec<Bucket>,
+    pub bytes: usize,
+}
+
 impl Editor<'_> {
     /// Repacks the buckets from that of `from` on, if they need it. Returns the gram to go on from.
-    pub(super) fn repack_some(&mut self, from: &[u8], has_new_lexicon: bool) -> Option<Vec<u8>> {
+    pub(super) fn repack_some(
+        &mut self,
+        from: &[u8],
+        has_new_lexicon: bool,
+        retired: &mut Retired,
+    ) -> Option<Vec<u8>> {
         let (path, _) = self.root.locate(from);
         let (lexicons, mut buckets) = (
             &self.ledger.lexicons,
@@ -65,9 +82,32 @@ impl Editor<'_> {
                     .bucket
                     .set_compacted(!(has_merged && piece.bucket.is_underfull()));
             }
-            self.replace_buckets(&path, count, pieces);
+            self.replace_and_retire(&path, count, pieces, retired);
         }
         next
+    }
+
+    fn replace_and_retire(
+        &mut self,
+        path: &Path,
+        count: usize,
+        pieces: Vec<Piece>,
+        retired: &mut Retired,
+    ) {
+        if retired.bytes >= RETIRED_BYTES.min(self.ledger.footprint.bytes / 16) {
+            *retired = Retired::default();
+        }
+        self.root.at_mut(path, &mut self.ledger.footprint);
+        let old = self.root.siblings_from(path)[..count]
+            .iter()
+            .map(Child::bucket);
+        let own: Vec<Bucket> = old.filter(|bucket| !bucket.is_shared()).cloned().collect();
+        let bytes: usize = own.iter().map(Bucket::heap_bytes).sum();
+        self.replace_buckets(path, count, pieces);
+        // These were taken to be shared with a snapshot, and are shared only with this list.
+        self.ledger.footprint.copied -= bytes as u64;
+        retired.buckets.extend(own);
+        retired.bytes += bytes;
     }
 
     /// Whether a copy of the table would keep the old buckets alive beside the new.

@@ -84,8 +84,9 @@ impl Ledger {
     }
 
     pub(super) fn is_worth_new_lexicon(&self, ranking: &Ranking) -> bool {
-        // A table that only grows has tokens with one row too, whose other rows are yet to come.
-        let lone_bytes = ranking.lone_bytes.min(self.wear.most_dead_bytes());
+        // As a literal, a token with one row takes about half of what its id does.
+        let lone_bytes =
+            (ranking.lone_bytes / 2).max(ranking.lone_bytes.min(self.wear.most_dead_bytes()));
         let mut saved = ranking.dead_bytes + lone_bytes + ranking.bytes_in_long_ids();
         // What is left of such a table may not need its codebooks, or any vocabulary at all.
         if 2 * self.wear.removed_from_lexicon > self.tally.entries {
