@@ -92,10 +92,13 @@ fn on_corpus(
     }
     holds.measure(&format!("`SCAN COUNT {MOST_ENTRIES}`"), scan)?;
     holds.measure("`SCANDUMP`", |store| {
-        store
+        let (cursor, _): (Vec<u8>, Vec<u8>) =
+            store.server.query(cmd("NGRAM.SCANDUMP").arg((TABLE, 0)))?;
+        // Its snapshot would put off the table's compaction in later sections. The baseline has none.
+        let _ = store
             .server
-            .query::<(Value, Vec<u8>)>(cmd("NGRAM.SCANDUMP").arg((TABLE, 0)))
-            .map(drop)
+            .query::<Value>(cmd("NGRAM.SCANDUMP").arg((TABLE, cursor, "RELEASE")));
+        Ok(())
     })?;
 
     let asked = &corpus.shuffled()[..setup.capped(MOST_ENTRIES / 10)];
