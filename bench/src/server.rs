@@ -163,7 +163,8 @@ impl Server {
 
     /// Waits until no table is due for a compaction. A server without one has no such figure.
     pub fn wait_for_compaction(&self) -> Result<()> {
-        wait_until("compaction", PATIENCE, || {
+        // A billion entries may take 1,000 seconds.
+        wait_until("compaction", 3 * PATIENCE, || {
             let info: InfoDict = self.query(cmd("INFO").arg("ngram"))?;
             Ok(info.get("ngram_compacting_tables").unwrap_or(0) == 0)
         })
