@@ -18,6 +18,7 @@ def test_texts_come_from_arguments_lines_or_a_field(segment):
     assert segment("北京 a\x1b", "--separator", "/").stdout == "北京/ /a/\\u{1b}\n"
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         assert segment(stdin="北京大学\r\n\r\n学".encode(encoding)).stdout == "北京 大学\n\n学\n"
+    assert segment(stdin="北京大学\r\r学\r").stdout == "北京 大学\n\n学\n"
     lines = '{"text": "北京\\n大学"}\n'
     assert json.loads(segment("--field", "text", "--json", stdin=lines).stdout) == [["北京", "\n", "大学"]]
     assert segment(stdin="北京大学\n" * 20_000).stdout == "北京 大学\n" * 20_000
@@ -46,3 +47,10 @@ def test_score_mixes_models(server):
         outcome = server.tool("score", "t", "a", "--mix", mix, check=False)
         assert outcome.code != 0
         assert reason in outcome.stderr
+
+
+def test_score_takes_any_line_end(server):
+    create(server, "t", "words", 2, ["a b"])
+    rows = [server.tool("score", "t", stdin=f"a b{end}{end}b{end}").stdout for end in ("\n", "\r\n", "\r")]
+    assert rows[0] == rows[1] == rows[2]
+    assert len(rows[0].splitlines()) == 3

@@ -61,7 +61,7 @@ impl<R: Read> Records<R> {
 
     /// Whether the next line is here, so that asking for it will not wait.
     pub fn has_line(&self) -> bool {
-        self.first.is_some() || self.input.buffer().contains(&b'\n')
+        self.first.is_some() || memchr::memchr2(b'\n', b'\r', self.input.buffer()).is_some()
     }
 
     pub fn next(&mut self) -> Result<Option<Record>> {
@@ -106,15 +106,25 @@ impl<R: Read> Records<R> {
     }
 }
 
-/// A line with its end, or nothing at the end of the input. Of one past the limit, only enough is
+/// A line with its end (LF, CRLF or CR), or nothing at the end of the input. Of one past the limit, only enough is
 /// kept to show that it is.
 fn read_line(input: &mut impl BufRead) -> Result<Vec<u8>> {
-    let (mut line, most) = (Vec::new(), MAX_RECORD_BYTES + 3);
-    input.take(most as u64).read_until(b'\n', &mut line)?;
-    if line.len() == most && !line.ends_with(b"\n") {
-        input.skip_until(b'\n')?;
+    let mut line = Vec::new();
+    loop {
+        let buffered = input.fill_buf()?;
+        let end = memchr::memchr2(b'\n', b'\r', buffered);
+        let part = &buffered[..end.map_or(buffered.len(), |end| end + 1)];
+        let (taken, ends_in_return) = (part.len(), part.ends_with(b"\r"));
+        line.extend(&part[..taken.min(MAX_RECORD_BYTES + 3 - line.len())]);
+        input.consume(taken);
+        if ends_in_return && input.fill_buf()?.starts_with(b"\n") {
+            line.push(b'\n');
+            input.consume(1);
+        }
+        if end.is_some() || taken == 0 {
+            return Ok(line);
+        }
     }
-    Ok(line)
 }
 
 fn without_end(line: &[u8]) -> &[u8] {
