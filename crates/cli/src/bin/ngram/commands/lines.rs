@@ -1,13 +1,52 @@
 //! Standard input as documents, each given as soon as its last line has come.
 
-use std::io::{BufRead, BufReader, Read};
+use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Read, Stdin, stdin};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use ngram_cli::count::Documents;
 
 const READ_BYTES: usize = 64 << 10;
 const MAX_RECORD_BYTES: usize = 16 << 20;
+
+/// Where a command's texts come from.
+#[derive(clap::Args)]
+pub struct TextArgs {
+    /// The texts [default: each line of standard input, as with -]
+    #[arg(value_name = "TEXT")]
+    texts: Vec<OsString>,
+    /// Take this field of JSON Lines (a.b is b within a), or this column of CSV or TSV
+    #[arg(long, value_name = "NAME")]
+    field: Option<String>,
+    /// Take lines as they stand, even if they look like JSON or a table
+    #[arg(long, conflicts_with = "field")]
+    plain: bool,
+}
+
+impl TextArgs {
+    /// The texts on the command line, or `None` if standard input has them.
+    pub fn given(&self) -> Result<Option<Vec<Vec<u8>>>> {
+        if self.texts.is_empty() || self.texts == ["-"] {
+            return Ok(None);
+        }
+        ensure!(
+            self.field.is_none(),
+            "--field is for standard input; give the file with < FILE"
+        );
+        Ok(Some(
+            self.texts
+                .iter()
+                .map(|text| text.as_encoded_bytes().to_vec())
+                .collect(),
+        ))
+    }
+
+    /// Waits for the first line of standard input.
+    pub fn records(&self) -> Result<Records<Stdin>> {
+        Records::new(stdin(), self.field.as_deref(), self.plain)
+    }
+}
 
 /// What one row of the output stands for.
 pub struct Document {
@@ -45,7 +84,7 @@ pub struct Records<R> {
 
 impl<R: Read> Records<R> {
     /// Waits for the first line. Refuses JSON or a table, unless a flag says what to do with it.
-    pub fn new(input: R, field: Option<&str>, plain: bool) -> Result<Self> {
+    fn new(input: R, field: Option<&str>, plain: bool) -> Result<Self> {
         let mut decoder = DecodeReaderBytesBuilder::new();
         let decoded = decoder.utf8_passthru(true).strip_bom(true).build(input);
         let mut input = BufReader::with_capacity(READ_BYTES, decoded);

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::io;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ngram_store::Segments;
 use serde_json::json;
 
-use super::lines::Records;
+use super::lines::{Records, TextArgs};
 use crate::output::{Output, Text};
 use crate::server::{Request, Server, command};
 use crate::table::Table;
@@ -19,15 +19,8 @@ const BATCH_BYTES: usize = 64 << 10;
 pub struct Segment {
     /// The key of a table of words and their counts
     table: OsString,
-    /// The texts to cut [default: each line of standard input, as with -]
-    #[arg(value_name = "TEXT")]
-    texts: Vec<OsString>,
-    /// Cut this field of JSON Lines (a.b is b within a), or this column of CSV or TSV
-    #[arg(long, value_name = "NAME")]
-    field: Option<String>,
-    /// Cut lines as they stand, even if they look like JSON or a table
-    #[arg(long, conflicts_with = "field")]
-    plain: bool,
+    #[command(flatten)]
+    input: TextArgs,
     /// Put this between the pieces, and keep those that are whitespace [default: one space]
     #[arg(long, value_name = "TEXT")]
     separator: Option<String>,
@@ -35,22 +28,14 @@ pub struct Segment {
 
 impl Segment {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let reads_input = self.texts.is_empty() || self.texts == ["-"];
-        ensure!(
-            reads_input || self.field.is_none(),
-            "--field is for standard input; give the file with < FILE"
-        );
+        let given = self.input.given()?;
         // A table that cannot be used is refused before any input is waited for.
         self.cut(server, &[Vec::new()])?;
         output.start_list();
-        if !reads_input {
-            let texts = self
-                .texts
-                .iter()
-                .map(|text| text.as_encoded_bytes().to_vec());
-            return self.flush(server, output, &mut texts.collect());
+        if let Some(mut texts) = given {
+            return self.flush(server, output, &mut texts);
         }
-        let mut records = Records::new(io::stdin(), self.field.as_deref(), self.plain)?;
+        let mut records = self.input.records()?;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         loop {
             // Whoever writes a line may be waiting for its pieces before writing the next.

@@ -3,15 +3,15 @@
 mod method;
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use indicatif::HumanCount;
 use ngram_store::language::perplexity;
 use serde_json::json;
 
 use self::method::{MethodArgs, Scored, Scorer};
-use super::lines::{Document, Records};
+use super::lines::{Document, TextArgs};
 use crate::output::{Output, Text, note};
 use crate::server::Server;
 use crate::table::{Replaced, Table};
@@ -20,15 +20,8 @@ use crate::table::{Replaced, Table};
 pub struct Score {
     /// The table's key
     table: OsString,
-    /// The texts to score [default: each line of standard input, as with -]
-    #[arg(value_name = "TEXT")]
-    texts: Vec<OsString>,
-    /// Score this field of JSON Lines (a.b is b within a), or this column of CSV or TSV
-    #[arg(long, value_name = "NAME")]
-    field: Option<String>,
-    /// Score lines as they stand, even if they look like JSON or a table
-    #[arg(long, conflicts_with = "field")]
-    plain: bool,
+    #[command(flatten)]
+    input: TextArgs,
     /// Also give each token's score, and the order of the gram that matched
     #[arg(long)]
     verbose: bool,
@@ -41,11 +34,7 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
-        let reads_input = self.texts.is_empty() || self.texts == ["-"];
-        ensure!(
-            reads_input || self.field.is_none(),
-            "--field is for standard input; give the file with < FILE"
-        );
+        let given = self.input.given()?;
         let scorer = self.scorer(server)?;
         output.start_list();
         let mut scoring = Scoring {
@@ -60,13 +49,13 @@ impl Score {
             skipped: 0,
             first_skipped: None,
         };
-        if reads_input {
-            scoring.push_lines(io::stdin())?;
-        } else {
-            for (text, number) in self.texts.iter().zip(1..) {
-                let text = text.as_encoded_bytes().to_vec();
-                let has_lines = false;
-                scoring.push(Document { text, has_lines }, || format!("text {number}"))?;
+        match given {
+            None => scoring.push_lines()?,
+            Some(texts) => {
+                for (text, number) in texts.into_iter().zip(1..) {
+                    let has_lines = false;
+                    scoring.push(Document { text, has_lines }, || format!("text {number}"))?;
+                }
             }
         }
         scoring.finish()
@@ -94,8 +83,8 @@ struct Scoring<'a> {
 }
 
 impl Scoring<'_> {
-    fn push_lines(&mut self, input: impl Read) -> Result<()> {
-        let mut records = Records::new(input, self.args.field.as_deref(), self.args.plain)?;
+    fn push_lines(&mut self) -> Result<()> {
+        let mut records = self.args.input.records()?;
         loop {
             // Whoever writes a line may be waiting for its score before writing the next.
             if !records.has_line() {
