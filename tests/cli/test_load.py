@@ -1,10 +1,12 @@
 """`load`, `count` and `drop` when nothing goes wrong, and what they refuse before they start."""
 
+import contextlib
 import json
 import os
 import pty
 import re
 import subprocess
+import threading
 
 import pytest
 
@@ -21,6 +23,7 @@ from cli.helpers import (
     sample,
     settings,
 )
+from harness import wait_until
 
 LAYOUTS = pytest.mark.parametrize("layout", ["packed", "hashes"])
 
@@ -208,19 +211,28 @@ def test_bad_flags_write_nothing(server, flags):
 
 @pytest.mark.once
 def test_progress_is_drawn_only_on_a_terminal(server, tmp_path):
-    (tmp_path / "counts").write_bytes(lines(sample(60_000)))
+    # The bar ends once the last chunk is queued. These are more than the queue holds, so it is still there.
+    (tmp_path / "counts").write_bytes(lines(sample(500_000)))
     assert "\x1b" not in server.tool("load", "quiet", tmp_path / "counts").stderr
     screen, terminal = pty.openpty()
     drawn = bytearray()
 
-    def await_bar(_):
-        while not re.search(rb"writing \[.*\] [\d,]+ entries, [\d,]+/s, \S+ left", drawn):
-            drawn.extend(os.read(screen, 4096))
+    def watch_screen():
+        """A terminal holds only a few kilobytes, and the tool would wait for ever on one that nobody reads."""
+        with contextlib.suppress(OSError):
+            while more := os.read(screen, 4096):
+                drawn.extend(more)
 
+    def await_bar(_):
+        wait_until(lambda: re.search(rb"writing \[.*\] [\d,]+ entries, [\d,]+/s, \S+ left", bytes(drawn)), "the bar")
+
+    watcher = threading.Thread(target=watch_screen, daemon=True)
+    watcher.start()
     with Proxy(server, is_chunk, await_bar, nth=2) as proxy:
         options = {"stdin": subprocess.DEVNULL, "stderr": terminal, "env": {"TERM": "xterm"}}
         with running("--json", "load", "t", tmp_path / "counts", url=proxy.url, **options) as process:
             summary, _ = process.communicate(timeout=30)
-    os.close(screen)
     os.close(terminal)
-    assert json.loads(summary)["entries"] == 60_000
+    watcher.join()
+    os.close(screen)
+    assert json.loads(summary)["entries"] == 500_000
