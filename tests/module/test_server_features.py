@@ -229,10 +229,13 @@ def test_active_defrag_moves_a_tables_blocks(start_server):
     keys = ["t", "a", "b", "c"]
     for key in keys:
         server("NGRAM.CREATE", key, "VALUES", "BYTES")
-    items = flat((gram, gram * 4) for gram in sorted(counts(30_000)))
-    for start in range(0, len(items), 100):
-        run_together(server, *(("NGRAM.MSET", key, *items[start : start + 100]) for key in keys))
+    # The tables' buckets share pages. Loaded from chunks they have no waste, so no compaction moves them first.
+    grams = sorted(counts(60_000))
+    for start in range(0, len(grams), 300):
+        piece = chunk({gram: gram * 4 for gram in grams[start : start + 300]}, values="bytes")
+        run_together(server, *(("NGRAM.LOADCHUNK", key, piece) for key in keys))
     server("DEL", *keys[1:])
+    assert (info(server, "t")["compaction"], stats(server)["ngram_compactions"]) == (None, 0)
     server("NGRAM.SET", "small", "a", 1, "EX", 1000)
     digest = server.digest()
     try:
