@@ -52,11 +52,15 @@ def test_buckets_are_counted_where_the_server_will_not_say_what_it_evicted(serve
 def test_an_evicted_table_is_not_called_unchanged(start_server):
     server = start_server()
     server("NGRAM.SET", "t", "old", 1)
-    leave_room(server, "allkeys-lru")
+    # LRU counts in seconds, and would choose at random between t and a staging key of the same second.
+    # Staging keys live for 60 seconds, so with this TTL t goes first.
+    server("EXPIRE", "t", 40)
+    leave_room(server, "volatile-ttl")
     message = refusal(server, *REPLACE, stdin=random_lines(150_000))
     assert not server("EXISTS", "t")
     assert "t is gone" in message
     assert "unchanged" not in message
+    assert server.redis.info("stats")["expired_keys"] == 0
 
 
 def test_an_add_is_whole_though_its_table_goes_meanwhile(server):

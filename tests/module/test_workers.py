@@ -191,10 +191,14 @@ def test_defragmentation_during_a_read_moves_nothing_from_under_it(start):
     server = start(config=thresholds, active_defrag_cycle_max=75, active_defrag_max_scan_fields=100, hz=100)
     keys, entries = ["t", "unshared", "a", "b", "c"], counts(60_000)
     server("DEL", "t")
-    items = flat(sorted(entries.items()))
-    for first in range(0, len(items), 200):
-        run_together(server, *(("NGRAM.MSET", key, *items[first : first + 200]) for key in keys))
+    compactions = stats(server)["ngram_compactions"]
+    # The tables' buckets share pages. Loaded from chunks they have no waste, so no compaction moves them first.
+    grams = sorted(entries)
+    for first in range(0, len(grams), 1000):
+        piece = chunk({gram: entries[gram] for gram in grams[first : first + 1000]})
+        run_together(server, *(("NGRAM.LOADCHUNK", key, piece) for key in keys))
     server("DEL", *keys[2:])
+    assert (stats(server)["ngram_compacting_tables"], stats(server)["ngram_compactions"]) == (0, compactions)
     with held_read(server) as reader:
         try:
             server("CONFIG", "SET", "activedefrag", "yes")
