@@ -9,6 +9,7 @@ use super::args::{Args, double_named, once};
 use super::method::{ALPHA, Method, NOEND, NOSTART, TOTAL, UNSEEN};
 use super::mix::MIX;
 use super::syntax::{KEY, ORDER, THIRD_RELEASE, block, bytes, double, integer, one_of};
+use super::texts::size_of_all;
 use crate::error::{Error, Result, quoted};
 use crate::host::{Access, Call, Command, Reply};
 use crate::table::{View, never_in_shards, read_whole};
@@ -145,7 +146,7 @@ impl Decoding {
         reply: &Reply,
     ) -> Result<Attempt> {
         let is_short = allowance == Allowance::Short;
-        if is_short && inputs.iter().map(|input| input.len() + 1).sum::<usize>() > SHORT_BYTES {
+        if is_short && size_of_all(inputs) > SHORT_BYTES {
             return Ok(Attempt::TooLong);
         }
         let (schema, mixture) = (view.scope.schema, &mut None);

@@ -4,6 +4,7 @@ use ngram_store::Segments;
 
 use super::args::Args;
 use super::syntax::{KEY, THIRD_RELEASE, bytes};
+use super::texts::size_of_all;
 use crate::error::Result;
 use crate::host::{Access, Call, Command};
 use crate::table::{never_in_shards, read_whole};
@@ -28,8 +29,7 @@ fn segment(call: &Call) -> Result<()> {
     Segments::check_size(&texts)?;
     read_whole(call, |view| {
         workers::answer(call, view, &texts, |view, texts, allowance, reply| {
-            let bytes: usize = texts.iter().map(|text| text.len() + 1).sum();
-            if allowance == Allowance::Short && bytes > SHORT_BYTES {
+            if allowance == Allowance::Short && size_of_all(texts) > SHORT_BYTES {
                 return Ok(Attempt::TooLong);
             }
             let segments = Segments::new(view.outlook(), texts, view.now)?;

@@ -327,7 +327,7 @@ fn answer(
 }
 
 /// An empty text is work too, so each counts for one byte more than it has.
-fn size_of_all(texts: &[&[u8]]) -> usize {
+pub(super) fn size_of_all(texts: &[&[u8]]) -> usize {
     texts.iter().map(|text| text.len() + 1).sum()
 }
 
