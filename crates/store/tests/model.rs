@@ -6,6 +6,7 @@ use fastrand::Rng;
 use ngram_store::chunk::Chunk;
 use ngram_store::job::{Formula, Job};
 use ngram_store::language::{Markers, TextRules, Texts, total};
+use ngram_store::model::Mixture;
 use ngram_store::statistics::{Continuations, Statistics};
 use ngram_store::{Entry, Error, Merge, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value};
 
@@ -93,9 +94,9 @@ fn score(table: &PackedTable) -> f64 {
     let text = "a an 北 京 a b 未".as_bytes();
     let rules = TextRules::of(table.schema()).unwrap();
     let texts = Texts::new(rules, &[text], Markers::BOTH, false).unwrap();
-    table
-        .score_sentences(&texts)
+    Mixture::new(table, &[])
         .unwrap()
+        .score(&texts)
         .texts()
         .flatten()
         .map(total)

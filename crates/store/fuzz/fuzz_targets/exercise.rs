@@ -2,7 +2,7 @@
 
 use ngram_store::chunk::Chunk;
 use ngram_store::language::{Markers, TextRules, Texts, total};
-use ngram_store::model::Model;
+use ngram_store::model::{Mixture, Model};
 use ngram_store::{Merge, NO_CLOCK, PackedTable};
 
 /// `body` with a right checksum, so that the decoder reads on.
@@ -43,7 +43,9 @@ fn exercise_model(model: Model, table: &mut PackedTable, chunk: &Chunk) {
     let sentences: Vec<&[u8]> = grams.filter(is_text).take(20).collect();
     let texts = Texts::new(rules, &sentences, Markers::BOTH, false).expect("each is a text");
     let scores = |table: &PackedTable| -> Vec<f64> {
-        let scores = table.score_sentences(&texts).expect("it is a model");
+        let scores = Mixture::new(table, &[])
+            .expect("it is a model")
+            .score(&texts);
         scores.texts().flatten().map(total).collect()
     };
     let before = scores(table);

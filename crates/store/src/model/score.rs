@@ -4,14 +4,6 @@ use super::{Blend, Mixture, Part, log10};
 use crate::language::{Scores, Texts, TokenScore};
 use crate::limits::MAX_MODEL_ORDER;
 use crate::statistics::Statistics;
-use crate::{PackedTable, Result};
-
-impl PackedTable {
-    /// A model's log10 probability of every token of some texts.
-    pub fn score_sentences<'t>(&self, texts: &'t Texts) -> Result<Scores<'t>> {
-        Ok(Mixture::new(self, &[])?.score(texts))
-    }
-}
 
 impl Mixture<'_> {
     /// The log10 probability of every token of some texts. Its order is the highest in any model.
