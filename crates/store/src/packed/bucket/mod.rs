@@ -317,16 +317,14 @@ impl Bucket {
         self.size().bytes - token_rows::HEADER_BYTES
     }
 
-    /// The reverse of [`Self::token_rows`], for rows with ids that are within a bucket's limits.
-    #[inline(always)]
-    pub fn of_token_rows<'a>(
-        tokens: Tokens,
-        generation: Generation,
-        rows: impl Iterator<Item = (usize, TokenId, Option<Record<'a>>)>,
-    ) -> Self {
-        let mut writer = token_rows::Rows::default();
-        rows.for_each(|(depth, id, record)| writer.push(depth, id, record));
-        Self(writer.to_block(Format::Tokens(tokens).first_byte(generation)))
+    /// The reverse of [`Self::columns_if_all_have_ids`], for columns that have been checked.
+    pub fn of_columns(tokens: Tokens, generation: Generation, columns: [&[u8]; 6]) -> Self {
+        let [heads, lows, highs, smalls, wide_lens, wides] = columns;
+        let columns = [heads, lows, highs, smalls, wide_lens, wides, &[]];
+        Self(token_rows::join(
+            Format::Tokens(tokens).first_byte(generation),
+            columns,
+        ))
     }
 
     /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those

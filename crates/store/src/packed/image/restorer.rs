@@ -112,7 +112,7 @@ impl Restorer {
         let lexicons = self.table.tree.lexicons();
         while !input.is_empty() {
             const MALFORMED: Error = Error::BadImage("its token rows are malformed");
-            let tokens = rows::decode(&mut input, &mut rows).ok_or(MALFORMED)?;
+            let (tokens, columns) = rows::decode(&mut input, &mut rows).ok_or(MALFORMED)?;
             let ends = trie::ends_of(
                 &rows,
                 tokens,
@@ -120,8 +120,8 @@ impl Restorer {
                 &self.fitness,
             );
             let [mut separator, last] = ends.filter(|ends| !ends[0].is_empty()).ok_or(MALFORMED)?;
-            let in_memory = rows.iter().map(|row| (row.depth, row.id, row.record));
-            let bucket = Bucket::of_token_rows(tokens, lexicons.current, in_memory);
+            // Today the stored columns have the form of those in memory.
+            let bucket = Bucket::of_columns(tokens, lexicons.current, columns);
             if let Some(before) = self.last.replace(last) {
                 if before >= separator {
                     return Err(Error::BadImage(

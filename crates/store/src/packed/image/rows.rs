@@ -126,10 +126,13 @@ pub fn write(tokens: Tokens, columns: [&[u8]; 6], out: &mut Vec<u8>) {
         .for_each(|column| out.extend_from_slice(column));
 }
 
-/// Takes a bucket off the front of `input`, and puts its rows in `rows`. `None` unless each column is
-/// as long as the heads say, and each record is in its shortest form.
+/// Takes a bucket off the front of `input`, puts its rows in `rows`, and returns its columns. `None`
+/// unless each column is as long as the heads say, and each id and record is in its shortest form.
 #[inline(always)]
-pub fn decode<'a>(input: &mut &'a [u8], rows: &mut Vec<Row<'a>>) -> Option<Tokens> {
+pub fn decode<'a>(
+    input: &mut &'a [u8],
+    rows: &mut Vec<Row<'a>>,
+) -> Option<(Tokens, [&'a [u8]; 6])> {
     let header = input.split_off(..HEADER_BYTES)?;
     let tokens = *KINDS_OF_TOKENS.get(usize::from(header[0]))?;
     let [count, highs, smalls, wide_lens, wides] =
@@ -139,11 +142,12 @@ pub fn decode<'a>(input: &mut &'a [u8], rows: &mut Vec<Row<'a>>) -> Option<Token
     if !(1..=MAX_ROWS).contains(&count) || HEADER_BYTES + body.len() > MAX_BYTES {
         return None;
     }
-    let [heads, lows, highs, smalls, mut wide_lens, mut wides] = lens.map(|len| {
+    let columns = lens.map(|len| {
         body.split_off(..len)
             .expect("the body is as long as its columns")
     });
-    let (mut high, mut small) = (0, 0);
+    let [heads, lows, highs, smalls, mut wide_lens, mut wides] = columns;
+    let (mut high, mut small, mut are_ids_shortest) = (0, 0, true);
     rows.clear();
     for (&head, &low) in heads.iter().zip(lows) {
         // Classes and kinds come in no order, so they pick from tables: a branch would be mispredicted.
@@ -153,6 +157,8 @@ pub fn decode<'a>(input: &mut &'a [u8], rows: &mut Vec<Row<'a>>) -> Option<Token
         let from_highs =
             word_at(highs, high.min(highs.len())) as u32 & ((1 << (8 * HIGHS[class])) - 1);
         high += HIGHS[class];
+        const LEAST_HIGHS: [u32; 8] = [0, 0, 0, 0, 0, 5, 0, 0x200];
+        are_ids_shortest &= from_highs >= LEAST_HIGHS[class];
         let record = match kind {
             NONE => None,
             WIDE => Some(decode_wide(*wide_lens.split_off_first()?, &mut wides)?),
@@ -174,7 +180,7 @@ pub fn decode<'a>(input: &mut &'a [u8], rows: &mut Vec<Row<'a>>) -> Option<Token
     }
     let is_used_up =
         (high, small) == (highs.len(), smalls.len()) && wide_lens.is_empty() && wides.is_empty();
-    (is_used_up && !smalls.contains(&1)).then_some(tokens)
+    (is_used_up && are_ids_shortest && !smalls.contains(&1)).then_some((tokens, columns))
 }
 
 fn decode_wide<'a>(len: u8, wides: &mut &'a [u8]) -> Option<Record<'a>> {
@@ -190,4 +196,29 @@ fn decode_wide<'a>(len: u8, wides: &mut &'a [u8]) -> Option<Record<'a>> {
         value,
         deadline: word_at(deadline, 0),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_read_only_in_the_lowest_class_that_holds_it() {
+        let id_in = |class: u8, highs: &[u8]| {
+            let (mut bytes, mut rows) = (Vec::new(), Vec::new());
+            write(
+                Tokens::Words,
+                [&[ONE << 3 | class], &[9], highs, &[], &[], &[]],
+                &mut bytes,
+            );
+            decode(&mut &bytes[..], &mut rows).map(|_| rows[0].id)
+        };
+        assert_eq!(id_in(4, &[]), Some(0x409));
+        assert_eq!(id_in(5, &[5]), Some(0x509));
+        assert_eq!(id_in(6, &[0]), Some(0x1_0009));
+        assert_eq!(id_in(7, &[0, 2]), Some(0x2_0009));
+        for (class, highs) in [(5, &[4][..]), (7, &[5, 0]), (7, &[255, 1])] {
+            assert_eq!(id_in(class, highs), None, "{class} {highs:?}");
+        }
+    }
 }

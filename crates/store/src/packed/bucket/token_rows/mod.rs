@@ -41,7 +41,7 @@ pub use pack::pack;
 pub use read::{
     TokenRow, all_rows, columns_if_all_have_ids, cut_in_two, for_each_id, for_each_record, read,
 };
-pub use rows::{LITERAL_ROW_COST, ROW_COST, Rows, record_cost};
+pub use rows::{LITERAL_ROW_COST, ROW_COST, join, record_cost};
 pub use search::{Spot, for_each_prefix_of_characters, get_prefixes, may_have, record, search};
 pub use split::{Limb, limbs};
 
@@ -234,23 +234,46 @@ impl<'a> View<'a> {
     /// The extent of the rows before `row`.
     #[inline(always)]
     fn extent_before(&self, scans: impl Scans, row: usize) -> Extent {
+        let (wide_rows, wide_bytes) = self.wides_before(scans, row);
         let mut extent = Extent {
             rows: row,
+            wide_rows,
+            wide_bytes,
             ..Extent::default()
         };
         for first in (0..row).step_by(LANES) {
             let (heads, before) = (self.heads_from(first), first_lanes(row - first));
             extent.highs += head::Highs::of(scans, heads).bytes_in(before);
             extent.smalls += (head::with_small_value(scans, heads) & before).count_ones() as usize;
-            extent.wide_rows +=
-                (head::with_wide_value(scans, heads) & before).count_ones() as usize;
         }
-        let lens = self.wide_lens()[..extent.wide_rows].iter();
-        extent.wide_bytes = lens.map(|&len| u32::from(len & WIDE_LEN)).sum::<u32>() as usize;
         if self.extent.literal_bytes > 0 {
             extent.literal_bytes = self.literal_rows(scans).bytes_before(row);
         }
         extent
+    }
+
+    /// How many rows before `row` have a wide value, and how many bytes those take.
+    #[inline(always)]
+    fn wides_before(&self, scans: impl Scans, row: usize) -> (usize, usize) {
+        let mut rows = 0;
+        for first in (0..row).step_by(LANES) {
+            let wide = head::with_wide_value(scans, self.heads_from(first));
+            rows += (wide & first_lanes(row - first)).count_ones() as usize;
+        }
+        let (lens, mut bytes) = (self.wide_lens(), 0);
+        for first in (0..rows).step_by(LANES) {
+            // Adding 64 lengths, with zeros for those that are not wanted, compiles to a few vector
+            // instructions. A bucket may end too soon for that.
+            let count = (rows - first).min(LANES) as u8;
+            let len = |(&len, lane): (&u8, u8)| {
+                u32::from(len & WIDE_LEN & u8::from(lane < count).wrapping_neg())
+            };
+            bytes += match lens[first..].first_chunk::<LANES>() {
+                Some(lanes) => lanes.iter().zip(0..LANES as u8).map(len).sum::<u32>(),
+                None => lens[first..rows].iter().zip(0..count).map(len).sum(),
+            } as usize;
+        }
+        (rows, bytes)
     }
 }
 

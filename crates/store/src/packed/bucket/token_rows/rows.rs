@@ -25,6 +25,13 @@ pub fn record_cost(record: Record) -> Option<usize> {
     }
 }
 
+/// The bucket that has these columns.
+pub fn join(first_byte: u8, columns: [&[u8]; COLUMNS]) -> Block {
+    let extent = Extent::from_columns(columns.map(<[u8]>::len));
+    let header = extent.header(first_byte);
+    Block::joined(extent.least_len(), [&header[..]].into_iter().chain(columns))
+}
+
 /// Up to `ROWS` rows that are being written, with up to `WIDE_BYTES` of wide records.
 pub struct Writer<const ROWS: usize, const WIDE_BYTES: usize> {
     pub(super) extent: Extent,
@@ -128,10 +135,8 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
         ]
     }
 
-    pub(in crate::packed::bucket) fn to_block(&self, first_byte: u8) -> Block {
-        let header = self.extent.header(first_byte);
-        let parts = [&header[..]].into_iter().chain(self.columns());
-        Block::joined(self.extent.least_len(), parts)
+    pub(super) fn to_block(&self, first_byte: u8) -> Block {
+        join(first_byte, self.columns())
     }
 
     /// Takes back the last row.
