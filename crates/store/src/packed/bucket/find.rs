@@ -102,22 +102,32 @@ impl Bucket {
         }
     }
 
-    /// Hands over the length and the record of each entry that a text starts with, if it ends where a
-    /// character does. The ids must be right.
+    /// Hands over the length and the record of each entry that a text starts with, if that length is
+    /// `wanted` and a character ends there. The ids must be right.
     #[inline(always)]
     pub fn for_each_prefix<'a>(
         &'a self,
         scans: impl Scans,
         lexicons: &Lexicons,
         (text, ids): (&[u8], &[TokenId]),
+        wanted: impl Fn(usize) -> bool,
         mut each: impl FnMut(usize, Record<'a>),
     ) {
         if self.format() == Format::Bytes {
             let shelf = &lexicons.by_generation[self.generation()].shelf;
-            byte_rows::search_past_prefixes(scans, &self.0, shelf, text, each);
-        } else if !token_rows::for_each_prefix_of_characters(scans, &self.0, (text, ids), &mut each)
-        {
-            self.read_prefixes(lexicons, text, &mut each);
+            byte_rows::search_past_prefixes(scans, &self.0, shelf, text, wanted, each);
+        } else if !token_rows::for_each_prefix_of_characters(
+            scans,
+            &self.0,
+            (text, ids),
+            &wanted,
+            &mut each,
+        ) {
+            self.read_prefixes(lexicons, text, &mut |len, record| {
+                if wanted(len) {
+                    each(len, record);
+                }
+            });
         }
     }
 

@@ -37,11 +37,8 @@ impl Tree {
                             scans,
                             lexicons,
                             (text, &ids[lane]),
-                            |len, record| {
-                                if len > 0 && wanted(*index, len) {
-                                    each(*index, len, record);
-                                }
-                            },
+                            |len| len > 0 && wanted(*index, len),
+                            |len, record| each(*index, len, record),
                         );
                         let before = self.root.separator_before(&paths[lane]);
                         let longest =

@@ -33,17 +33,18 @@ pub fn record<'a>(bucket: &'a [u8], spot: &Spot) -> Option<Record<'a>> {
 
 #[inline(always)]
 pub fn search(scans: impl Scans, bucket: &[u8], shelf: &Shelf, gram: &[u8]) -> Spot {
-    search_past_prefixes(scans, bucket, shelf, gram, |_, _| {})
+    search_past_prefixes(scans, bucket, shelf, gram, |_| false, |_, _| {})
 }
 
 /// The same. Every entry that the gram starts with lies on the way, and `passed` gets its length and
-/// its record.
+/// its record, if that length is `is_wanted`.
 #[inline(always)]
 pub fn search_past_prefixes<'a>(
     scans: impl Scans,
     bucket: &'a [u8],
     shelf: &Shelf,
     gram: &[u8],
+    is_wanted: impl Fn(usize) -> bool,
     mut passed: impl FnMut(usize, Record<'a>),
 ) -> Spot {
     let view = View::of(bucket);
@@ -55,7 +56,7 @@ pub fn search_past_prefixes<'a>(
     let mut row = view.row(0, 0);
     let (mut order, mut matched, mut is_prefix) = Coder::PLAIN.compare(row.tail, gram, 0);
     loop {
-        if is_prefix {
+        if is_prefix && is_wanted(matched) {
             passed(matched, row.record());
         }
         if order != Ordering::Less {

@@ -167,6 +167,12 @@ pub fn shallower_than(scans: impl Scans, heads: &Lanes, depth: usize) -> RowMask
     !scans.at_least(heads, 0xff, depth_bits(depth))
 }
 
+/// The rows of this depth whose class is that of literal rows, and of the highest ids.
+#[inline(always)]
+pub fn perhaps_literal(scans: impl Scans, heads: &Lanes, depth: usize) -> RowMask {
+    scans.equal(heads, DEPTH | CLASS, depth_bits(depth) | TWO_HIGHS)
+}
+
 /// Which of 64 rows have a first high, and which have a second.
 #[derive(Clone, Copy, Default)]
 pub struct Highs([RowMask; 2]);

@@ -92,6 +92,25 @@ impl<'a> View<'a> {
         literals
     }
 
+    /// False only if the last row that a search matched has no literal row among its children.
+    #[inline(always)]
+    pub(super) fn may_have_literal_child(&self, scans: impl Scans, spot: &Spot) -> bool {
+        let rows = self.extent.rows;
+        for first in (spot.next_row / LANES * LANES..rows).step_by(LANES) {
+            let heads = self.heads_from(first);
+            let passed = first_lanes(spot.next_row.saturating_sub(first));
+            let ahead = first_lanes(rows - first) & !passed;
+            let ends = head::shallower_than(scans, heads, spot.matched) & ahead;
+            let before_end = ends.wrapping_sub(1) & !ends;
+            if head::perhaps_literal(scans, heads, spot.matched) & ahead & before_end != 0 {
+                return true;
+            } else if ends != 0 {
+                break;
+            }
+        }
+        false
+    }
+
     /// Takes a search further that has found no row by the next id. The token may have come before
     /// it had its id, so even one that has an id can be in a literal row.
     #[inline(always)]

@@ -42,7 +42,7 @@ pub(super) fn follow(
     let spot = view.follow_from(scans, ids, (0, 0), &mut reached);
     // The header does not show the one literal that has no bytes: an empty start of a gram.
     let may_be_literal = view.extent.literal_bytes > 0 || gram.first() <= Some(&b' ');
-    if spot.is_whole || view.extent.rows == 0 || !may_be_literal {
+    if spot.is_whole || !may_be_literal || !view.may_have_literal_child(scans, &spot) {
         return spot;
     }
     view.follow_literals(scans, (bucket, gram, ids), spot, reached)
@@ -86,6 +86,7 @@ pub fn for_each_prefix_of_characters<'a>(
     scans: impl Scans,
     bucket: &'a [u8],
     (text, ids): (&[u8], &[TokenId]),
+    wanted: impl Fn(usize) -> bool,
     mut each: impl FnMut(usize, Record<'a>),
 ) -> bool {
     if tokens_of(bucket) != Tokens::Chars {
@@ -93,15 +94,27 @@ pub fn for_each_prefix_of_characters<'a>(
     }
     let (view, mut rows) = (View::of(bucket), [0; MAX_DEPTH]);
     let spot = follow(scans, (bucket, text, ids), |depth, row| rows[depth] = row);
-    let mut reached = limbs(Tokens::Chars, text).take(spot.matched + 1);
-    if reached.any(|limb| limb.is_tail || str::from_utf8(&text[limb.token()]).is_err()) {
-        return false;
+    let mut ends = [0; MAX_DEPTH];
+    for limb in limbs(Tokens::Chars, text).take(spot.matched + 1) {
+        if limb.is_tail || !is_character(&text[limb.token()]) {
+            return false;
+        }
+        ends[usize::from(limb.depth)] = limb.end;
     }
-    for (limb, &row) in limbs(Tokens::Chars, text).zip(&rows[..spot.matched]) {
-        view.record_at(scans, row)
-            .inspect(|&record| each(limb.end, record));
+    for (&end, &row) in ends.iter().zip(&rows[..spot.matched]) {
+        if wanted(end)
+            && let Some(record) = view.record_at(scans, row)
+        {
+            each(end, record);
+        }
     }
     true
+}
+
+/// The first case is that of Chinese and Japanese, which is too common for a call.
+#[inline(always)]
+fn is_character(token: &[u8]) -> bool {
+    matches!(token, [0xe1..=0xec, 0x80..=0xbf, 0x80..=0xbf]) || str::from_utf8(token).is_ok()
 }
 
 /// False only if no gram has this token, whose id that is, at this depth.
@@ -213,9 +226,9 @@ impl<'a> View<'a> {
                 deadline: NEVER,
             }),
             _ => {
-                let before = self.extent_before(scans, row);
-                let len = self.wide_lens()[before.wide_rows];
-                Some(head::wide_record(len, &self.wides()[before.wide_bytes..]))
+                let (rows, bytes) = self.wides_before(scans, row);
+                let len = self.wide_lens()[rows];
+                Some(head::wide_record(len, &self.wides()[bytes..]))
             }
         }
     }
