@@ -153,7 +153,6 @@ impl Decoding {
         let judge = match self.method.backoff(view, "DECODE", None)? {
             Some(backoff) => Judge::Counts {
                 counts: view.outlook(),
-                schema,
                 now: view.now,
                 backoff,
             },

@@ -165,13 +165,7 @@ fn score_from_table(call: &Call, scoring: Scoring, texts: &[&[u8]]) -> Result<()
             move |view, texts, reply| {
                 let (texts, backoff) = scoring.prepare(view, texts)?;
                 let scores = match backoff {
-                    // The table alone might have a gram's new count beside its context's old one.
-                    Some(backoff) if view.job.is_some() => {
-                        backoff.score_entries(view.scope.schema, &texts, |grams, each| {
-                            view.outlook().get_many(grams, view.now, each);
-                        })?
-                    }
-                    Some(backoff) => view.entries.score(&texts, &backoff, view.now)?,
+                    Some(backoff) => view.outlook().score(&texts, &backoff, view.now)?,
                     None => scoring.method.mixture(view)?.score(&texts),
                 };
                 scoring.reply(&scores, reply);

@@ -123,6 +123,19 @@ pub(super) enum MoreKeys {
     Listed(&'static CStr),
 }
 
+impl ArgumentKind {
+    /// Whether it is a key, or a block with one anywhere in it.
+    const fn holds_key(self) -> bool {
+        match self {
+            Self::Key => true,
+            Self::Block([first, rest @ ..]) => {
+                first.kind.holds_key() || Self::Block(rest).holds_key()
+            }
+            _ => false,
+        }
+    }
+}
+
 impl Command {
     pub(super) const fn more_keys(&self) -> MoreKeys {
         let [first, rest @ ..] = self.arguments else {
@@ -133,27 +146,7 @@ impl Command {
             match (argument.kind, argument.token) {
                 (ArgumentKind::Key, Some(keyword)) => return MoreKeys::After(keyword),
                 (ArgumentKind::Key, None) => return MoreKeys::Second,
-                (
-                    ArgumentKind::Block(
-                        [
-                            _,
-                            Argument {
-                                kind:
-                                    ArgumentKind::Block(
-                                        [
-                                            Argument {
-                                                kind: ArgumentKind::Key,
-                                                ..
-                                            },
-                                            _,
-                                        ],
-                                    ),
-                                ..
-                            },
-                        ],
-                    ),
-                    Some(keyword),
-                ) => return MoreKeys::Listed(keyword),
+                (kind, Some(keyword)) if kind.holds_key() => return MoreKeys::Listed(keyword),
                 _ => rest = later,
             }
         }

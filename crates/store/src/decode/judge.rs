@@ -5,9 +5,8 @@
 
 use super::contexts::{Contexts, Questions};
 use super::lattice::{END, Lattice, Token};
-use crate::Schema;
 use crate::job::Outlook;
-use crate::language::{Backoff, count_of};
+use crate::language::Backoff;
 use crate::model::{Blend, Mixture, Part, Smoothing, log10};
 use crate::statistics::Statistics;
 
@@ -18,7 +17,6 @@ pub enum Judge<'a> {
     /// Stupid Backoff on a table's counts, as they are at `now`.
     Counts {
         counts: Outlook<'a>,
-        schema: Schema,
         now: u64,
         backoff: Backoff,
     },
@@ -75,21 +73,11 @@ impl Judge<'_> {
             Self::Models(mixture) => grid.judge_by_models(lattice, tokens, mixture),
             Self::Counts {
                 counts,
-                schema,
                 now,
                 backoff,
             } => {
                 grid.judge_by_counts(lattice, tokens, &backoff, |questions| {
-                    let grams = questions.grams();
-                    let stored = Vec::from_iter(grams.iter().map(|gram| schema.stored(gram)));
-                    let (stored, mut found) = (
-                        Vec::from_iter(stored.iter().map(|gram| &**gram)),
-                        Vec::new(),
-                    );
-                    counts.get_many(&stored, now, |entry| {
-                        found.push(count_of(entry.map(|entry| entry.value)))
-                    });
-                    found
+                    counts.counts(&questions.grams(), now)
                 });
             }
         }

@@ -6,9 +6,9 @@ use super::Job;
 use super::window::{Span, Window};
 use crate::bytes::after_prefix;
 use crate::chunk::ChunkWriter;
-use crate::language::count_of;
+use crate::language::{Backoff, Scores, Texts, count_of};
 use crate::packed::{Revision, Term};
-use crate::{Entry, NO_CLOCK, PackedTable};
+use crate::{Entry, NO_CLOCK, PackedTable, Result};
 
 /// The most entries that one scan takes from each table while a job runs.
 const LONGEST_SCAN: usize = 4096;
@@ -45,6 +45,26 @@ impl<'a> Outlook<'a> {
         };
         for (gram, term) in grams.iter().zip(self.results(job, grams, now)) {
             each(term.map(|term| term.of(gram)));
+        }
+    }
+
+    /// The count of each gram, or under `IDS` of its id. An absent one has 0.
+    pub fn counts(self, grams: &[&[u8]], now: u64) -> Vec<i64> {
+        let schema = self.table.schema();
+        let stored = Vec::from_iter(grams.iter().map(|gram| schema.stored(gram)));
+        let stored = Vec::from_iter(stored.iter().map(|gram| &**gram));
+        let mut counts = Vec::with_capacity(grams.len());
+        self.get_many(&stored, now, |entry| {
+            counts.push(count_of(entry.map(|entry| entry.value)))
+        });
+        counts
+    }
+
+    /// The Stupid Backoff score of every token of the texts.
+    pub fn score<'t>(self, texts: &'t Texts, backoff: &Backoff, now: u64) -> Result<Scores<'t>> {
+        match self.job.is_none() && self.table.schema().ids.is_none() {
+            true => self.table.score(texts, backoff, now),
+            false => backoff.score(texts, |grams| Ok(self.counts(grams, now))),
         }
     }
 

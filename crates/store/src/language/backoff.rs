@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Scores, TextError, Texts, TokenScore};
 use crate::limits::{MAX_GRAM_BYTES, check_order};
-use crate::{Entry, Error, OrderTally, Result, Schema, Value};
+use crate::{Error, OrderTally, Result, Schema, Value};
 
 const DEFAULT_ALPHA: f64 = 0.4;
 
@@ -105,25 +105,6 @@ impl Backoff {
                     .map(|&last| texts.gram(last, order))
                     .collect::<Vec<_>>(),
             )
-        })
-    }
-
-    /// Scores every token from a table's entries. `get_many` passes on the entry of each gram that
-    /// it is given, in the form in which the table stores it.
-    pub fn score_entries<'t>(
-        &self,
-        schema: Schema,
-        texts: &'t Texts,
-        get_many: impl Fn(&[&[u8]], &mut dyn FnMut(Option<Entry>)),
-    ) -> Result<Scores<'t>> {
-        self.score(texts, |grams| {
-            let stored = Vec::from_iter(grams.iter().map(|gram| schema.stored(gram)));
-            let stored = Vec::from_iter(stored.iter().map(|gram| &**gram));
-            let mut counts = Vec::with_capacity(grams.len());
-            get_many(&stored, &mut |entry| {
-                counts.push(count_of(entry.map(|entry| entry.value)));
-            });
-            Ok(counts)
         })
     }
 

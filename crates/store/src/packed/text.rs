@@ -99,17 +99,14 @@ impl PackedTable {
         })
     }
 
-    /// The Stupid Backoff score of every token of the texts.
-    pub fn score<'t>(&self, texts: &'t Texts, backoff: &Backoff, now: u64) -> Result<Scores<'t>> {
-        let (tokens, schema, codec) = (
-            self.tokens_of_counts("SCORE")?,
-            self.schema(),
-            self.tree.codec(),
-        );
-        if schema.ids.is_some() {
-            return backoff
-                .score_entries(schema, texts, |grams, each| self.get_many(grams, now, each));
-        }
+    /// The Stupid Backoff score of every token of the texts. The table must store grams, and not their ids.
+    pub(crate) fn score<'t>(
+        &self,
+        texts: &'t Texts,
+        backoff: &Backoff,
+        now: u64,
+    ) -> Result<Scores<'t>> {
+        let (tokens, codec) = (self.tokens_of_counts("SCORE")?, self.tree.codec());
         let mut records = TextRecords::new(&self.tree, texts, tokens, backoff.order(), now);
         backoff.score_by_position(texts, |lasts, order| {
             records.fetch(lasts.iter().map(|last| (last + 1 - order, order)));

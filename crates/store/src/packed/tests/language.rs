@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use fastrand::Rng;
 
 use crate::ids::Digits;
+use crate::job::Outlook;
 use crate::language::{
     Backoff, Markers, ScoreOptions, TextError, TextGrams, TextRules, Texts, total,
 };
@@ -234,7 +235,7 @@ fn ids_score_as_their_grams_do_once_order_and_total_are_given() {
         let settle = |options| Backoff::new(table.schema(), options, &table.orders());
         let defaults = ScoreOptions::default();
         assert_eq!(settle(&defaults).is_err(), ids.is_some());
-        let scores = table.score(&texts, &settle(&options).unwrap(), NO_CLOCK);
+        let scores = Outlook::new(&table, None).score(&texts, &settle(&options).unwrap(), NO_CLOCK);
         scores.unwrap().texts().flatten().next().unwrap().to_vec()
     });
     assert_eq!(exact, hashed);
