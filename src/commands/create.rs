@@ -57,6 +57,7 @@ pub const CREATE: Command = Command {
         one_of(c"tokens", &[flag(c"CHARS"), flag(c"WORDS")]).option(c"TOKENS"),
         integer(c"digits").option(c"IDS"),
         integer(c"order").option(c"MODEL"),
+        flag(c"FROZEN").optional(),
         flag(c"LOWERCASE").optional(),
         flag(c"BREAKPUNCTUATION").optional(),
         flag(c"IGNORESPACES").optional(),

@@ -155,6 +155,11 @@ pub(super) fn describe(table: &Table, signature: String) -> Fields {
             .model
             .map(|order| ("model", Field::Number(order.get() as u64))),
     );
+    fields.extend(
+        schema
+            .model
+            .map(|_| ("frozen", Field::number(schema.is_frozen))),
+    );
     if schema.is_prepared() {
         let steps = schema.preparation.steps();
         let order = schema.preparation.order();

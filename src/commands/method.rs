@@ -77,7 +77,9 @@ impl Method {
         tallies: Option<&[OrderTally]>,
     ) -> Result<Option<Backoff>> {
         let schema = view.scope.schema;
-        view.entries.tokens_of_counts(what)?;
+        if schema.model.is_none() {
+            view.entries.tokens_of_counts(what)?;
+        }
         self.check_suits(TextRules::of(schema)?, schema.model.is_some())?;
         Ok(match (schema.model, tallies) {
             (Some(_), _) => None,
@@ -94,8 +96,7 @@ impl Method {
     fn check_suits(&self, rules: TextRules, is_model: bool) -> Result<()> {
         if let Some(option) = self.of_backoff.filter(|_| is_model) {
             return Err(Error::new(format_args!(
-                "{option} is an option of Stupid Backoff, and this table is a Kneser-Ney model, \
-                 which needs none"
+                "{option} is an option of Stupid Backoff, and this table is a model, which needs none"
             )));
         }
         let (option, or_markers) = match (self.of_model, self.markers) {

@@ -13,16 +13,18 @@ pub struct Settings {
     tokens: Option<Tokens>,
     ids: Option<Digits>,
     model: Option<ModelOrder>,
+    is_frozen: bool,
     preparation: Preparation,
     order: Option<i64>,
 }
 
 impl Settings {
-    pub const OPTIONS: [&str; 9] = [
+    pub const OPTIONS: [&str; 10] = [
         "VALUES",
         "TOKENS",
         "IDS",
         "MODEL",
+        "FROZEN",
         "LOWERCASE",
         "BREAKPUNCTUATION",
         "IGNORESPACES",
@@ -47,16 +49,21 @@ impl Settings {
             }
             "IDS" => once(&mut self.ids, Digits::new(args.integer(name)?)?, name),
             "MODEL" => once(&mut self.model, ModelOrder::new(args.integer(name)?)?, name),
+            "FROZEN" => {
+                self.is_frozen = true;
+                Ok(())
+            }
             _ => once(&mut self.order, args.integer(name)?, name),
         }
     }
 
     pub fn schema(&self) -> Result<Schema> {
         let schema = Schema {
-            values: self.values.unwrap_or_default(),
+            values: (self.values).unwrap_or(Schema::default().with_frozen(self.is_frozen).values),
             tokens: self.tokens,
             ids: self.ids,
             model: self.model,
+            is_frozen: self.is_frozen,
             preparation: match self.order {
                 Some(order) => self.preparation.with_order(order)?,
                 None => self.preparation,
@@ -92,8 +99,11 @@ pub fn of_sum(mut args: Args, existing: Option<Schema>) -> Result<Schema> {
     Err(Error::new(match clash {
         _ if terms.is_empty() => "syntax error: a sum needs a TERM",
         _ if is_of_bytes => "only INT and FLOAT tables can be merged",
+        _ if terms.iter().chain([&sum]).any(|table| table.is_frozen) => {
+            "a frozen model has no counts to add up; copy it with COPY, or MIX it with another model"
+        }
         None if is_plain || sum.model.is_none() => return Ok(sum),
-        None | Some(Clash::CountsIntoModel | Clash::OtherModel) => {
+        None | Some(Clash::Frozen | Clash::CountsIntoModel | Clash::OtherModel) => {
             "the table is a model, which is only the plain sum of models like it; use another name"
         }
         Some(Clash::Ids | Clash::Tokens) => {

@@ -120,7 +120,7 @@ fn reply_by_token(spans: &TextSpans, reply: &Reply, mut fill: impl FnMut(usize))
 
 pub const SCORE: Command = Command {
     name: c"ngram.score",
-    summary: c"Scores texts, by Stupid Backoff or by the table's Kneser-Ney model.",
+    summary: c"Scores texts, by Stupid Backoff or by the table's model.",
     complexity: c"O(T * order * log N) for T tokens",
     since: FIRST_RELEASE,
     access: Access::Read,

@@ -30,6 +30,9 @@ pub enum Error {
     /// With a gram or token, why not, and what to do.
     #[error("an ARPA file cannot hold {0}")]
     Arpa(String),
+    /// Why a model cannot be frozen or written out.
+    #[error("{0}")]
+    Model(String),
     /// What an export is written to refused it.
     #[error("cannot write the export")]
     Write(#[source] io::Error),

@@ -36,8 +36,18 @@ impl Wrapping {
                  with sqlite3 -csv -header FILE 'SELECT * FROM NAME'"
             }
             _ if head.starts_with(b"mmap lm http://") => {
-                "a KenLM model, which holds neither counts nor text; count the text that it was \
-                 built from"
+                "a KenLM binary, which only KenLM reads; load the ARPA file that it was built from, \
+                 or count its text"
+            }
+            _ if head.starts_with(b"Trie Language Model") && head.contains(&0)
+                || head.get(4..20) == Some(b"Darpa Trigram LM") =>
+            {
+                "a Sphinx binary model; convert it with sphinx_lm_convert -i FILE -o FILE.arpa -ofmt arpa"
+            }
+            _ if (head.starts_with(b"blmt ") || head.starts_with(b"Qblmt "))
+                && head.contains(&0) =>
+            {
+                "an IRSTLM binary model; convert it with compile-lm --text=yes FILE FILE.arpa"
             }
             [0x80, 2..=5, ..] => "a Python pickle; write its counts or its texts as JSON",
             [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
@@ -77,8 +87,13 @@ pub fn is_padded_uniq<'a>(mut lines: impl Iterator<Item = &'a [u8]> + Clone) -> 
     lines.clone().any(|line| line.starts_with(b" ")) && lines.all(is_counted)
 }
 
-/// The line, numbered from 0, that opens the header of an ARPA language model.
-pub fn arpa_line(text: &[u8]) -> Option<usize> {
-    let opening = text[..text.len().min(LOOKED_AT)].split(|&byte| byte == b'\n');
-    (opening.map(<[u8]>::trim_ascii)).position(|line| line == br"\data\")
+/// Which of a file's first lines, numbered from 0, opens the header of an ARPA language model.
+pub fn arpa_line<'a>(lines: impl Iterator<Item = (usize, &'a [u8])>) -> Option<usize> {
+    let mut opening = lines.map(|(_, line)| line.trim_ascii());
+    let line = opening.position(|line| line == br"\data\")?;
+    // Otherwise it is one of the grams of a list.
+    opening
+        .find(|line| !line.is_empty())
+        .is_none_or(|next| next.starts_with(b"ngram"))
+        .then_some(line)
 }

@@ -9,11 +9,13 @@
 //! ```
 //!
 //! A gram is the first `shared` bytes of the one before, then `rest`. Fixed-size numbers are
-//! little-endian. A model's entry has a record of statistics for a value. The version says how long
+//! little-endian. A model's entry has a record of statistics for a value, and a frozen model's the
+//! length of a record of weights, in one byte, and that record. The version says how long
 //! the schema is: three bytes in version 1, and four in version 2, which is a model's. Version 4 is
 //! for any longer schema, and has its length in one byte before it.
 
 use crate::bytes::common_prefix;
+use crate::frozen::{self, Summary, Weights};
 use crate::limits::{MAX_GRAM_BYTES, MAX_VALUE_BYTES, check_deadline, check_gram};
 use crate::statistics::Statistics;
 use crate::{Entry, Error, Result, Schema, Tokens, Value, ValueKind, shard, varint};
@@ -111,11 +113,30 @@ impl ChunkWriter {
     /// Appends an entry to a model's chunk. A refused one leaves the chunk as it was.
     #[inline]
     pub fn push_statistics(&mut self, gram: &[u8], statistics: &Statistics) -> Result<()> {
-        if self.schema.model.is_none() || !statistics.is_within_limits() {
+        if self.schema.model.is_none() || self.schema.is_frozen || !statistics.is_within_limits() {
             return Err(BAD_STATISTICS);
         }
         self.push_gram(gram, false)?;
         statistics.write(&mut self.bytes);
+        Ok(())
+    }
+
+    /// Appends an entry to a frozen model's chunk. A refused one leaves the chunk as it was.
+    #[inline]
+    pub fn push_weights(
+        &mut self,
+        gram: &[u8],
+        weights: Weights,
+        summary: Option<Summary>,
+    ) -> Result<()> {
+        if !self.schema.is_frozen {
+            return Err(Error::BadChunk("it is not a frozen model's"));
+        }
+        self.push_gram(gram, false)?;
+        let len_at = self.bytes.len();
+        self.bytes.push(0);
+        weights.write(summary, &mut self.bytes);
+        self.bytes[len_at] = (self.bytes.len() - len_at - 1) as u8;
         Ok(())
     }
 
@@ -243,7 +264,8 @@ impl<'a> Chunk<'a> {
         self.entries.is_empty()
     }
 
-    /// The entry at `index`, which must be below [`Self::len`]. A model's has its plain count.
+    /// The entry at `index`, which must be below [`Self::len`]. A model's has its plain count,
+    /// or its log10 probability if the model is frozen.
     #[inline]
     pub fn entry(&self, index: usize) -> Entry<'_> {
         let decoded = &self.entries[index];
@@ -284,6 +306,7 @@ impl<'a> Chunk<'a> {
     pub fn split(&self, shards: u16, tokens: Option<Tokens>) -> Vec<Option<Vec<u8>>> {
         let plain = Schema {
             model: None,
+            is_frozen: false,
             ..self.schema
         };
         let mut writers: Vec<Option<ChunkWriter>> = (0..shards).map(|_| None).collect();
@@ -340,10 +363,20 @@ impl<'a> Chunk<'a> {
                         "it is a model's, and has a deadline or a gram that the model cannot have",
                     ));
                 }
-                let statistics = Statistics::read(input).ok_or(BAD_STATISTICS)?;
-                let record = &start[..start.len() - input.len()];
+                let (record, value) = if self.schema.is_frozen {
+                    let len = take(input, 1)?[0];
+                    let record = take(input, len.into())?;
+                    let weights = frozen::check_record(record, gram == tokens.unknown())?;
+                    (record, Value::Float(weights.log10()))
+                } else {
+                    let statistics = Statistics::read(input).ok_or(BAD_STATISTICS)?;
+                    (
+                        &start[..start.len() - input.len()],
+                        Value::Int(statistics.count as i64),
+                    )
+                };
                 self.records.push((record, order as u8));
-                Value::Int(statistics.count as i64)
+                value
             }
         };
         let mut deadline = None;

@@ -52,6 +52,11 @@ pub enum Error {
          NGRAM.UNCOUNT and ngram count --model --add can change its entries"
     )]
     ModelIsNotEditable,
+    #[error(
+        "the table is a frozen model, which has no counts and never changes; let a live model \
+         learn, and MIX the two"
+    )]
+    Frozen,
     #[error("{0}")]
     Settings(&'static str),
     #[error("{0}")]

@@ -5,6 +5,7 @@ mod bytes;
 pub mod chunk;
 pub mod decode;
 mod error;
+pub mod frozen;
 pub mod ids;
 pub mod job;
 pub mod language;

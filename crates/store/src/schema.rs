@@ -7,14 +7,16 @@ use crate::ids::Digits;
 use crate::limits::MAX_MODEL_ORDER;
 use crate::{Error, Preparation, Result, Step, Tokens, ValueKind};
 
-/// `VALUES`, `TOKENS`, `IDS`, `MODEL` and the preparation of texts. Every chunk carries them.
+/// `VALUES`, `TOKENS`, `IDS`, `MODEL`, `FROZEN` and the preparation of texts. Every chunk carries them.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Schema {
     pub values: ValueKind,
     pub tokens: Option<Tokens>,
     pub ids: Option<Digits>,
-    /// Set if the table is also a Kneser-Ney model.
+    /// Set if the table is also a language model.
     pub model: Option<ModelOrder>,
+    /// Whether that model holds probabilities, as an ARPA file does, and not counts.
+    pub is_frozen: bool,
     pub preparation: Preparation,
 }
 
@@ -51,12 +53,22 @@ impl Schema {
             ));
         }
         let clash = match self {
+            Self {
+                model: None,
+                is_frozen: true,
+                ..
+            } => "FROZEN needs MODEL and its order",
             Self { model: None, .. } => return Ok(()),
             Self { tokens: None, .. } => "a model needs TOKENS CHARS or TOKENS WORDS",
             Self { ids: Some(_), .. } => {
                 "a model needs the grams themselves, and IDS keeps only their ids"
             }
-            _ if self.values != ValueKind::Int => "a model holds counts, so its VALUES are INT",
+            _ if self.is_frozen && self.values != ValueKind::Float => {
+                "a frozen model holds log10 probabilities, so its VALUES are FLOAT"
+            }
+            _ if !self.is_frozen && self.values != ValueKind::Int => {
+                "a model holds counts, so its VALUES are INT"
+            }
             _ if self.preparation.has(Step::Markers) || self.preparation.order().is_some() => {
                 "a model has markers and an order already; leave out MARKERS and ORDER"
             }
@@ -82,16 +94,45 @@ impl Schema {
         ];
         let named = (named.into_iter()).filter_map(|(name, value)| Some([name.into(), value?]));
         let steps = self.preparation.steps().map(|step| step.name().into());
-        (named.flatten().chain(steps))
-            .map(|word: String| word.to_ascii_uppercase())
-            .collect()
+        (named
+            .flatten()
+            .chain(self.is_frozen.then(|| "FROZEN".into()))
+            .chain(steps))
+        .map(|word: String| word.to_ascii_uppercase())
+        .collect()
     }
 
     /// Refuses to set, add to, remove or expire single entries of a model.
     #[inline]
     pub fn check_editable(&self) -> Result<()> {
-        self.model
-            .map_or(Ok(()), |_| Err(Error::ModelIsNotEditable))
+        match self.model {
+            None => Ok(()),
+            Some(_) if self.is_frozen => Err(Error::Frozen),
+            Some(_) => Err(Error::ModelIsNotEditable),
+        }
+    }
+
+    /// Refuses a frozen model, for whatever would add to it or needs its counts.
+    #[inline]
+    pub fn check_not_frozen(&self) -> Result<()> {
+        match self.is_frozen {
+            true => Err(Error::Frozen),
+            false => Ok(()),
+        }
+    }
+
+    /// These settings, a model's, for a frozen model or a live one.
+    pub fn with_frozen(self, is_frozen: bool) -> Self {
+        let values = if is_frozen {
+            ValueKind::Float
+        } else {
+            ValueKind::Int
+        };
+        Self {
+            values,
+            is_frozen,
+            ..self
+        }
     }
 
     /// What is stored for a gram: the gram, or under `IDS` its unpadded decimal id.
@@ -107,7 +148,13 @@ impl Schema {
     /// model takes a model's chunk for its plain counts.
     pub fn check_accepts(&self, chunk: &Schema) -> Result<()> {
         if self.model.is_some() && self != chunk {
-            chunk.model.ok_or(Error::ModelIsNotEditable)?;
+            if chunk.model.is_none() {
+                return self.check_editable();
+            } else if chunk.is_frozen != self.is_frozen {
+                return Err(Error::Model(
+                    "a frozen model and a live one cannot take each other's chunks",
+                ));
+            }
             return Err(Error::Model(
                 "the chunk is from a model with another order or other TOKENS, or one that \
                  prepares texts in another way",
@@ -129,7 +176,7 @@ impl Schema {
     }
 
     /// The bytes that stand for this schema in a chunk or an RDB file: three, a fourth for a
-    /// model's order, and two more for a preparation.
+    /// model's order, two more for a preparation, and a seventh for a frozen model.
     pub fn to_bytes(self) -> Vec<u8> {
         let values = match self.values {
             ValueKind::Int => 0,
@@ -143,9 +190,10 @@ impl Schema {
         };
         let mut bytes = vec![values, tokens, self.ids.map_or(0, Digits::get)];
         bytes.extend(self.model.map(|order| order.0.get()));
-        if self.is_prepared() {
+        if self.is_prepared() || self.is_frozen {
             bytes.resize(4, 0);
             bytes.extend(self.preparation.to_bytes());
+            bytes.extend(self.is_frozen.then_some(1));
         }
         bytes
     }
@@ -156,7 +204,7 @@ impl Schema {
         let (model, preparation) = match *rest {
             [] => (0, [0, 0]),
             [model] => (model, [0, 0]),
-            [model, steps, order] => (model, [steps, order]),
+            [model, steps, order] | [model, steps, order, 1] => (model, [steps, order]),
             _ => return None,
         };
         let kinds = [ValueKind::Int, ValueKind::Float, ValueKind::Bytes];
@@ -172,6 +220,7 @@ impl Schema {
                 0 => None,
                 order => Some(ModelOrder::new(order.into()).ok()?),
             },
+            is_frozen: bytes.len() == 7,
             preparation: Preparation::from_bytes(preparation)?,
         };
         (schema.check().is_ok() && schema.to_bytes() == bytes).then_some(schema)

@@ -38,6 +38,7 @@ impl<'t> Segments<'t> {
     /// Cuts texts by a table's counts, as they are at `now`.
     pub fn new(table: Outlook, texts: &'t [&'t [u8]], now: u64) -> Result<Self> {
         let schema = table.written().schema();
+        schema.check_not_frozen()?;
         if schema.values != ValueKind::Int {
             return Err(Error::NeedsCounts("SEGMENT"));
         } else if schema.ids.is_some() {

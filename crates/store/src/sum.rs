@@ -5,6 +5,8 @@ use crate::{Preparation, Schema, Step, ValueKind};
 /// Why one table's entries would mean something else in another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Clash {
+    /// A frozen model has no counts, so it can only be copied.
+    Frozen,
     /// Plain counts lack a model's statistics.
     CountsIntoModel,
     /// Both are models, with different settings.
@@ -22,6 +24,7 @@ impl Schema {
     /// The settings of a table that holds a model's plain counts.
     pub fn as_counts(mut self) -> Self {
         if let Some(order) = self.model.take() {
+            self = self.with_frozen(false);
             let marked = self.preparation.with(Step::Markers);
             self.preparation =
                 (marked.with_order(order.get() as i64)).expect("a model's order fits");
@@ -33,7 +36,8 @@ impl Schema {
     /// sum of like models is a model: with weights or a floor, the statistics would not hold.
     pub fn of_sum(terms: &[Self], is_plain: bool) -> Self {
         let first = terms.first().copied().unwrap_or_default();
-        if is_plain && terms.iter().all(|&term| term == first) {
+        let can_add_up = !first.is_frozen || terms.len() == 1;
+        if is_plain && can_add_up && terms.iter().all(|&term| term == first) {
             return first;
         }
         let counts = || terms.iter().map(|term| term.as_counts());
@@ -59,6 +63,7 @@ impl Schema {
             .all(|step| term.preparation.has(step) == self.preparation.has(step));
         let is_model = self.model.is_some();
         [
+            (term.is_frozen && term != self, Clash::Frozen),
             (is_model && term.model.is_none(), Clash::CountsIntoModel),
             (is_model && term != self, Clash::OtherModel),
             (term.ids != self.ids, Clash::Ids),

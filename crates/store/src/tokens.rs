@@ -66,6 +66,15 @@ impl Tokens {
         }
     }
 
+    /// The token under which a frozen model keeps the probability of all those that it lacks. That
+    /// of characters is no UTF-8, so no text has it.
+    pub fn unknown(self) -> &'static [u8] {
+        match self {
+            Self::Chars => b"\xff",
+            Self::Words => crate::model::UNKNOWN_WORD,
+        }
+    }
+
     /// Refuses a token of a text that a model would take for one of its own markers.
     #[inline]
     pub fn check_not_marker(self, token: &[u8]) -> Result<()> {

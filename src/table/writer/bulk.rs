@@ -86,6 +86,9 @@ impl Writer<'_> {
 
     /// Keeps track of whether a model that is being filled has all its chunks.
     fn load_model(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
+        if merge == Merge::Add {
+            self.scope.schema.check_not_frozen()?;
+        }
         // A primary follows the chunk with a note of how far the model is from whole.
         let copying = match self.ctx.is_replaying() {
             true => None,

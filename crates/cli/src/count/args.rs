@@ -46,6 +46,48 @@ pub struct TextArgs {
     pub markers: Option<bool>,
 }
 
+/// How the texts of an ARPA file's model are to be prepared, which the file cannot say.
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "For an ARPA file")]
+pub struct ArpaArgs {
+    /// The model puts each text in lower case before it scores it
+    #[arg(long, switch = ())]
+    lowercase: Option<bool>,
+    /// The model ends a sentence at each punctuation mark, and leaves the mark out
+    #[arg(long, switch = ())]
+    break_at_punctuation: Option<bool>,
+}
+
+impl ArpaArgs {
+    pub fn are_given(&self) -> bool {
+        self.lowercase.or(self.break_at_punctuation).is_some()
+    }
+
+    /// The settings of a frozen model of this order that takes the place of `base`.
+    pub fn schema_over(&self, base: Schema, order: ModelOrder, ignore_spaces: bool) -> Schema {
+        let tokens = base.tokens.unwrap_or(Tokens::Words);
+        let text = TextArgs {
+            lowercase: self.lowercase,
+            break_at_punctuation: self.break_at_punctuation,
+            ignore_spaces: ignore_spaces
+                .then_some(true)
+                .or((tokens != Tokens::Chars).then_some(false)),
+            markers: Some(false),
+            ..TextArgs::default()
+        };
+        Schema {
+            tokens: Some(tokens),
+            model: Some(order),
+            preparation: text.over(
+                base.preparation
+                    .steps()
+                    .fold(Preparation::default(), Preparation::with),
+            ),
+            ..base.with_frozen(true)
+        }
+    }
+}
+
 /// A flag for a setting that can be inherited, so that `--flag=no` is needed to turn it off.
 trait Switch {
     fn switch(self, _: ()) -> Self;
@@ -65,6 +107,11 @@ impl CountArgs {
     /// The settings of a new table, or of one that takes the place of `base`. What no flag
     /// mentions is kept.
     pub fn schema_over(&self, base: Schema) -> Result<Schema> {
+        let base = if base.is_frozen {
+            base.with_frozen(false)
+        } else {
+            base
+        };
         let is_model = self.model.unwrap_or(base.model.is_some());
         let inherited = base.preparation.steps().filter(|step| match step {
             Step::IgnoreSpaces => base.tokens == Some(Tokens::Chars),
@@ -91,6 +138,7 @@ impl CountArgs {
     /// that records no preparation leaves that to the flags.
     pub fn check_adds_to(&self, table: Schema) -> Result<()> {
         const ADVICE: &str = "leave the flag out, or count all the text again with --replace";
+        table.check_not_frozen()?;
         match (self.model, table.model) {
             (Some(true), None) => bail!("--model was given, and the table is no model; {ADVICE}"),
             (Some(false), Some(_)) => bail!("the table is a model, despite --model=no; {ADVICE}"),

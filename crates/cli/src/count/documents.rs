@@ -9,8 +9,8 @@ use super::table::{self, Table};
 use crate::input::{DecodeArgs, lines};
 use crate::{Error, Result, signature};
 
-const ARPA: &str = "this is an ARPA language model, which holds probabilities and no text; give \
-    the text that it was built from";
+const ARPA: &str = "this is an ARPA language model, which holds probabilities and no text; load it \
+    with ngram load, give the text that it was built from";
 
 /// How files of running text are read.
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -77,6 +77,11 @@ impl Documents {
         Ok(text.map_err(Error::Sentence)?.map(Cow::Owned))
     }
 
+    /// Whether a record is the header of a table.
+    pub(super) fn is_heading(&self, record: &str) -> bool {
+        matches!(&self.0, Kind::Table(table) if table.is_heading(record.as_bytes()))
+    }
+
     /// As [`table::records`].
     pub(super) fn records<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
         table::records(text, |line, was_open| self.is_open_after(line, was_open))
@@ -109,6 +114,6 @@ impl Kind {
 fn advice(start: &[u8]) -> Option<String> {
     (json_lines::advice(start))
         .or_else(|| json_lines::advice_on_document(start).map(str::to_owned))
-        .or_else(|| signature::arpa_line(start).map(|_| ARPA.to_owned()))
+        .or_else(|| signature::arpa_line(lines::sample(start)).map(|_| ARPA.to_owned()))
         .or_else(|| Table::advice(start))
 }

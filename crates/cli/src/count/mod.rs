@@ -10,14 +10,16 @@ mod grams;
 mod json_lines;
 mod pieces;
 mod table;
+mod verbatim;
 
 use ngram_store::{Schema, Tokens, ValueKind};
 
-pub use self::args::{CountArgs, TextArgs};
+pub use self::args::{ArpaArgs, CountArgs, TextArgs};
 pub use self::corpus::Corpus;
 pub use self::documents::{DocumentArgs, Documents};
 use self::grams::GramReader;
 use self::pieces::Pieces;
+pub use self::verbatim::{Content, Parcel, for_each_parcel};
 use crate::input::lines::MAX_LINE_BYTES;
 use crate::input::{Inputs, Report};
 use crate::sort::{SortArgs, Sorted, Sorter};

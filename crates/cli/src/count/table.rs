@@ -98,10 +98,14 @@ impl Table {
         self.split(line).err() == Some(BadQuote::Unclosed)
     }
 
+    pub fn is_heading(&self, row: &[u8]) -> bool {
+        self.heading.iter().any(|line| line == row)
+    }
+
     /// A row's text, or `None` for the header.
     pub fn text(&self, row: &str) -> Result<Option<String>, String> {
         let row = row.as_bytes();
-        if self.heading.iter().any(|line| line == row) {
+        if self.is_heading(row) {
             return Ok(None);
         }
         let cells = self.split(row).map_err(|fault| fault.to_string())?;

@@ -61,6 +61,14 @@ pub struct ReadArgs {
 }
 
 impl ReadArgs {
+    /// Whether a flag says what the rows are, so that the file can only be one of counts.
+    pub fn describe_rows(&self) -> bool {
+        self.format.is_some()
+            || !self.columns.is_empty()
+            || self.skip_lines.is_some()
+            || self.default_count.is_some()
+    }
+
     /// The shape of row, if the flags leave nothing of it to find out.
     pub(super) fn shape(&self) -> Option<Shape> {
         self.format.filter(|_| self.columns.is_empty())?.shape()

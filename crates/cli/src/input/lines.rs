@@ -28,6 +28,12 @@ pub fn after(text: &[u8], end: usize) -> usize {
     }
 }
 
+/// One line, less its end.
+pub fn without_end(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
 /// Each line, without its end, and where it starts.
 pub fn split(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let mut next = 0;

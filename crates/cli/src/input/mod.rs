@@ -18,7 +18,7 @@ pub(crate) mod report;
 mod rime;
 mod rows;
 mod shape;
-mod source;
+pub(crate) mod source;
 mod summary;
 
 use std::path::PathBuf;
@@ -29,6 +29,7 @@ pub use self::args::{DecodeArgs, ReadArgs};
 use self::blocks::Blocks;
 use self::file::Loader;
 use self::lines::MAX_LINE_BYTES;
+pub use self::lines::without_end;
 pub use self::report::{FileReport, Report};
 use self::report::{Findings, Ledger, undecodable};
 pub use self::shape::Format;
@@ -90,6 +91,17 @@ impl Inputs {
         source.map(Source::into_archive).transpose()
     }
 
+    /// Whether there is one file, and that is an ARPA model.
+    pub fn is_arpa(&mut self) -> Result<bool> {
+        self.first()?;
+        match &mut self.first {
+            Some(source) if self.paths.len() == 1 => source
+                .is_arpa()
+                .map_err(|cause| Error::file(&source.name, cause)),
+            _ => Ok(false),
+        }
+    }
+
     /// The settings that the first file declares, if it is an export that has to.
     pub fn declared_schema(&mut self) -> Result<Option<Schema>> {
         let Some(source) = self.first()? else {
@@ -148,21 +160,32 @@ impl Inputs {
         Ok(())
     }
 
-    /// Opens each file when its turn comes.
+    /// Cuts each file's text into blocks.
     pub(crate) fn files(
-        mut self,
+        self,
         args: &DecodeArgs,
         block_bytes: usize,
         whole_line_bytes: usize,
     ) -> impl Iterator<Item = Result<Blocks>> {
+        (self.sources()).map(move |source| {
+            Ok(Blocks::new(
+                source?,
+                args.encoding,
+                block_bytes,
+                whole_line_bytes,
+            ))
+        })
+    }
+
+    /// Opens each file when its turn comes.
+    pub(crate) fn sources(mut self) -> impl Iterator<Item = Result<Source>> {
         self.paths.into_iter().map(move |path| {
             let source = self.first.take().map_or_else(|| Source::open(&path), Ok)?;
             if source.is_archive() {
                 let cause = "this is a .ngram file; give it alone to ngram load, with --add to add it to a table";
                 return Err(Error::file(&source.name, cause));
             }
-            let encoding = args.encoding;
-            Ok(Blocks::new(source, encoding, block_bytes, whole_line_bytes))
+            Ok(source)
         })
     }
 }

@@ -11,14 +11,15 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::bufread::GzDecoder;
 use ngram_store::Schema;
 
+use super::lines::{self, SAMPLE_BYTES};
 use crate::export::{ArchiveReader, csv};
-use crate::signature::{ARCHIVE_MAGIC, Wrapping};
+use crate::signature::{ARCHIVE_MAGIC, Wrapping, arpa_line};
 use crate::{Error, Result};
 
 pub type Reader = Box<dyn Read + Send>;
 
 /// Enough to hold any signature, and an export's first line.
-const HEAD_BYTES: u64 = 512;
+const HEAD_BYTES: usize = 512;
 const READ_BYTES: usize = 128 * 1024;
 /// Never part of UTF-8, so the line that gets it is refused like any other that does not decode.
 const UNDECODABLE: u8 = 0xff;
@@ -63,14 +64,17 @@ impl Source {
         // Twice, since downloads often compress a compressed file again.
         for _ in 0..=2 {
             let mut head = Vec::new();
-            rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+            rest.by_ref()
+                .take(HEAD_BYTES as u64)
+                .read_to_end(&mut head)?;
             rest = match Wrapping::of(&head) {
                 Some(Wrapping::Gzip) => {
-                    let bytes = BufReader::with_capacity(READ_BYTES, rejoin(head, rest));
+                    let bytes =
+                        BufReader::with_capacity(READ_BYTES, rejoin(head, HEAD_BYTES, rest));
                     Box::new(Archive(GzipMembers(Some(GzDecoder::new(bytes))), "gzip"))
                 }
                 Some(Wrapping::Zstd) => {
-                    let mut decoder = zstd::Decoder::new(rejoin(head, rest))?;
+                    let mut decoder = zstd::Decoder::new(rejoin(head, HEAD_BYTES, rest))?;
                     // As much as `zstd --long` can ask for.
                     decoder.window_log_max(31)?;
                     Box::new(Archive(decoder, "zstd"))
@@ -98,19 +102,46 @@ impl Source {
         UTF_8.decode(&self.head).0.into_owned()
     }
 
+    /// Whether it is an ARPA model. Long comments may come before the header, so this reads on.
+    pub fn is_arpa(&mut self) -> io::Result<bool> {
+        let mut start = self.head.clone();
+        if start.len() == HEAD_BYTES {
+            (self.rest.by_ref().take(SAMPLE_BYTES as u64)).read_to_end(&mut start)?;
+            let rest = std::mem::replace(&mut self.rest, Box::new(io::empty()));
+            self.rest = rejoin(start[HEAD_BYTES..].to_vec(), SAMPLE_BYTES, rest);
+        }
+        Ok(arpa_line(lines::sample(UTF_8.decode(&start).0.as_bytes())).is_some())
+    }
+
     pub fn is_archive(&self) -> bool {
         self.head.starts_with(ARCHIVE_MAGIC)
     }
 
     pub fn into_archive(self) -> Result<ArchiveReader> {
-        ArchiveReader::new(self.name, rejoin(self.head, self.rest), self.bytes_read)
+        ArchiveReader::new(
+            self.name,
+            rejoin(self.head, HEAD_BYTES, self.rest),
+            self.bytes_read,
+        )
     }
 
-    /// The text, and the encoding that it had: a byte order mark's, else the one given. Whoever
-    /// reads it checks that it is UTF-8, since only they know the line.
-    pub fn decode(mut self, given: Option<&'static Encoding>) -> (Reader, &'static Encoding) {
+    /// The bytes after any byte order mark, that mark, and the encoding: the mark's, else the one given.
+    pub fn undecoded(
+        mut self,
+        given: Option<&'static Encoding>,
+    ) -> (Reader, Vec<u8>, &'static Encoding) {
         let (encoding, mark) = Encoding::for_bom(&self.head).unwrap_or((given.unwrap_or(UTF_8), 0));
-        let bytes = rejoin(self.head.split_off(mark), self.rest);
+        (
+            rejoin(self.head.split_off(mark), HEAD_BYTES - mark, self.rest),
+            self.head,
+            encoding,
+        )
+    }
+
+    /// The text, and the encoding that it had. Whoever reads it checks that it is UTF-8, since only
+    /// they know the line.
+    pub fn decode(self, given: Option<&'static Encoding>) -> (Reader, &'static Encoding) {
+        let (bytes, _, encoding) = self.undecoded(given);
         if encoding == UTF_8 {
             return (bytes, encoding);
         }
@@ -123,9 +154,10 @@ impl Source {
     }
 }
 
-fn rejoin(head: Vec<u8>, rest: Reader) -> Reader {
+/// `head` is the answer to a read of `asked` bytes.
+fn rejoin(head: Vec<u8>, asked: usize, rest: Reader) -> Reader {
     // A terminal that has given its end of input would wait for more if asked again.
-    match head.len() < HEAD_BYTES as usize - 3 {
+    match head.len() < asked {
         true => Box::new(io::Cursor::new(head)),
         false => Box::new(io::Cursor::new(head).chain(rest)),
     }

@@ -10,12 +10,13 @@ use ngram_store::model::Model;
 use ngram_store::statistics::{Continuations, Statistics};
 use ngram_store::{Schema, Tokens, Value};
 
+use super::ChunkSource;
 use super::predecessors::Predecessors;
 use super::windows::SEPARATOR;
 use crate::Result;
 use crate::sort::Sorted;
 
-/// The chunks of a model, made as they are taken. Each gram is in exactly one.
+/// The chunks of a live model.
 pub struct ModelChunks {
     windows: Sorted,
     grams: Grams,
@@ -32,32 +33,6 @@ impl ModelChunks {
             written: 0,
             writer: ChunkWriter::new(schema),
         }
-    }
-
-    /// The next chunk and how many entries it has, from 1 to `most_entries`.
-    pub fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
-        while self.writer.is_empty() {
-            if self.written == self.grams.found.len() && !self.find_grams(most_entries)? {
-                return Ok(None);
-            }
-            for found in &self.grams.found[self.written..] {
-                if self.writer.is_full() || self.writer.len() == most_entries {
-                    break;
-                }
-                if found.is_closed() {
-                    let gram = found.gram(&self.grams.text);
-                    self.writer.push_statistics(gram, &found.statistics)?;
-                }
-                self.written += 1;
-            }
-        }
-        let entries = self.writer.len();
-        Ok(Some((self.writer.finish(), entries)))
-    }
-
-    /// How much of the model has been taken, from 0 to 1.
-    pub fn fraction_done(&self) -> f64 {
-        self.windows.fraction_done()
     }
 
     /// Reads windows until they have given about `most` grams, and returns whether there are any.
@@ -80,6 +55,32 @@ impl ModelChunks {
         }
         grams.put_in_byte_order();
         Ok(!grams.found.is_empty())
+    }
+}
+
+impl ChunkSource for ModelChunks {
+    fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>> {
+        while self.writer.is_empty() {
+            if self.written == self.grams.found.len() && !self.find_grams(most_entries)? {
+                return Ok(None);
+            }
+            for found in &self.grams.found[self.written..] {
+                if self.writer.is_full() || self.writer.len() == most_entries {
+                    break;
+                }
+                if found.is_closed() {
+                    let gram = found.gram(&self.grams.text);
+                    self.writer.push_statistics(gram, &found.statistics)?;
+                }
+                self.written += 1;
+            }
+        }
+        let entries = self.writer.len();
+        Ok(Some((self.writer.finish(), entries)))
+    }
+
+    fn fraction_done(&self) -> f64 {
+        self.windows.fraction_done()
     }
 }
 

@@ -1,9 +1,15 @@
-//! A Kneser-Ney model in bulk: built from running text, and written as an ARPA file. Each takes
-//! one sort, and so bounded memory.
+//! Models in bulk: built from running text, frozen and pruned, and read from or written as ARPA files.
+//! Each is a few sorts, and so takes bounded memory.
 
 mod arpa;
 mod build;
+mod entropy;
+mod estimate;
+mod families;
+mod freeze;
+mod frozen;
 mod predecessors;
+mod weights;
 mod windows;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,14 +17,26 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use ngram_store::model::Model;
 use ngram_store::{Schema, ValueKind};
 
-pub use self::arpa::ArpaWriter;
+pub use self::arpa::{ArpaReader, ArpaWriter};
 pub use self::build::ModelChunks;
+pub use self::freeze::{Freezer, PruneArgs};
+pub use self::frozen::FrozenChunks;
+pub use self::weights::HeldOut;
 use self::windows::Sentence;
 use crate::count::{Corpus, TextArgs};
 use crate::error::several;
 use crate::input::{Inputs, Report};
 use crate::sort::{SortArgs, Sorter};
 use crate::{Result, Watch};
+
+/// The chunks of a model, made as they are taken. Each gram is in exactly one.
+pub trait ChunkSource {
+    /// The next chunk and how many entries it has, from 1 to `most_entries`.
+    fn next_chunk(&mut self, most_entries: usize) -> Result<Option<(Vec<u8>, usize)>>;
+
+    /// How much of the model has been taken, from 0 to 1.
+    fn fraction_done(&self) -> f64;
+}
 
 /// Reads every line as a sentence, as `NGRAM.COUNT` does, for a model with this schema.
 pub fn count(

@@ -51,6 +51,15 @@ pub struct SortArgs {
     pub memory: usize,
 }
 
+impl SortArgs {
+    /// For a job in which one sort fills while the one before it empties.
+    pub(crate) fn halved(&self) -> Self {
+        Self {
+            memory: self.memory / 2,
+        }
+    }
+}
+
 impl Default for SortArgs {
     fn default() -> Self {
         Self {
@@ -195,6 +204,29 @@ impl Sorted {
             value,
             deadline: None,
         }))
+    }
+
+    /// Hands over each key and value of a sort of bytes, and reports them as progress.
+    #[inline]
+    pub(crate) fn for_each_bytes(
+        mut self,
+        watch: Watch,
+        mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        const STEP: u64 = 8192;
+        let mut taken = 0;
+        while let Some(Entry { gram, value, .. }) = self.next_entry()? {
+            let Value::Bytes(bytes) = value else {
+                unreachable!("the sorter holds bytes")
+            };
+            each(gram, bytes)?;
+            taken += 1;
+            if taken % STEP == 0 {
+                watch.check()?;
+                (watch.progress)(STEP);
+            }
+        }
+        Ok(())
     }
 
     /// Moves entries into an empty chunk until it is full or has `most_entries`. It stays empty

@@ -18,10 +18,32 @@ use crate::limits::{MAX_GRAM_BYTES, MAX_ORDER};
 /// The last tokens of a text, the very last one first.
 pub(super) type History = ArrayVec<Token, { MAX_ORDER - 1 }>;
 
+/// A lattice's tokens as one table has them. A frozen model has its unknown token for some.
+pub(super) struct Spelling<'a> {
+    pub tokens: Vec<&'a [u8]>,
+    pub joiner: &'static [u8],
+}
+
+impl<'a> Spelling<'a> {
+    pub fn as_given(lattice: &'a Lattice) -> Self {
+        Self {
+            tokens: lattice.spellings.iter().map(Vec::as_slice).collect(),
+            joiner: lattice.rules.tokens.joiner(),
+        }
+    }
+
+    #[inline]
+    pub fn of(&self, token: Token) -> &'a [u8] {
+        self.tokens[usize::from(token)]
+    }
+}
+
 pub(super) struct Context {
     /// The number of the context without its first token.
     pub shorter: usize,
     pub order: usize,
+    /// That first token.
+    token: Token,
     spelling: Range<usize>,
 }
 
@@ -37,19 +59,16 @@ pub(super) struct Contexts {
 }
 
 impl Contexts {
-    pub fn fill<'h>(
-        &mut self,
-        lattice: &Lattice,
-        histories: impl ExactSizeIterator<Item = &'h History> + Clone,
-    ) {
+    /// [`Self::spell`] must follow.
+    pub fn fill<'h>(&mut self, histories: impl ExactSizeIterator<Item = &'h History> + Clone) {
         self.all.clear();
-        self.spellings.clear();
         self.longer.clear();
         self.of_histories.clear();
         self.of_histories.resize(histories.len(), 0);
         self.all.push(Context {
             shorter: 0,
             order: 0,
+            token: 0,
             spelling: 0..0,
         });
         for order in 1..=histories.clone().map(History::len).max().unwrap_or(0) {
@@ -58,23 +77,30 @@ impl Contexts {
                     continue;
                 };
                 *context = *self.longer.entry((shorter, token)).or_insert_with(|| {
-                    let start = self.spellings.len();
-                    self.spellings
-                        .extend(&lattice.spellings[usize::from(token)]);
-                    self.spellings.extend(lattice.rules.tokens.joiner());
-                    self.spellings
-                        .extend_from_within(self.all[shorter].spelling.clone());
-                    // A gram of this much is too long for any table, even without its joiner.
-                    self.spellings.truncate(start + MAX_GRAM_BYTES + 2);
-                    let spelling = start..self.spellings.len();
                     self.all.push(Context {
                         shorter,
                         order,
-                        spelling,
+                        token,
+                        spelling: 0..0,
                     });
                     self.all.len() - 1
                 });
             }
+        }
+    }
+
+    /// Spells the contexts out as one table has them.
+    pub fn spell(&mut self, spelling: &Spelling) {
+        self.spellings.clear();
+        for number in 1..self.all.len() {
+            let (Context { shorter, token, .. }, start) = (&self.all[number], self.spellings.len());
+            self.spellings.extend(spelling.of(*token));
+            self.spellings.extend(spelling.joiner);
+            self.spellings
+                .extend_from_within(self.all[*shorter].spelling.clone());
+            // A gram of this much is too long for any table, even without its joiner.
+            self.spellings.truncate(start + MAX_GRAM_BYTES + 2);
+            self.all[number].spelling = start..self.spellings.len();
         }
     }
 

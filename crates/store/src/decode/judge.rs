@@ -1,18 +1,19 @@
 //! How likely each of some tokens is after each of some contexts. The answers are those of `SCORE`.
 //!
-//! Both methods fill a grid, with a row for each context and a column for each token. A row follows
+//! Every method fills a grid, with a row for each context and a column for each token. A row follows
 //! from that of the next shorter context, so the rows of one order are looked up together.
 
-use super::contexts::{Contexts, Questions};
-use super::lattice::{END, Lattice, Token};
+use super::contexts::{Contexts, Questions, Spelling};
+use super::lattice::{Lattice, Token};
+use crate::frozen::{UNITS, Weights};
 use crate::job::Outlook;
 use crate::language::Backoff;
-use crate::model::{Blend, Mixture, Part, Smoothing, log10};
+use crate::model::{Blend, Estimate, Kind, Mixture, Part, Smoothing, log10};
 use crate::statistics::Statistics;
 
 /// What scores the tokens of a search.
 pub enum Judge<'a> {
-    /// Kneser-Ney models: one, or several.
+    /// One model, or several.
     Models(&'a Mixture<'a>),
     /// Stupid Backoff on a table's counts, as they are at `now`.
     Counts {
@@ -30,7 +31,7 @@ pub(super) struct Verdict {
     pub remembered: usize,
 }
 
-/// What the longest gram that was found says of a token: a probability, or Stupid Backoff's log10.
+/// What the longest gram that was found says of a token: a live model's probability, or else a log10.
 #[derive(Clone, Copy, Default)]
 struct Cell {
     value: f64,
@@ -66,17 +67,32 @@ impl Judge<'_> {
         }
     }
 
+    /// How each of its tables spells a lattice's tokens.
+    pub(super) fn spellings<'l>(&self, lattice: &'l Lattice) -> Vec<Spelling<'l>> {
+        let Self::Models(mixture) = self else {
+            return vec![Spelling::as_given(lattice)];
+        };
+        let spelling_in = |part: &Part| {
+            let mut spelling = Spelling::as_given(lattice);
+            if let Kind::Frozen { .. } = part.kind {
+                part.replace_unknown(&mut spelling.tokens);
+            }
+            spelling
+        };
+        mixture.parts.iter().map(spelling_in).collect()
+    }
+
     /// Fills in the grid's verdicts, for the histories that its contexts were made of.
-    pub(super) fn judge(&self, lattice: &Lattice, tokens: &[Token], grid: &mut Grid) {
+    pub(super) fn judge(&self, spellings: &[Spelling], tokens: &[Token], grid: &mut Grid) {
         grid.verdicts.clear();
         match *self {
-            Self::Models(mixture) => grid.judge_by_models(lattice, tokens, mixture),
+            Self::Models(mixture) => grid.judge_by_models(spellings, tokens, mixture),
             Self::Counts {
                 counts,
                 now,
                 backoff,
             } => {
-                grid.judge_by_counts(lattice, tokens, &backoff, |questions| {
+                grid.judge_by_counts(&spellings[0], tokens, &backoff, |questions| {
                     counts.counts(&questions.grams(), now)
                 });
             }
@@ -85,7 +101,7 @@ impl Judge<'_> {
 }
 
 impl Grid {
-    fn judge_by_models(&mut self, lattice: &Lattice, tokens: &[Token], mixture: &Mixture) {
+    fn judge_by_models(&mut self, spellings: &[Spelling], tokens: &[Token], mixture: &Mixture) {
         let places = self.contexts.of_histories.len() * tokens.len();
         self.blends.clear();
         self.blends.resize(places, Blend::default());
@@ -96,40 +112,101 @@ impl Grid {
                 remembered: 0,
             },
         );
-        for part in &mixture.parts {
-            self.fill_probabilities(lattice, tokens, part);
+        let is_mixed = mixture.parts.len() > 1;
+        for (part, spelling) in mixture.parts.iter().zip(spellings) {
+            let estimate = match &part.kind {
+                Kind::Live(smoothing) => {
+                    self.fill_probabilities(spelling, tokens, part, smoothing);
+                    Estimate::Probability
+                }
+                Kind::Frozen { .. } => {
+                    self.fill_log10s(spelling, tokens, part);
+                    Estimate::Log10
+                }
+            };
             let mut places = self.blends.iter_mut().zip(&mut self.verdicts);
             for context in &self.contexts.of_histories {
                 let row = self.cells[context * tokens.len()..].iter().zip(tokens);
                 for ((cell, &token), (blend, verdict)) in row.zip(&mut places) {
-                    blend.add(part.weight, cell.value, cell.matched > 0 || token == END);
+                    if is_mixed {
+                        let is_known = part.knows(spelling.of(token), cell.matched);
+                        blend.add(part.weight, estimate(cell.value).probability(), is_known);
+                    } else {
+                        verdict.log10 = estimate(cell.value).log10();
+                    }
                     // A model has no gram that starts with one which it lacks.
                     verdict.remembered = verdict.remembered.max(cell.matched.min(part.order - 1));
                 }
             }
         }
-        for (verdict, blend) in self.verdicts.iter_mut().zip(&self.blends) {
+        for (verdict, blend) in self
+            .verdicts
+            .iter_mut()
+            .zip(&self.blends)
+            .filter(|_| is_mixed)
+        {
             verdict.log10 = log10(blend.probability());
         }
     }
 
-    fn fill_probabilities(&mut self, lattice: &Lattice, tokens: &[Token], part: &Part) {
+    fn fill_log10s(&mut self, spelling: &Spelling, tokens: &[Token], part: &Part) {
         let Self {
             contexts,
             questions,
             cells,
             ..
         } = self;
-        let (smoothing, width): (&Smoothing, _) = (&part.smoothing, tokens.len());
-        let mut continuations = vec![None; contexts.all.len()];
+        let mut backoffs = vec![None; contexts.all.len()];
+        backoffs[0] = Some(0);
+        ask_contexts(spelling, contexts, part.order, questions);
+        each_record(part, questions, |context, record| {
+            backoffs[context] = Some(Weights::of(record).backoff)
+        });
+        ask_continuations(spelling, contexts, tokens, questions, |context| {
+            backoffs[context].is_some()
+        });
+        cells.clear();
+        cells.resize(contexts.all.len() * tokens.len(), Cell::default());
+        each_record(part, questions, |place, record| {
+            let matched = contexts.all[place / tokens.len()].order + 1;
+            cells[place] = Cell {
+                value: Weights::of(record).log10(),
+                matched,
+            };
+        });
+        for (number, context) in contexts.all.iter().enumerate().skip(1) {
+            let backoff = f64::from(backoffs[number].unwrap_or(0)) / UNITS;
+            for column in 0..tokens.len() {
+                let lower = cells[context.shorter * tokens.len() + column];
+                let cell = &mut cells[number * tokens.len() + column];
+                if cell.matched == 0 {
+                    *cell = Cell {
+                        value: lower.value + backoff,
+                        ..lower
+                    };
+                }
+            }
+        }
+    }
+
+    fn fill_probabilities(
+        &mut self,
+        spelling: &Spelling,
+        tokens: &[Token],
+        part: &Part,
+        smoothing: &Smoothing,
+    ) {
+        let Self {
+            contexts,
+            questions,
+            cells,
+            ..
+        } = self;
+        let (width, mut continuations) = (tokens.len(), vec![None; contexts.all.len()]);
         continuations[0] = Some(smoothing.unigrams);
-        ask_contexts(lattice, contexts, part.order, questions);
-        let mut places = questions.places.iter();
-        part.table.get_records(&questions.grams(), |record| {
-            let found = record.map(|record| Statistics::of(record).continuations);
-            places
-                .next()
-                .inspect(|&&context| continuations[context] = found);
+        ask_contexts(spelling, contexts, part.order, questions);
+        each_record(part, questions, |context, record| {
+            continuations[context] = Some(Statistics::of(record).continuations);
         });
 
         cells.clear();
@@ -151,22 +228,18 @@ impl Grid {
                 // A model that has a gram has it without its first token too.
                 for (column, &token) in tokens.iter().enumerate() {
                     if continuations[context].is_some() && cells[row + column].matched == order {
-                        let token = &lattice.spellings[usize::from(token)];
                         questions.push(
                             context * width + column,
                             contexts.before_token(context),
-                            token,
+                            spelling.of(token),
                         );
                     }
                 }
             }
             adjusted.resize(cells.len(), 0);
-            let mut places = questions.places.iter();
-            part.table.get_records(&questions.grams(), |record| {
-                if let (Some(&place), Some(record)) = (places.next(), record) {
-                    adjusted[place] = Statistics::of(record).adjusted;
-                    cells[place].matched = order + 1;
-                }
+            each_record(part, questions, |place, record| {
+                adjusted[place] = Statistics::of(record).adjusted;
+                cells[place].matched = order + 1;
             });
             for context in level {
                 let Some(context_has) = &continuations[context] else {
@@ -183,7 +256,7 @@ impl Grid {
 
     fn judge_by_counts(
         &mut self,
-        lattice: &Lattice,
+        spelling: &Spelling,
         tokens: &[Token],
         backoff: &Backoff,
         counts_of: impl Fn(&Questions) -> Vec<i64>,
@@ -196,24 +269,14 @@ impl Grid {
             ..
         } = self;
         let (width, mut context_counts) = (tokens.len(), vec![0; contexts.all.len()]);
-        ask_contexts(lattice, contexts, backoff.order(), questions);
+        ask_contexts(spelling, contexts, backoff.order(), questions);
         for (&context, count) in questions.places.iter().zip(counts_of(questions)) {
             context_counts[context] = count;
         }
         // Counts may have been pruned in any way, so an absent gram says nothing of a longer one.
-        questions.clear();
-        for context in
-            (0..contexts.all.len()).filter(|&context| context == 0 || context_counts[context] > 0)
-        {
-            for (column, &token) in tokens.iter().enumerate() {
-                let token = &lattice.spellings[usize::from(token)];
-                questions.push(
-                    context * width + column,
-                    contexts.before_token(context),
-                    token,
-                );
-            }
-        }
+        ask_continuations(spelling, contexts, tokens, questions, |context| {
+            context == 0 || context_counts[context] > 0
+        });
         let mut found = questions.places.iter().zip(counts_of(questions)).peekable();
         cells.clear();
         for (number, context) in contexts.all.iter().enumerate() {
@@ -247,14 +310,50 @@ impl Grid {
     }
 }
 
-/// Asks for the gram of each context that has a token, and fewer than `order`.
-fn ask_contexts(lattice: &Lattice, contexts: &Contexts, order: usize, questions: &mut Questions) {
+/// Spells the contexts out, and asks for the gram of each that has a token, and fewer than `order`.
+fn ask_contexts(
+    spelling: &Spelling,
+    contexts: &mut Contexts,
+    order: usize,
+    questions: &mut Questions,
+) {
+    contexts.spell(spelling);
     questions.clear();
-    let joiner = lattice.rules.tokens.joiner();
     for context in
         (1..contexts.all.len()).take_while(|&context| contexts.all[context].order < order)
     {
-        let spelling = contexts.before_token(context);
-        questions.push(context, &spelling[..spelling.len() - joiner.len()], b"");
+        let before = contexts.before_token(context);
+        questions.push(
+            context,
+            &before[..before.len() - spelling.joiner.len()],
+            b"",
+        );
     }
+}
+
+/// Asks for every token after each context that the table `has`.
+fn ask_continuations(
+    spelling: &Spelling,
+    contexts: &Contexts,
+    tokens: &[Token],
+    questions: &mut Questions,
+    has: impl Fn(usize) -> bool,
+) {
+    questions.clear();
+    for context in (0..contexts.all.len()).filter(|&context| has(context)) {
+        for (place, &token) in (context * tokens.len()..).zip(tokens) {
+            questions.push(place, contexts.before_token(context), spelling.of(token));
+        }
+    }
+}
+
+/// Hands over the place and the record of each gram that was asked for and that the model has.
+#[inline]
+fn each_record(part: &Part, questions: &Questions, mut each: impl FnMut(usize, &[u8])) {
+    let mut places = questions.places.iter();
+    part.table.get_records(&questions.grams(), |record| {
+        if let (Some(&place), Some(record)) = (places.next(), record) {
+            each(place, record);
+        }
+    });
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::LatticeError;
-use super::contexts::History;
+use super::contexts::{History, Spelling};
 use super::judge::{Grid, Judge, Verdict};
 use super::lattice::{END, Lattice, START, Token};
 use crate::language::{Item, Markers};
@@ -85,6 +85,7 @@ impl Search {
             search: self,
             lattice,
             judge,
+            spellings: judge.spellings(lattice),
             grid: Grid::default(),
             traces: Vec::new(),
             arrivals: BTreeMap::new(),
@@ -116,6 +117,8 @@ struct Run<'a> {
     search: &'a Search,
     lattice: &'a Lattice<'a>,
     judge: &'a Judge<'a>,
+    /// One for each of the judge's tables.
+    spellings: Vec<Spelling<'a>>,
     grid: Grid,
     traces: Vec<Trace>,
     /// The hypotheses at each node that has not had its turn.
@@ -243,8 +246,8 @@ impl Run<'_> {
                 Phase::AfterGap => &NONE,
                 _ => &state.history,
             });
-        self.grid.contexts.fill(self.lattice, histories);
-        self.judge.judge(self.lattice, tokens, &mut self.grid);
+        self.grid.contexts.fill(histories);
+        self.judge.judge(&self.spellings, tokens, &mut self.grid);
     }
 
     /// Scores the end marker, if the table has one, where a sentence is open and `ends` says so.
@@ -255,8 +258,8 @@ impl Run<'_> {
         let histories = hypotheses
             .iter()
             .map(|hypothesis| &hypothesis.state.history);
-        self.grid.contexts.fill(self.lattice, histories);
-        self.judge.judge(self.lattice, &[END], &mut self.grid);
+        self.grid.contexts.fill(histories);
+        self.judge.judge(&self.spellings, &[END], &mut self.grid);
         for (hypothesis, verdict) in hypotheses.iter_mut().zip(&self.grid.verdicts) {
             let phase = hypothesis.state.phase;
             if phase != Phase::AfterSentence && ends(phase) {

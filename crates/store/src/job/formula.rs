@@ -41,6 +41,7 @@ impl Formula {
         if schema.values == ValueKind::Bytes {
             return Err(Error::NeedsNumbers("a job"));
         }
+        schema.check_not_frozen()?;
         if !self.only_adds() {
             schema.check_editable()?;
         }

@@ -182,6 +182,23 @@ impl Texts {
         });
     }
 
+    /// The same sentences, with another spelling for each token.
+    pub(crate) fn respelled(&self, tokens: Tokens, spellings: &[&[u8]]) -> Self {
+        let mut respelled = Self {
+            scored: self.scored.clone(),
+            ..Self::default()
+        };
+        for (index, (token, spelling)) in self.tokens.iter().zip(spellings).enumerate() {
+            respelled.push(
+                tokens,
+                spelling,
+                index - token.history as usize,
+                token.is_scored,
+            );
+        }
+        respelled
+    }
+
     /// How many tokens the texts have in all, markers included.
     pub(crate) fn len(&self) -> usize {
         self.tokens.len()

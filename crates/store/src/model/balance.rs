@@ -6,9 +6,12 @@
 //! these equations misses by, times a hash of its gram. It is 0 for a whole model, and is all but
 //! certain to be something else for a part of one, whichever chunks that has and in whatever order
 //! they came. It is a sum over entries, so each chunk's share can be added as the chunk loads.
+//!
+//! A frozen model's imbalance is how many entries it has, less how many its summary gives.
 
 use super::Model;
 use crate::chunk::Chunk;
+use crate::frozen::Summary;
 use crate::statistics::Statistics;
 use crate::{Merge, PackedTable, Result};
 
@@ -44,12 +47,19 @@ impl PackedTable {
     /// arithmetic. `None` if the chunk would change nothing at all.
     pub fn imbalance_from(&self, chunk: &Chunk, merge: Merge) -> Result<Option<u64>> {
         let (model, mut sum, mut index) = (Model::of(self.schema())?, None::<u64>, 0);
+        let is_frozen = self.schema().is_frozen;
         let mut take_in = |old: Option<&[u8]>| {
             let (record, order) = chunk.record(index);
             if old != Some(record) {
-                let count = |record| Statistics::of(record).count;
-                let growth = count(record).wrapping_sub(old.map_or(0, count));
-                let share = model.share(chunk.entry(index).gram, order);
+                let times = |record| match is_frozen {
+                    true => 1u64.wrapping_sub(Summary::of(record).map_or(0, |of| of.entries)),
+                    false => Statistics::of(record).count,
+                };
+                let growth = times(record).wrapping_sub(old.map_or(0, times));
+                let share = match is_frozen {
+                    true => 1,
+                    false => model.share(chunk.entry(index).gram, order),
+                };
                 sum = Some(sum.unwrap_or(0).wrapping_add(share.wrapping_mul(growth)));
             }
             index += 1;

@@ -20,17 +20,23 @@ impl PackedTable {
     /// [`Self::load`] into a model, of a chunk that its schema accepts.
     pub(crate) fn load_model(&mut self, chunk: &Chunk, merge: Merge) -> Result<usize> {
         if merge == Merge::Add {
+            self.schema().check_not_frozen()?;
             return self.learn_chunk(Model::of(self.schema())?, chunk);
         }
-        let (before, mut totals) = (self.len(), self.model_totals().into_owned());
+        let (before, has_totals) = (self.len(), !self.schema().is_frozen);
+        let mut totals = has_totals.then(|| self.model_totals().into_owned());
         let replace = |index, old: Option<&[u8]>, new: &mut Vec<u8>| {
             let (record, order) = chunk.record(index);
             let adjusted = |record| Statistics::of(record).adjusted;
-            totals.replace(order, old.map_or(0, adjusted), adjusted(record));
+            if let Some(totals) = &mut totals {
+                totals.replace(order, old.map_or(0, adjusted), adjusted(record));
+            }
             new.extend_from_slice(record);
         };
         self.merge_records(chunk.len(), |index| chunk.entry(index).gram, replace);
-        *self.model_totals_mut() = totals;
+        if let Some(totals) = totals {
+            *self.model_totals_mut() = totals;
+        }
         Ok((self.len() - before) as usize)
     }
 }

@@ -5,6 +5,8 @@
 //! is scored, so learning a sentence touches only that sentence's grams. docs/model.md has the
 //! formulas.
 //!
+//! A *frozen* model's records hold [`Weights`](crate::frozen::Weights), which are probabilities.
+//!
 //! For the gram `a b c`, this module calls `a b` its *context* and `b c` its *suffix*.
 
 mod balance;
@@ -14,8 +16,8 @@ mod mixture;
 mod score;
 mod smoothing;
 
-pub use mixture::Mixture;
-pub(crate) use mixture::{Blend, Part};
+pub use mixture::{Blend, Mixture};
+pub(crate) use mixture::{Estimate, Kind, Part};
 pub use smoothing::{LEAST_LOG10, Smoothing, log10};
 
 use crate::{Error, Result, Schema, Tokens};
@@ -48,7 +50,8 @@ impl Model {
         check_not_unknown(token)
     }
 
-    /// A gram of two or more tokens, less its last.
+    /// A gram less its last token.
+    #[inline]
     pub fn context(self, gram: &[u8]) -> &[u8] {
         let len = match self.tokens {
             Tokens::Words => gram.iter().rposition(|&byte| byte == b' ').unwrap_or(0),

@@ -4,6 +4,7 @@
 
 use crate::bytes::word_at;
 use crate::chunk::ChunkWriter;
+use crate::frozen::{Summary, Weights};
 use crate::limits::MAX_DEADLINE;
 use crate::statistics::Statistics;
 use crate::{Entry, Schema, Value, ValueKind, statistics};
@@ -46,12 +47,15 @@ pub enum Codec {
     Bytes,
     /// A model's statistics, of which everything but the model sees only the count.
     Statistics,
+    /// A frozen model's weights, of which everything else sees only the log10 probability.
+    Weights,
 }
 
 impl Codec {
     #[inline(always)]
     pub fn of(schema: &Schema) -> Self {
         match schema.values {
+            _ if schema.is_frozen => Self::Weights,
             _ if schema.model.is_some() => Self::Statistics,
             ValueKind::Int => Self::Int,
             ValueKind::Float => Self::Float,
@@ -71,6 +75,7 @@ impl Codec {
             Self::Int => Value::Int(count_of(bytes)),
             Self::Float => Value::Float(f64::from_bits(word_of(bytes).swap_bytes())),
             Self::Statistics => Value::Int(statistics::count_in(bytes)),
+            Self::Weights => Value::Float(Weights::of(bytes).log10()),
             Self::Bytes => return None,
         })
     }
@@ -85,6 +90,9 @@ impl Codec {
     pub fn push(self, chunk: &mut ChunkWriter, gram: &[u8], record: Record) {
         let pushed = match self {
             Self::Statistics => chunk.push_statistics(gram, &Statistics::of(record.value)),
+            Self::Weights => {
+                chunk.push_weights(gram, Weights::of(record.value), Summary::of(record.value))
+            }
             _ => chunk.push(self.entry(gram, record)),
         };
         pushed.expect("a table's entries are in order and within the limits");

@@ -13,6 +13,7 @@ const ONE: Value = Value::Int(1);
 impl PackedTable {
     /// The table's tokens, if it has counts too, as the command `what` needs.
     pub fn tokens_of_counts(&self, what: &'static str) -> Result<Tokens> {
+        self.schema().check_not_frozen()?;
         match self.schema().values {
             ValueKind::Int => self.need_tokens(),
             _ => Err(Error::NeedsCounts(what)),

@@ -5,6 +5,7 @@ mod load;
 mod output;
 mod progress;
 mod safety;
+mod serve;
 mod server;
 mod signals;
 mod table;
@@ -25,7 +26,7 @@ use crate::server::{ConnectionArgs, Server};
 #[command(name = "ngram", version)]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    action: Action,
     /// Print the result as one JSON document
     #[arg(long, global = true, display_order = 100)]
     json: bool,
@@ -33,11 +34,23 @@ struct Arguments {
     connection: ConnectionArgs,
 }
 
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Start Valkey or Redis with the module, on this machine alone
+    Serve(serve::Serve),
+    #[command(flatten)]
+    OnServer(Box<Command>),
+}
+
 fn run(arguments: Arguments) -> Result<()> {
+    let command = match arguments.action {
+        Action::Serve(serve) => return serve.run(),
+        Action::OnServer(command) => command,
+    };
     signals::listen()?;
     let mut server = Server::connect(arguments.connection)?;
     let mut output = Output::new(arguments.json);
-    arguments.command.run(&mut server, &mut output)?;
+    command.run(&mut server, &mut output)?;
     Ok(output.finish()?)
 }
 

@@ -23,9 +23,8 @@ use crate::error::quote;
 use crate::export::marks;
 use crate::signature::{arpa_line, is_padded_uniq};
 
-const ARPA: &str = "this is an ARPA language model, which holds probabilities, not counts; a model \
-    here is kept as counts, so build it from its text with ngram count TABLE TEXT --tokens words \
-    --order N --model";
+const ARPA: &str = "this is an ARPA language model, which holds probabilities, not counts; give it \
+    alone to ngram load, with none of the flags for count files, to make a frozen model";
 const NO_COUNTS: &str = "if the file has no counts, --default-count N gives one to every gram; for \
     running text use ngram count, and for values that are not numbers pass --values bytes";
 const UTF_16: &str = "it has NUL bytes, so if it is UTF-16, pass --encoding utf-16le";
@@ -49,7 +48,7 @@ pub fn settle(
     if declared.is_some() || sample.lines.iter().any(|line| marks::is_escaped(line)) {
         return Ok(Dialect::known(Columns::plain(), declared, args));
     }
-    if let Some(line) = arpa_line(text) {
+    if let Some(line) = arpa_line(super::lines::sample(text)) {
         return Err((line, ARPA.to_owned()));
     }
     let mut candidate = choose(&sample).ok_or_else(|| no_rows(&sample))?;

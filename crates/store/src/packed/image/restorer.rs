@@ -13,7 +13,7 @@ use crate::packed::lexicon::UNKNOWN;
 use crate::packed::record::{Codec, NEVER, Record};
 use crate::packed::tally::Tally;
 use crate::statistics::{Statistics, Totals};
-use crate::{Error, Merge, PackedTable, Result, Schema, Tokens, shard};
+use crate::{Error, Merge, PackedTable, Result, Schema, Tokens, frozen, shard};
 
 const NOT_OF_A_MODEL: Error = Error::BadImage("an entry is not one of a model");
 
@@ -136,7 +136,7 @@ impl Restorer {
         self.table
             .tree
             .edit(|editor| editor.append(pieces, sums.tally));
-        if sums.schema.model.is_some() {
+        if Codec::of(&sums.schema) == Codec::Statistics {
             *self.table.model_totals_mut() = sums.totals;
         }
         Ok(())
@@ -147,12 +147,17 @@ impl Restorer {
         let Schema {
             tokens, ids, model, ..
         } = sums.schema;
+        let lexicons = self.table.tree.lexicons();
         let depth_is_order = tokens.is_none_or(|tokens| bucket.format() == Format::Tokens(tokens));
         if depth_is_order && ids.is_none() && self.shard.is_none() {
-            let mut entries = rows
-                .iter()
-                .filter_map(|row| Some((row.depth + 1, row.record?)));
-            return entries.try_for_each(|(order, record)| sums.add(order, record));
+            let vocabulary = lexicons.current().vocabulary();
+            let unknown = tokens.map_or(UNKNOWN, |tokens| vocabulary.id(tokens.unknown()));
+            return rows.iter().try_for_each(|row| match row.record {
+                Some(record) => {
+                    sums.add(row.depth + 1, (row.depth, row.id) == (0, unknown), record)
+                }
+                None => Ok(()),
+            });
         }
         let add = |sums: &mut Sums, gram: &[u8], record| {
             if ids.is_some_and(|digits| !digits.is_id(gram)) {
@@ -164,9 +169,13 @@ impl Restorer {
                 return Err(NOT_OF_A_MODEL);
             }
             self.check_route(gram)?;
-            sums.add(tokens.map_or(0, |tokens| tokens.order(gram)), record)
+            let is_unknown = tokens.is_some_and(|tokens| gram == tokens.unknown());
+            sums.add(
+                tokens.map_or(0, |tokens| tokens.order(gram)),
+                is_unknown,
+                record,
+            )
         };
-        let lexicons = self.table.tree.lexicons();
         bucket.prefetch_tokens(lexicons);
         let flow = bucket.read(
             lexicons,
@@ -196,15 +205,19 @@ impl Restorer {
 impl Sums {
     /// Refuses a record that the table could not have been given.
     #[inline(always)]
-    fn add(&mut self, order: usize, record: Record) -> Result<()> {
+    fn add(&mut self, order: usize, is_unknown_token: bool, record: Record) -> Result<()> {
         let codec = Codec::of(&self.schema);
         if let Some(model) = self.schema.model {
-            let mut rest = record.value;
-            let is_whole = |rest: &[u8]| rest.is_empty() && record.deadline == NEVER;
-            let statistics = Statistics::read(&mut rest)
-                .filter(|_| is_whole(rest) && (1..=model.get()).contains(&order));
-            let statistics = statistics.ok_or(NOT_OF_A_MODEL)?;
-            self.totals.replace(order, 0, statistics.adjusted);
+            if record.deadline != NEVER || !(1..=model.get()).contains(&order) {
+                return Err(NOT_OF_A_MODEL);
+            } else if self.schema.is_frozen {
+                frozen::check_record(record.value, is_unknown_token).or(Err(NOT_OF_A_MODEL))?;
+            } else {
+                let mut rest = record.value;
+                let statistics = Statistics::read(&mut rest).filter(|_| rest.is_empty());
+                self.totals
+                    .replace(order, 0, statistics.ok_or(NOT_OF_A_MODEL)?.adjusted);
+            }
         } else if record.value.len() > 1 {
             // Any one byte is a valid value of every kind.
             if codec != Codec::Bytes && record.value.len() > 8 {

@@ -110,8 +110,8 @@ impl PackedTable {
         }))
     }
 
-    /// The tokens that follow a context with a value above zero, or `None` if finding them takes
-    /// more than `effort`.
+    /// The tokens that follow a context with a value above zero, or in a frozen model with any.
+    /// `None` if finding them takes more than `effort`.
     pub fn next(&self, query: &NextQuery, now: u64, effort: Effort) -> Result<Option<Ranking>> {
         self.need_numbers("NEXT")?;
         let rules = TextRules::of(self.schema())?;
@@ -125,12 +125,13 @@ impl PackedTable {
         } else {
             1
         };
-        let markers = [tokens.start_marker(), tokens.end_marker()];
-        let hidden = match (rules.has_markers(), query.markers) {
-            (false, _) => &[],
-            (true, true) => &markers[..1],
-            (true, false) => &markers[..],
-        };
+        let is_frozen = self.schema().is_frozen;
+        let hidden = [
+            (tokens.start_marker(), rules.has_markers()),
+            (tokens.end_marker(), rules.has_markers() && !query.markers),
+            (tokens.unknown(), is_frozen),
+        ];
+        let hidden = &Vec::from_iter(hidden.iter().filter(|token| token.1).map(|token| token.0));
         for context in rules.shorter_contexts(&whole).take(searches) {
             let joiner = if context.is_empty() {
                 b""
@@ -150,7 +151,7 @@ impl PackedTable {
                     context_len,
                     hidden,
                 },
-                floor: LEAST_POSITIVE,
+                floor: if is_frozen { 0 } else { LEAST_POSITIVE },
                 now,
                 effort: effort.0 / searches.div_ceil(4) as u64,
             };

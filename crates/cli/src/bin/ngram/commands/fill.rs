@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use ngram_cli::count::{self, CountArgs};
+use ngram_cli::count::{self, ArpaArgs, CountArgs};
 use ngram_cli::export::ArchiveReader;
 use ngram_cli::input::{Inputs, ReadArgs, Report};
-use ngram_cli::model;
+use ngram_cli::model::{self, ArpaReader};
 use ngram_cli::sort::Sorted;
 use ngram_store::Schema;
 use ngram_store::chunk::Chunk;
@@ -21,13 +21,15 @@ use crate::server::Server;
 pub struct Load {
     #[command(flatten)]
     pub target: TargetArgs,
-    /// Count files, perhaps gzip or zstd, or one .ngram file; - is standard input
+    /// Count files, one ARPA model or one .ngram file, perhaps gzip or zstd; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
     read: ReadArgs,
     #[command(flatten)]
     layout: LayoutArgs,
+    #[command(flatten)]
+    arpa: ArpaArgs,
 }
 
 impl Load {
@@ -35,6 +37,13 @@ impl Load {
         let started = Instant::now();
         let mut inputs = Inputs::open(&self.files)?;
         let mut plan = Plan::open(server, &self.target)?;
+        if !self.read.describe_rows() && inputs.is_arpa()? {
+            return self.load_model(server, output, plan, inputs, started);
+        }
+        ensure!(
+            !self.arpa.are_given(),
+            "--lowercase and --break-at-punctuation are for an ARPA file; counts are loaded as they are"
+        );
         if let Some(archive) = inputs.archive()? {
             let summary = self.restore(server, plan, archive, inputs.total_bytes())?;
             return finish(output, Report::default(), started, || Ok(summary));
@@ -46,6 +55,37 @@ impl Load {
         let (sorted, report) = Progress::bytes("reading", inputs.total_bytes())
             .watch(|watch| inputs.sort(schema, &self.read, &self.target.sort, watch))?;
         finish(output, report, started, || write(server, plan, sorted))
+    }
+
+    fn load_model(
+        &self,
+        server: &mut Server,
+        output: &mut Output,
+        mut plan: Plan,
+        inputs: Inputs,
+        started: Instant,
+    ) -> Result<()> {
+        ensure!(
+            !self.target.add,
+            "an ARPA file holds probabilities, which cannot be added up; load it under a name of its \
+             own, and MIX the two"
+        );
+        let (sort, base) = (&self.target.sort, plan.schema_or(Schema::default()));
+        let (mut chunks, report) =
+            Progress::bytes("reading", inputs.total_bytes()).watch(|watch| {
+                let reader = ArpaReader::open(inputs, &self.read.decode, sort, watch)?;
+                let schema = self
+                    .arpa
+                    .schema_over(base, reader.order(), self.read.ignore_spaces);
+                let schema = self.target.schema_over(schema);
+                plan.settle(server, schema, &self.layout, None)?;
+                anyhow::Ok(reader.read(schema, sort, watch)?)
+            })?;
+        finish(output, report, started, || {
+            let summary = load::write(server, plan, |sink: &mut Sink| sink.model(&mut chunks))?;
+            chunks.note().into_iter().for_each(note);
+            Ok(summary)
+        })
     }
 
     /// A `.ngram` file names every setting, so nothing is left to take from a table it replaces.
@@ -119,10 +159,10 @@ impl Count {
         plan.settle(server, schema, &self.layout, Some(layout))?;
         let progress = Progress::bytes("counting", inputs.total_bytes());
         if schema.model.is_some() {
-            let (chunks, report) =
+            let (mut chunks, report) =
                 progress.watch(|watch| model::count(inputs, schema, &args.text, sort, watch))?;
             return finish(output, report, started, || {
-                load::write(server, plan, |sink: &mut Sink| sink.model(chunks))
+                load::write(server, plan, |sink: &mut Sink| sink.model(&mut chunks))
             });
         }
         let (sorted, report) =

@@ -55,6 +55,7 @@ impl Sheet {
             tokens,
             ids,
             model,
+            is_frozen,
             preparation,
         } = table.schema;
         self.fact("table", table, Text(&table.key).json());
@@ -64,7 +65,9 @@ impl Sheet {
         self.plain("ids", ids.map(|ids| ids.get()));
         if let Some(order) = model {
             let order = order.get();
-            self.fact("model", format_args!("Kneser-Ney, order {order}"), order);
+            let kind = if is_frozen { "frozen" } else { "Kneser-Ney" };
+            self.fact("model", format_args!("{kind}, order {order}"), order);
+            self.json.insert("frozen".to_owned(), is_frozen.into());
         }
         if table.schema.is_prepared() {
             let steps: Vec<_> = preparation.steps().map(Step::name).collect();

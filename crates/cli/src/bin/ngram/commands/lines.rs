@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read, Stdin, stdin};
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use ngram_cli::count::Documents;
+use ngram_cli::input::without_end;
 
 const READ_BYTES: usize = 64 << 10;
 const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -16,6 +17,13 @@ pub struct TextArgs {
     /// The texts [default: each line of standard input, as with -]
     #[arg(value_name = "TEXT")]
     texts: Vec<OsString>,
+    #[command(flatten)]
+    pub fields: FieldArgs,
+}
+
+/// Where the text is in standard input.
+#[derive(clap::Args)]
+pub struct FieldArgs {
     /// Take this field of JSON Lines (a.b is b within a), or this column of CSV or TSV
     #[arg(long, value_name = "NAME")]
     field: Option<String>,
@@ -31,7 +39,7 @@ impl TextArgs {
             return Ok(None);
         }
         ensure!(
-            self.field.is_none(),
+            self.fields.field.is_none(),
             "--field is for standard input; give the file with < FILE"
         );
         Ok(Some(
@@ -41,7 +49,9 @@ impl TextArgs {
                 .collect(),
         ))
     }
+}
 
+impl FieldArgs {
     /// Waits for the first line of standard input.
     pub fn records(&self) -> Result<Records<Stdin>> {
         Records::new(stdin(), self.field.as_deref(), self.plain)
@@ -56,14 +66,20 @@ pub struct Document {
 }
 
 impl Document {
-    /// The texts whose scores add up to the document's. There is always one.
     pub fn parts(&self) -> Vec<&[u8]> {
-        let lines = self.text.split(|&byte| matches!(byte, b'\n' | b'\r'));
-        let filled = lines.filter(|line| self.has_lines && !line.trim_ascii().is_empty());
-        match Vec::from_iter(filled) {
-            lines if lines.is_empty() => vec![&self.text],
-            lines => lines,
-        }
+        parts_of(&self.text, self.has_lines)
+    }
+}
+
+/// The texts whose scores add up to a document's. There is always one.
+pub fn parts_of(text: &[u8], has_lines: bool) -> Vec<&[u8]> {
+    if !has_lines {
+        return vec![text];
+    }
+    let lines = text.split(|&byte| matches!(byte, b'\n' | b'\r'));
+    match Vec::from_iter(lines.filter(|line| !line.trim_ascii().is_empty())) {
+        lines if lines.is_empty() => vec![text],
+        lines => lines,
     }
 }
 
@@ -164,9 +180,4 @@ fn read_line(input: &mut impl BufRead) -> Result<Vec<u8>> {
             return Ok(line);
         }
     }
-}
-
-fn without_end(line: &[u8]) -> &[u8] {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    line.strip_suffix(b"\r").unwrap_or(line)
 }

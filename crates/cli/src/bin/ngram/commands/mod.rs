@@ -5,6 +5,8 @@ mod discover;
 mod drop;
 mod export;
 mod fill;
+mod filter;
+mod freeze;
 mod get;
 mod import;
 mod info;
@@ -12,9 +14,11 @@ mod lines;
 mod merge;
 mod next;
 mod score;
+mod scorer;
 mod segment;
 mod sweep;
 mod top;
+mod weights;
 
 use anyhow::{Result, anyhow};
 use ngram_store::{Value, ValueKind};
@@ -26,7 +30,7 @@ use crate::table::{self, Job, JobArgs};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Fill a table from files of grams and counts, or from a .ngram file
+    /// Fill a table from files of grams and counts, an ARPA model or a .ngram file
     Load(fill::Load),
     /// Fill a table with the n-grams of running text
     Count(fill::Count),
@@ -36,6 +40,8 @@ pub enum Command {
     Import(import::Import),
     /// Fill a table with the weighted sum of others
     Merge(merge::Merge),
+    /// Make a frozen model of a live one, whole or pruned
+    Freeze(freeze::Freeze),
     /// Multiply every value of a table, in place
     Scale(sweep::Scale),
     /// Remove a table's low values, in place
@@ -52,6 +58,10 @@ pub enum Command {
     Next(next::Next),
     /// Give the log10 score of texts, or their perplexity
     Score(score::Score),
+    /// Write the documents whose perplexity is within bounds
+    Filter(filter::Filter),
+    /// Find the weights with which some models, mixed, suit a text best
+    Weights(weights::Weights),
     /// Cut texts into the words of a table
     Segment(segment::Segment),
     /// Find the words and phrases among a table's grams, most frequent first
@@ -73,6 +83,7 @@ impl Command {
             Self::Export(command) => command.run(server, output),
             Self::Import(command) => command.run(server, output),
             Self::Merge(command) => command.run(server, output),
+            Self::Freeze(command) => command.run(server, output),
             Self::Scale(command) => command.run(server, output),
             Self::Prune(command) => command.run(server, output),
             Self::Compact(command) => command.run(server, output),
@@ -81,6 +92,8 @@ impl Command {
             Self::Top(command) => command.run(server, output),
             Self::Next(command) => command.run(server, output),
             Self::Score(command) => command.run(server, output),
+            Self::Filter(command) => command.run(server, output),
+            Self::Weights(command) => command.run(server, output),
             Self::Segment(command) => command.run(server, output),
             Self::Discover(command) => command.run(server, output),
             Self::Drop(command) => command.run(server, output),
@@ -93,6 +106,7 @@ impl Command {
             Self::Count(command) => Some(&command.target.job),
             Self::Import(command) => Some(&command.target.job),
             Self::Merge(command) => Some(&command.target.job),
+            Self::Freeze(command) => Some(&command.job),
             Self::Scale(command) => Some(&command.job),
             Self::Prune(command) => Some(&command.job),
             _ => None,

@@ -35,7 +35,7 @@ impl Segment {
         if let Some(mut texts) = given {
             return self.flush(server, output, &mut texts);
         }
-        let mut records = self.input.records()?;
+        let mut records = self.input.fields.records()?;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         loop {
             // Whoever writes a line may be waiting for its pieces before writing the next.

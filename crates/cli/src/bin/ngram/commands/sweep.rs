@@ -67,6 +67,7 @@ fn open(server: &mut Server, args: &JobArgs, action: &str) -> Result<Table> {
     let table = Table::read(server, args.key(), |_, table| Ok(table))?;
     table.check_has_shards(server)?;
     table.check_has_numbers(action)?;
+    table.schema.check_not_frozen()?;
     ensure!(
         table.schema.model.is_none(),
         "{table} is a model, whose statistics hold only while its counts are exact; to {action} its \

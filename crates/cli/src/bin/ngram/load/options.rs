@@ -65,6 +65,21 @@ pub enum Setting {
 }
 
 impl TargetArgs {
+    /// For a command that settles the table's settings itself, and never adds.
+    pub fn plain(job: JobArgs, replace: bool, sort: SortArgs) -> Self {
+        Self {
+            job,
+            replace,
+            add: false,
+            values: None,
+            tokens: None,
+            ids: None,
+            shards: None,
+            without: Vec::new(),
+            sort,
+        }
+    }
+
     pub fn key(&self) -> &[u8] {
         self.job.key()
     }

@@ -49,7 +49,10 @@ impl<'a> Plan<'a> {
             Some(table) if matches!(table.layout, Placement::Shard { .. }) => {
                 bail!("{name} is one shard of a table; give that table's own name")
             }
-            Some(table) if args.add => table.check_has_shards(server)?,
+            Some(table) if args.add => {
+                table.schema.check_not_frozen()?;
+                table.check_has_shards(server)?;
+            }
             _ => {}
         }
         scratch::rehearse(server, args.key(), Some(&Layout::Packed), args.add)?;
@@ -103,6 +106,9 @@ impl<'a> Plan<'a> {
             !args.add || schema.values != ValueKind::Bytes,
             "--add sums numbers, and this table holds bytes; load all the files with --replace"
         );
+        if args.add {
+            schema.check_not_frozen()?;
+        }
         self.schema = schema;
         self.layout = match self.added_to() {
             Some(table) => {
@@ -181,6 +187,10 @@ impl<'a> Plan<'a> {
         let (table, args) = (self.name(), self.args);
         for clash in self.schema.clashes_with(source) {
             match clash {
+                Clash::Frozen => bail!(
+                    "{name} is a frozen model, which has no counts; it can only be copied, alone and \
+                     with its own settings"
+                ),
                 Clash::CountsIntoModel => self.check_is_no_model(self.schema)?,
                 Clash::OtherModel => bail!(
                     "{table} is a model, and {name} is one with other settings; --without model gives \

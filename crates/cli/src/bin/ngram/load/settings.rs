@@ -79,7 +79,10 @@ pub fn describe(table: &Table) -> String {
         Some(format!("--values {}", table.schema.values.name())),
         tokens.map(|tokens| format!("--tokens {tokens}")),
         (table.schema.ids).map(|ids| format!("--ids {}", ids.get())),
-        (table.schema.model).map(|order| format!("--model --order {}", order.get())),
+        (table.schema.model).map(|order| match table.schema.is_frozen {
+            true => format!("(a frozen model of order {})", order.get()),
+            false => format!("--model --order {}", order.get()),
+        }),
         preparation.order().map(|order| format!("--order {order}")),
     ];
     let steps = preparation.steps().map(|step| match step {

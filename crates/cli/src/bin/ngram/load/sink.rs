@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::SyncSender;
 
 use anyhow::Result;
-use ngram_cli::model::ModelChunks;
+use ngram_cli::model::ChunkSource;
 use ngram_cli::sort::{Distinct, SortArgs, Sorted};
 use ngram_store::chunk::{self, ChunkWriter};
 use ngram_store::ids::Bits;
@@ -163,7 +163,7 @@ impl Sink {
         Ok(())
     }
 
-    pub fn model(&mut self, mut chunks: ModelChunks) -> Result<()> {
+    pub fn model(&mut self, chunks: &mut impl ChunkSource) -> Result<()> {
         let (progress, mut taken) = (Progress::entries("writing", Some(1)), 0);
         while let Some((chunk, entries)) = chunks.next_chunk(self.most_entries)? {
             self.chunk(chunk, entries, false)?;

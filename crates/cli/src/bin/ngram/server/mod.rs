@@ -28,6 +28,7 @@ use node::Node;
 pub use pipeline::Pipeline;
 pub use request::{Request, command};
 pub use status::Eviction;
+pub use url::DEFAULT_PORT;
 pub use walk::Walk;
 
 /// How many small requests [`Server::call_each`] keeps in flight.

@@ -13,7 +13,7 @@ use super::connection::Address;
 use super::tls::TlsArgs;
 use crate::output::Text;
 
-const DEFAULT_PORT: u16 = 6379;
+pub const DEFAULT_PORT: u16 = 6379;
 /// It leaves the URL out, since that may hold a password.
 const BAD_URL: &str = "the server's URL must look like redis://[USER:PASSWORD@]HOST[:PORT][/DB], \
     rediss://... for TLS, or unix://[USER:PASSWORD@]/PATH[?db=N]; percent-encode any of / # ? @ & \

@@ -152,6 +152,7 @@ pub fn schema(fields: &Fields) -> Result<Schema> {
         tokens: (tokens.map(|name| Tokens::from_name(&name).context(unknown))).transpose()?,
         ids: ids.map(Digits::new).transpose()?,
         model: model.map(ModelOrder::new).transpose()?,
+        is_frozen: field::<Option<bool>>(fields, "frozen")?.unwrap_or(false),
         preparation,
     })
 }

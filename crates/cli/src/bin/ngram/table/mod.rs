@@ -161,6 +161,7 @@ impl Table {
     /// The tokens of a packed table of counts. Any other table is refused.
     pub fn tokens_of_counts(&self, action: &str) -> Result<Tokens> {
         self.check_has_numbers(action)?;
+        self.schema.check_not_frozen()?;
         ensure!(
             self.schema.values == ValueKind::Int,
             "{action} needs whole counts, and {self} has --values float"

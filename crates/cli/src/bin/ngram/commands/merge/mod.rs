@@ -5,7 +5,7 @@ mod sums;
 use std::ffi::OsString;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use ngram_cli::discover::finite;
 use ngram_store::{Schema, ValueKind, chunk};
 
@@ -70,6 +70,12 @@ impl Merge {
         let is_plain_sum = self.weights.is_empty() && self.min.is_none();
         let schemas = Vec::from_iter(sources.iter().map(|source| source.schema));
         let schema = plan.schema_or(Schema::of_sum(&schemas, is_plain_sum));
+        let frozen = sources.iter().find(|source| source.schema.is_frozen);
+        if let Some(frozen) = frozen.filter(|_| !is_plain_sum || sources.len() > 1) {
+            bail!(
+                "{frozen} is a frozen model, which has no counts to add up; MIX it with another model"
+            );
+        }
         if !is_plain_sum {
             plan.check_is_no_model(schema)?;
         }
@@ -122,7 +128,7 @@ impl Merge {
                     "LATEST".to_owned(),
                 ];
                 plan.mode = Mode::Apply(options.into());
-            } else if is_same {
+            } else if is_same && !plan.schema.is_frozen {
                 plan.mode = Mode::Apply(Vec::new());
             } else {
                 plan.mode = Mode::Rebuild(stamps.clone());

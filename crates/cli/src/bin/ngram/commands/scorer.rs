@@ -1,5 +1,5 @@
-//! How texts get their scores. The server scores a table that is one key, by Kneser-Ney if it is a
-//! model and else by Stupid Backoff. For a sharded table the server's own code runs here.
+//! How texts get their scores. The server scores a table that is one key, by its model if it is
+//! one and else by Stupid Backoff. For a sharded table the server's own code runs here.
 
 use std::ffi::{OsStr, OsString};
 
@@ -9,17 +9,19 @@ use ngram_store::{Error, OrderTally};
 use redis::Cmd;
 
 use crate::server::{Request, Server, command, parse};
-use crate::table::Table;
+use crate::table::{Replaced, Table};
 
 /// The text in one `NGRAM.SCORE`, unless one line is longer: a millisecond or two of its time.
 const SERVER_BATCH_BYTES: usize = 4 << 10;
+/// The same where nobody waits for single scores. The server's workers take it.
+pub const BULK_BATCH_BYTES: usize = 32 << 10;
 /// Scoring here sends only short lookups, and more at once saves round trips.
 const SHARDED_BATCH_BYTES: usize = 64 << 10;
 const BACKOFF: &str = "Stupid Backoff, for a table of counts";
 const MARKED: &str = "For a model, or a table counted with --markers";
-const MODEL: &str = "Kneser-Ney, for a model";
+const MODEL: &str = "For a model";
 
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct MethodArgs {
     /// The longest gram to use [default: the table's highest order]
     #[arg(long, help_heading = BACKOFF, value_name = "N")]
@@ -37,15 +39,46 @@ pub struct MethodArgs {
     /// Give each text's perplexity in place of its score, and the whole input's on standard error
     #[arg(long, help_heading = MODEL)]
     pub perplexity: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct ModelArgs {
     /// Mix in another model, with a weight from 0 to 1. The first table has the weight that is left
     #[arg(long, help_heading = MODEL, value_name = "KEY=WEIGHT")]
     mix: Vec<OsString>,
+    #[command(flatten)]
+    markers: MarkerArgs,
+}
+
+#[derive(Clone, Default, clap::Args)]
+pub struct MarkerArgs {
     /// The texts do not start a sentence
     #[arg(long, help_heading = MARKED)]
     no_start: bool,
     /// The texts do not end a sentence
     #[arg(long, help_heading = MARKED)]
     no_end: bool,
+}
+
+impl From<ModelArgs> for MethodArgs {
+    fn from(model: ModelArgs) -> Self {
+        Self {
+            model,
+            ..Self::default()
+        }
+    }
+}
+
+impl From<MarkerArgs> for MethodArgs {
+    fn from(markers: MarkerArgs) -> Self {
+        ModelArgs {
+            mix: Vec::new(),
+            markers,
+        }
+        .into()
+    }
 }
 
 /// The score of a text, or the sum of several.
@@ -68,7 +101,9 @@ impl Scored {
 }
 
 pub struct Scorer {
-    table: Table,
+    pub table: Table,
+    args: MethodArgs,
+    pub batch_bytes: usize,
     rules: TextRules,
     markers: Markers,
     /// Set for a sharded table, which is scored here.
@@ -80,13 +115,38 @@ pub struct Scorer {
 
 impl Scorer {
     /// Refuses flags, and tables, that do not go together.
-    pub fn new(
+    pub fn open(server: &mut Server, key: &[u8], args: &MethodArgs, verbose: bool) -> Result<Self> {
+        Table::read(server, key, |server, table| {
+            Self::new(server, table, args, verbose)
+        })
+    }
+
+    /// The same, for the command `what`, which needs probabilities.
+    pub fn open_model(
         server: &mut Server,
-        table: Table,
+        key: &[u8],
         args: &MethodArgs,
         verbose: bool,
+        what: &str,
     ) -> Result<Self> {
-        table.tokens_of_counts("score")?;
+        let scorer = Table::read(server, key, |server, table| {
+            ensure!(
+                table.schema.model.is_some(),
+                "{what} needs a model, and {table} is none; build one with `ngram count --model`, or \
+                 load an ARPA file"
+            );
+            Self::new(server, table, args, verbose)
+        })?;
+        Ok(Self {
+            batch_bytes: BULK_BATCH_BYTES,
+            ..scorer
+        })
+    }
+
+    fn new(server: &mut Server, table: Table, args: &MethodArgs, verbose: bool) -> Result<Self> {
+        if table.schema.model.is_none() {
+            table.tokens_of_counts("score")?;
+        }
         let rules = TextRules::of(table.schema)?;
         let options = ScoreOptions {
             order: args.order.map(usize::from),
@@ -95,14 +155,14 @@ impl Scorer {
             unseen: args.unseen,
         };
         let markers = Markers {
-            start: !args.no_start,
-            end: !args.no_end,
+            start: !args.model.markers.no_start,
+            end: !args.model.markers.no_end,
         };
         let mut backoff = None;
         if table.schema.model.is_some() {
             ensure!(
                 options == ScoreOptions::default(),
-                "{table} is a Kneser-Ney model, and --order, --alpha, --total and --unseen belong \
+                "{table} is a model, and --order, --alpha, --total and --unseen belong \
                  to Stupid Backoff; leave them out"
             );
         } else {
@@ -112,7 +172,7 @@ impl Scorer {
                 "--mix"
             };
             ensure!(
-                !args.perplexity && args.mix.is_empty(),
+                !args.perplexity && args.model.mix.is_empty(),
                 "{flag} needs a model, and {table} only has counts, whose scores are no \
                  probabilities; build one with `ngram count --model`"
             );
@@ -125,10 +185,10 @@ impl Scorer {
             backoff = table.shards().map(|_| settled);
         }
         let mut command = command("NGRAM.SCORE", &table.key);
-        if !args.mix.is_empty() {
-            command.arg(("MIX", args.mix.len()));
+        if !args.model.mix.is_empty() {
+            command.arg(("MIX", args.model.mix.len()));
         }
-        for mixed in &args.mix {
+        for mixed in &args.model.mix {
             let (key, weight) = key_and_weight(mixed)?;
             // The server would leave out a key that is missing, which here is more likely a slip.
             Table::read(server, key, |_, _| Ok(()))?;
@@ -138,12 +198,14 @@ impl Scorer {
             .arg(options.alpha.map(|alpha| ("ALPHA", alpha)))
             .arg(options.total.map(|total| ("TOTAL", total)))
             .arg(options.unseen.map(|unseen| ("UNSEEN", unseen)))
-            .arg(args.no_start.then_some("NOSTART"))
-            .arg(args.no_end.then_some("NOEND"))
+            .arg(args.model.markers.no_start.then_some("NOSTART"))
+            .arg(args.model.markers.no_end.then_some("NOEND"))
             .arg(verbose.then_some("VERBOSE"))
             .arg("TEXTS");
         Ok(Self {
             table,
+            args: args.clone(),
+            batch_bytes: backoff.map_or(SERVER_BATCH_BYTES, |_| SHARDED_BATCH_BYTES),
             rules,
             markers,
             backoff,
@@ -152,27 +214,37 @@ impl Scorer {
         })
     }
 
-    pub fn batch_bytes(&self) -> usize {
-        self.backoff
-            .map_or(SERVER_BATCH_BYTES, |_| SHARDED_BATCH_BYTES)
-    }
-
-    /// Refuses a text that would fail its whole batch.
-    pub fn check(&self, text: &[u8]) -> Result<()> {
+    /// How many tokens a text's score is the sum of. Refuses a text that would fail its whole batch.
+    pub fn check(&self, text: &[u8]) -> Result<usize> {
         match Texts::new(self.rules, &[text], self.markers, false) {
             Err(TextError::BadText { cause, .. }) => Err(cause.into()),
-            outcome => Ok(outcome.map(drop)?),
+            outcome => Ok(outcome?.scored_tokens().iter().flatten().sum()),
         }
     }
 
-    /// Scores any number of texts, a batch at a time.
-    pub fn score(&self, server: &mut Server, mut texts: &[&[u8]]) -> Result<Vec<Scored>> {
+    /// Scores any number of texts. If the table has been replaced, the new one scores them all.
+    pub fn score(&mut self, server: &mut Server, texts: &[&[u8]]) -> Result<Vec<Scored>> {
+        loop {
+            match self.score_in_batches(server, texts) {
+                Err(error) if error.is::<Replaced>() => {
+                    let reopened = Self::open(server, &self.table.key, &self.args, self.verbose)?;
+                    *self = Self {
+                        batch_bytes: self.batch_bytes,
+                        ..reopened
+                    };
+                }
+                scores => return scores,
+            }
+        }
+    }
+
+    fn score_in_batches(&self, server: &mut Server, mut texts: &[&[u8]]) -> Result<Vec<Scored>> {
         let mut scores = Vec::with_capacity(texts.len());
         while !texts.is_empty() {
             let mut bytes = 0;
             let fitting = texts.iter().take_while(|text| {
                 bytes += text.len() + 1;
-                bytes <= self.batch_bytes()
+                bytes <= self.batch_bytes
             });
             let batch;
             (batch, texts) = texts.split_at(fitting.count().max(1));

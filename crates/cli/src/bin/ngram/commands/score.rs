@@ -1,7 +1,5 @@
 //! `ngram score`: texts in, in batches, and a row for each out.
 
-mod method;
-
 use std::ffi::OsString;
 use std::io;
 
@@ -10,11 +8,10 @@ use indicatif::HumanCount;
 use ngram_store::language::perplexity;
 use serde_json::json;
 
-use self::method::{MethodArgs, Scored, Scorer};
 use super::lines::{Document, TextArgs};
+use super::scorer::{MethodArgs, Scored, Scorer};
 use crate::output::{Output, Text, note};
 use crate::server::Server;
-use crate::table::{Replaced, Table};
 
 #[derive(clap::Args)]
 pub struct Score {
@@ -35,7 +32,12 @@ pub struct Score {
 impl Score {
     pub fn run(self, server: &mut Server, output: &mut Output) -> Result<()> {
         let given = self.input.given()?;
-        let scorer = self.scorer(server)?;
+        let scorer = Scorer::open(
+            server,
+            self.table.as_encoded_bytes(),
+            &self.method,
+            self.verbose,
+        )?;
         output.start_list();
         let mut scoring = Scoring {
             args: &self,
@@ -60,12 +62,6 @@ impl Score {
         }
         scoring.finish()
     }
-
-    fn scorer(&self, server: &mut Server) -> Result<Scorer> {
-        Table::read(server, self.table.as_encoded_bytes(), |server, table| {
-            Scorer::new(server, table, &self.method, self.verbose)
-        })
-    }
 }
 
 struct Scoring<'a> {
@@ -84,7 +80,7 @@ struct Scoring<'a> {
 
 impl Scoring<'_> {
     fn push_lines(&mut self) -> Result<()> {
-        let mut records = self.args.input.records()?;
+        let mut records = self.args.input.fields.records()?;
         loop {
             // Whoever writes a line may be waiting for its score before writing the next.
             if !records.has_line() {
@@ -104,11 +100,12 @@ impl Scoring<'_> {
     }
 
     fn push(&mut self, document: Document, place: impl Fn() -> String) -> Result<()> {
-        let checked = (document.parts().into_iter()).try_for_each(|text| self.scorer.check(text));
+        let checked =
+            (document.parts().into_iter()).try_for_each(|text| self.scorer.check(text).map(drop));
         if let Err(why) = checked {
             return self.refuse(&document.text, why.context(place()));
         }
-        if self.batch_bytes + document.text.len() >= self.scorer.batch_bytes() {
+        if self.batch_bytes + document.text.len() >= self.scorer.batch_bytes {
             self.flush()?;
         }
         self.batch_bytes += document.text.len() + 1;
@@ -132,15 +129,7 @@ impl Scoring<'_> {
         let batch = std::mem::take(&mut self.batch);
         self.batch_bytes = 0;
         let parts = Vec::from_iter(batch.iter().map(Document::parts));
-        let texts = parts.concat();
-        let mut scores = loop {
-            match self.scorer.score(self.server, &texts) {
-                Err(error) if error.is::<Replaced>() => {
-                    self.scorer = self.args.scorer(self.server)?
-                }
-                scores => break scores?.into_iter(),
-            }
-        };
+        let mut scores = self.scorer.score(self.server, &parts.concat())?.into_iter();
         for (document, parts) in batch.iter().zip(&parts) {
             let scored = (scores.by_ref().take(parts.len())).fold(Scored::default(), Scored::plus);
             (self.log10, self.tokens) = (self.log10 + scored.log10, self.tokens + scored.len);
