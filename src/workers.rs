@@ -4,9 +4,14 @@
 //! need. If that runs out, its client is blocked and the read starts again on a worker, with a
 //! snapshot of the table and a copy of its arguments. The worker writes the whole reply, and is also
 //! the one to free whatever only the snapshot still held.
+//!
+//! A worker may [`share`] its read with those that have nothing to do, so that even one connection
+//! uses several cores.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -63,17 +68,32 @@ struct Job {
     read: Box<Read>,
 }
 
+/// Works on the parts of another worker's read, for as long as any is left.
+type Errand = dyn Fn() + Send + Sync;
+
+enum Work {
+    Job(Job),
+    Errand(Arc<Errand>),
+}
+
 struct Pool {
     queue: VecDeque<Job>,
+    /// Taken only while the queue is empty. Those whose reads have ended are dead.
+    errands: Vec<Weak<Errand>>,
     threads: usize,
     running: usize,
 }
 
 static HAS_JOB: Condvar = Condvar::new();
 
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
 fn pool() -> MutexGuard<'static, Pool> {
     static POOL: Mutex<Pool> = Mutex::new(Pool {
         queue: VecDeque::new(),
+        errands: Vec::new(),
         threads: 0,
         running: 0,
     });
@@ -147,7 +167,7 @@ fn limit_on_worker(call: &Call) -> Option<usize> {
         || snapshot::pinned().by_writes > MAX_PINNED_BYTES.get() as u64
         || call.blocking_could_hang_pipeline()
         || ctx.reads_while_cluster_is_down()
-        || !has_worker()
+        || !has_worker(1)
     {
         stats::OVERFLOWED_READS.add(1);
         return None;
@@ -155,38 +175,81 @@ fn limit_on_worker(call: &Call) -> Option<usize> {
     limit
 }
 
-/// Starts one more worker if all are busy and the setting allows it. False if there is none.
-fn has_worker() -> bool {
+/// How many more workers the running read could use. None on the main thread, which must never wait for one.
+pub fn idle() -> usize {
+    if !IS_WORKER.get() {
+        return 0;
+    }
     let Load {
-        threads,
-        queued,
-        running,
+        queued, running, ..
     } = load();
-    if threads < THREADS.get() && threads <= queued + running {
-        pool().threads += 1;
-        if let Err(error) = thread::Builder::new()
+    THREADS.get().saturating_sub(queued + running)
+}
+
+/// What `work` makes of each part. Idle workers take some of the parts, and this one does the rest.
+pub fn share<Part: Send + Sync + 'static, T: Send + 'static>(
+    parts: Vec<Part>,
+    work: impl Fn(&Part) -> Result<T> + Send + Sync + 'static,
+) -> Result<Vec<T>> {
+    let (count, next, (sender, results)) = (parts.len(), AtomicUsize::new(0), mpsc::channel());
+    let errand: Arc<Errand> = Arc::new(move || {
+        while let index = next.fetch_add(1, Relaxed)
+            && let Some(part) = parts.get(index)
+        {
+            let _ = sender.send((index, host::or_error(|| work(part))));
+        }
+    });
+    for helpers in 1..count {
+        has_worker(helpers);
+        let mut pool = pool();
+        pool.errands.retain(|errand| errand.strong_count() > 0);
+        pool.errands.push(Arc::downgrade(&errand));
+        HAS_JOB.notify_one();
+    }
+    errand();
+    // The results end once the last helper has let go of the errand too.
+    drop(errand);
+    let mut results = Vec::from_iter(results);
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Starts one more worker if fewer than `wanted` are free and the setting allows it. False if there is none.
+fn has_worker(wanted: usize) -> bool {
+    let mut pool = pool();
+    if pool.threads < THREADS.get().min(pool.queue.len() + pool.running + wanted) {
+        match thread::Builder::new()
             .name("ngram-worker".into())
             .spawn(work)
         {
-            pool().threads -= 1;
-            host::log_notice(format_args!("cannot start a worker: {error}"));
+            Ok(_) => pool.threads += 1,
+            Err(error) => host::log_notice(format_args!("cannot start a worker: {error}")),
         }
     }
-    load().threads > 0
+    pool.threads > 0
 }
 
 fn work() {
-    while let Some(Job {
-        mut client,
-        snapshot,
-        read,
-    }) = next_job()
-    {
+    IS_WORKER.set(true);
+    while let Some(work) = next_work() {
         let started = Instant::now();
+        let note_time = || stats::WORKER_MICROS.add(started.elapsed().as_micros() as u64);
+        let Job {
+            mut client,
+            snapshot,
+            read,
+        } = match work {
+            Work::Job(job) => job,
+            Work::Errand(errand) => {
+                errand();
+                note_time();
+                continue;
+            }
+        };
         if !client.has_left() {
             client.answer(|reply| read(snapshot.view(), reply));
         }
-        stats::WORKER_MICROS.add(started.elapsed().as_micros() as u64);
+        note_time();
         // The client goes first: the snapshot may be the last of a large table, and slow to free.
         drop(client);
         drop(snapshot);
@@ -194,8 +257,8 @@ fn work() {
     }
 }
 
-/// Waits for a job. `None` ends a worker that the setting no longer wants.
-fn next_job() -> Option<Job> {
+/// Waits for work. `None` ends a worker that the setting no longer wants.
+fn next_work() -> Option<Work> {
     let mut pool = pool();
     loop {
         // The last worker finishes the queue first.
@@ -207,7 +270,12 @@ fn next_job() -> Option<Job> {
         }
         if let Some(job) = pool.queue.pop_front() {
             pool.running += 1;
-            return Some(job);
+            return Some(Work::Job(job));
+        }
+        if let Some(errand) =
+            std::iter::from_fn(|| pool.errands.pop()).find_map(|errand| errand.upgrade())
+        {
+            return Some(Work::Errand(errand));
         }
         (pool, _) =
             (HAS_JOB.wait_timeout(pool, IDLE_CHECK)).unwrap_or_else(PoisonError::into_inner);

@@ -156,7 +156,7 @@ impl Decoding {
                 now: view.now,
                 backoff,
             },
-            None => Judge::Models(mixture.insert(self.method.mixture(view)?)),
+            None => Judge::Models(mixture.insert(self.method.mixture(view.entries)?)),
         };
         let rules = TextRules::of(schema)?;
         let lattice = match self.has_edges {

@@ -1,9 +1,9 @@
 //! The options that say how tokens are scored, which `SCORE` and `DECODE` share.
 
-use ngram_store::OrderTally;
 use ngram_store::language::{Backoff, Markers, ScoreOptions, TextRules};
 use ngram_store::limits::check_order;
 use ngram_store::model::Mixture;
+use ngram_store::{OrderTally, PackedTable};
 
 use super::args::{Args, once};
 use super::mix::Mix;
@@ -89,8 +89,8 @@ impl Method {
     }
 
     /// The table's model, with any that are mixed in.
-    pub fn mixture<'a>(&'a self, view: View<'a>) -> Result<Mixture<'a>> {
-        self.mix.with(view)
+    pub fn mixture<'a>(&'a self, model: &'a PackedTable) -> Result<Mixture<'a>> {
+        self.mix.with(model)
     }
 
     fn check_suits(&self, rules: TextRules, is_model: bool) -> Result<()> {

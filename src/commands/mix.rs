@@ -8,8 +8,8 @@ use super::args::Args;
 use super::syntax::{block, double, integer, key};
 use crate::error::{Error, Result, quoted};
 use crate::host::{Argument, Call, Str};
+use crate::table::read_key;
 use crate::table::snapshot::Snapshot;
-use crate::table::{View, read_key};
 
 pub const MIX: Argument = block(
     c"mix",
@@ -78,12 +78,12 @@ impl Mix {
     }
 
     /// Refuses a first table that is no model, or that the others do not suit.
-    pub fn with<'a>(&'a self, first: View<'a>) -> Result<Mixture<'a>> {
+    pub fn with<'a>(&'a self, first: &'a PackedTable) -> Result<Mixture<'a>> {
         let others: Vec<(&PackedTable, f64)> = (self
             .0
             .iter()
             .map(|(model, weight)| (model.view().entries, *weight)))
         .collect();
-        Ok(Mixture::new(first.entries, &others)?)
+        Ok(Mixture::new(first, &others)?)
     }
 }

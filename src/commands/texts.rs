@@ -1,8 +1,9 @@
 //! Commands that count, look up, score and split texts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use ngram_store::language::{TextError, TextGrams, TextRules, TextSpans};
+use ngram_store::language::{Scores, TextError, TextGrams, TextRules, TextSpans, Texts};
 use ngram_store::limits::{MAX_GRAM_BYTES, check_order};
 use ngram_store::{NO_CLOCK, PackedTable, Value};
 
@@ -156,6 +157,7 @@ fn score(call: &Call) -> Result<()> {
 }
 
 fn score_from_table(call: &Call, scoring: Scoring, texts: &[&[u8]]) -> Result<()> {
+    let scoring = Arc::new(scoring);
     read_whole(call, |view| {
         answer(
             call,
@@ -166,13 +168,25 @@ fn score_from_table(call: &Call, scoring: Scoring, texts: &[&[u8]]) -> Result<()
                 let (texts, backoff) = scoring.prepare(view, texts)?;
                 let scores = match backoff {
                     Some(backoff) => view.outlook().score(&texts, &backoff, view.now)?,
-                    None => scoring.method.mixture(view)?.score(&texts),
+                    None => score_by_model(&scoring, view, &texts)?,
                 };
                 scoring.reply(&scores, reply);
                 Ok(())
             },
         )
     })
+}
+
+fn score_by_model<'t>(scoring: &Arc<Scoring>, view: View, texts: &'t Texts) -> Result<Scores<'t>> {
+    let parts = texts.parts(1 + workers::idle());
+    if parts.is_empty() {
+        return Ok(scoring.method.mixture(view.entries)?.score(texts));
+    }
+    let (scoring, model) = (Arc::clone(scoring), view.entries.clone());
+    let scores = workers::share(parts, move |part| {
+        Ok(scoring.method.mixture(&model)?.score_tokens(part))
+    })?;
+    Ok(Scores::of_tokens(texts, scores.into_iter().flatten()))
 }
 
 /// Scores for the client of a sharded table, which has looked the counts up in the shards.

@@ -57,7 +57,7 @@ pub use io::{Digest, Io};
 pub use key::Key;
 pub use load::load_module;
 pub use log::log_notice;
-pub use panics::or_abort;
+pub use panics::{or_abort, or_error};
 pub use register::Commands;
 pub use reply::Reply;
 pub use string::{OwnedStr, Str};

@@ -17,9 +17,9 @@ pub(super) fn catch<T>(body: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(body)).ok()
 }
 
-/// Runs a command's handler. A panic becomes the error that its client is to get.
+/// Runs a command's handler, or a part of a read. A panic becomes the error that its client is to get.
 #[inline]
-pub(super) fn or_error(handler: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn or_error<T>(handler: impl FnOnce() -> Result<T>) -> Result<T> {
     catch(handler).unwrap_or_else(|| Err(bug()))
 }
 

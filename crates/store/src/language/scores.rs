@@ -26,6 +26,21 @@ impl<'a> Scores<'a> {
         Self { texts, tokens }
     }
 
+    /// The same, from each token's log10 and order.
+    pub fn of_tokens(texts: &'a Texts, scores: impl IntoIterator<Item = (f64, usize)>) -> Self {
+        let mut tokens = Vec::with_capacity(texts.len());
+        for (index, (log10, order)) in scores.into_iter().enumerate() {
+            if texts.is_scored(index) {
+                tokens.push(TokenScore {
+                    token: texts.gram(index, 1),
+                    log10,
+                    order,
+                });
+            }
+        }
+        Self { texts, tokens }
+    }
+
     /// Each text's tokens, in order, or `None` for a text that was skipped as bad.
     pub fn texts(&self) -> impl ExactSizeIterator<Item = Option<&[TokenScore<'a>]>> {
         let mut rest = &self.tokens[..];

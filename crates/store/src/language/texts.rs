@@ -8,6 +8,8 @@ use crate::{Error, Result, Tokens};
 
 /// The most text that room is made for before it is known to be within the limit.
 const RESERVED_BYTES: usize = 64 * 1024;
+/// Scoring so many tokens takes a few times as long as waking another thread for them.
+const LEAST_PART_TOKENS: usize = 384;
 
 /// Tokens, laid end to end as a gram joins them, so that every gram is a slice and none is built.
 #[derive(Debug, Default)]
@@ -180,6 +182,36 @@ impl Texts {
             history: (self.len() - reach) as u32,
             is_scored,
         });
+    }
+
+    /// The tokens in up to `most` parts of about one size, each of whole sentences, to be scored apart.
+    /// There are none if the texts are too short to be worth that.
+    pub fn parts(&self, most: usize) -> Vec<Self> {
+        let count = most.min(self.len() / LEAST_PART_TOKENS);
+        let starts_sentence = |&index: &usize| self.tokens[index].history == 0;
+        let mut cuts = Vec::from_iter(
+            (0..count)
+                .filter_map(|part| (part * self.len() / count..self.len()).find(starts_sentence)),
+        );
+        cuts.dedup();
+        if cuts.len() < 2 {
+            return Vec::new();
+        }
+        cuts.push(self.len());
+        let part = |cuts: &[usize]| {
+            let tokens = &self.tokens[cuts[0]..cuts[1]];
+            let (start, end) = (tokens[0].bytes.start, tokens[tokens.len() - 1].bytes.end);
+            let moved = |token: &Token| Token {
+                bytes: token.bytes.start - start..token.bytes.end - start,
+                ..*token
+            };
+            Self {
+                joined: self.joined[start..end].to_vec(),
+                tokens: tokens.iter().map(moved).collect(),
+                ..Self::default()
+            }
+        };
+        cuts.windows(2).map(part).collect()
     }
 
     /// The same sentences, with another spelling for each token.

@@ -2,25 +2,24 @@
 
 use super::{Blend, Estimate, Kind, Mixture, Part, Smoothing, log10};
 use crate::frozen::{UNITS, Weights};
-use crate::language::{Scores, Texts, TokenScore};
+use crate::language::{Scores, Texts};
 use crate::limits::MAX_MODEL_ORDER;
 use crate::statistics::Statistics;
 
 impl Mixture<'_> {
     /// The log10 probability of every token of some texts. Its order is the highest in any model.
     pub fn score<'t>(&self, texts: &'t Texts) -> Scores<'t> {
-        let mut scores = Vec::with_capacity(texts.len());
-        let mut push = |log10, order| {
-            let token = texts.gram(scores.len(), 1);
-            scores.push(TokenScore {
-                token,
-                log10,
-                order,
-            });
-        };
+        Scores::of_tokens(texts, self.score_tokens(texts))
+    }
+
+    /// The same, as that log10 and that order for each token, start markers included.
+    pub fn score_tokens(&self, texts: &Texts) -> Vec<(f64, usize)> {
         if let [part] = &self.parts[..] {
-            part.each_estimate(texts, |_, estimate, order| push(estimate.log10(), order));
-            return Scores::new(texts, scores);
+            let mut scores = Vec::with_capacity(texts.len());
+            part.each_estimate(texts, |_, estimate, order| {
+                scores.push((estimate.log10(), order))
+            });
+            return scores;
         }
         let mut blends = vec![(Blend::default(), 0); texts.len()];
         for part in &self.parts {
@@ -31,8 +30,11 @@ impl Mixture<'_> {
                 *order = matched.max(*order);
             });
         }
-        (blends.into_iter()).for_each(|(blend, order)| push(log10(blend.probability()), order));
-        Scores::new(texts, scores)
+        Vec::from_iter(
+            blends
+                .into_iter()
+                .map(|(blend, order)| (log10(blend.probability()), order)),
+        )
     }
 }
 
