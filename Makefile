@@ -13,7 +13,7 @@ PYTHON := .venv/bin/python
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 CROSS := $(TARGET)/cross
 AARCH64 := aarch64-unknown-linux-gnu
-# The tarballs of `make dist`. `native` is one more, for this machine alone, which needs no cross compiler.
+# The platforms of `make dist`. `native` is one more, for this machine alone, which needs no cross compiler.
 PLATFORMS ?= linux-x86_64 linux-aarch64 linux-x86_64-musl
 FUZZ_SECONDS ?= 10
 FUZZ := --manifest-path crates/store/fuzz/Cargo.toml
@@ -63,7 +63,7 @@ fuzz: setup-build
 			-artifact_prefix="$(TARGET)/fuzz/$$name-" || exit 1; \
 	done
 
-# Runs the tarballs that `make dist` made: on glibc 2.17, under qemu-user and on musl.
+# Runs the tarballs and wheels that `make dist` made: on glibc 2.17, under qemu-user and on musl.
 test-dist: venv
 	$(PYTHON) -m pytest tests/install/tarballs.py $(PYTEST_ARGS)
 
@@ -130,18 +130,21 @@ define pack
 	rm -rf dist/ngram-$(VERSION)-$(1)
 endef
 
-dist-native: build
+dist-native: build venv
 	$(call pack,$(shell uname -sm | tr 'A-Z ' 'a-z-')-native,$(RELEASE))
+	PYTHON="$(PYTHON)" scripts/platform-wheel native "$(RELEASE)/ngram" "$(RELEASE)/$(MODULE)"
 
 dist-linux-%: MODULE = libngram.so
 dist-linux-%: target = $(subst -musl,,$*)-unknown-linux-$(if $(filter %-musl,$*),musl,gnu)
-dist-linux-%: setup-build
+dist-linux-%: setup-build venv
 	@scripts/setup dist
 	scripts/cross $(target) build --release --locked
 	scripts/check-portable $(if $(filter %-musl,$*),musl,glibc) "$(CROSS)/$(target)/release/$(MODULE)" \
 		"$(CROSS)/$(target)/release/ngram"
 	$(call pack,linux-$*,$(CROSS)/$(target)/release)
+	PYTHON="$(PYTHON)" scripts/platform-wheel linux-$* "$(CROSS)/$(target)/release/ngram" "$(CROSS)/$(target)/release/$(MODULE)"
 
+# The Python client alone.
 wheel: venv
 	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist ./python
 

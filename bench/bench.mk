@@ -29,7 +29,7 @@ BENCH = "$(RELEASE)/ngram-bench" --server "$(SERVER)" --module "$(RELEASE)/$(MOD
 
 .PHONY: bench bench-scale bench-build corpora kenlm baseline
 
-bench: bench-build corpora $(TARGET)/packages $(if $(filter model decoding,$(or $(SECTIONS),model)),kenlm)
+bench: bench-build corpora $(TARGET)/packages $(if $(filter model frozen decoding,$(or $(SECTIONS),model)),kenlm)
 	$(BENCH) --corpora "$(CORPORA)" --kenlm "$(KENLM)" --packages "$(TARGET)/packages" \
 		$(if $(PARTS),--parts $(PARTS)) $(SECTIONS)
 

@@ -1,6 +1,6 @@
 name: Release
 
-# A tag such as v0.3.0 builds the tarballs and the wheel, tries them, and attaches them to a draft release.
+# A tag such as v0.3.0 builds the tarballs and the wheels, tries them, and attaches them to a draft release.
 on:
   push:
     tags: ["v*"]

@@ -42,9 +42,22 @@ pub struct Kenlm<'a> {
 impl<'a> Kenlm<'a> {
     /// Runs `lmplz` on a text that has a space between its tokens.
     pub fn estimate(setup: &'a Setup, name: &str, text: &str, order: usize) -> Result<Self> {
+        Self::pruned(setup, name, text, order, &[])
+    }
+
+    /// The same, with thresholds for `--prune`.
+    pub fn pruned(
+        setup: &'a Setup,
+        name: &str,
+        text: &str,
+        order: usize,
+        thresholds: &[&str],
+    ) -> Result<Self> {
         let mut hasher = DefaultHasher::new();
         text.hash(&mut hasher);
-        let folder = setup.output.join(format!("kenlm/{name}-{order}"));
+        let folder = setup
+            .output
+            .join(format!("kenlm/{name}-{order}-{}", thresholds.concat()));
         let text_path = folder.join(format!("{:x}.txt", hasher.finish()));
         let age = fs::metadata(&text_path).and_then(|found| found.modified());
         if !age.is_ok_and(|written| written.elapsed().is_ok_and(|age| age < KEPT_FOR)) {
@@ -57,6 +70,9 @@ impl<'a> Kenlm<'a> {
         let path = folder.join("arpa");
         let mut lmplz = Command::new(setup.kenlm.join("lmplz"));
         lmplz.args(["-o", &order.to_string(), "-S", "2G", "--discount_fallback"]);
+        if !thresholds.is_empty() {
+            lmplz.arg("--prune").args(thresholds);
+        }
         lmplz.arg("-T").arg(&folder).arg("--arpa").arg(&path);
         let arpa = build(lmplz.stdin(File::open(text_path)?), path)?;
         Ok(Self {

@@ -4,6 +4,7 @@
 mod chart;
 mod corpus;
 mod headline;
+mod held_out;
 mod kenlm;
 mod measure;
 mod ranking;

@@ -3,7 +3,7 @@
 use ngram_store::language::{Backoff, Markers, ScoreOptions, TextRules};
 use ngram_store::limits::check_order;
 use ngram_store::model::Mixture;
-use ngram_store::{OrderTally, PackedTable};
+use ngram_store::{OrderTally, PackedTable, Schema};
 
 use super::args::{Args, once};
 use super::mix::Mix;
@@ -80,7 +80,7 @@ impl Method {
         if schema.model.is_none() {
             view.entries.tokens_of_counts(what)?;
         }
-        self.check_suits(TextRules::of(schema)?, schema.model.is_some())?;
+        self.check_suits(schema)?;
         Ok(match (schema.model, tallies) {
             (Some(_), _) => None,
             (None, Some(tallies)) => Some(Backoff::new(schema, &self.backoff, tallies)?),
@@ -93,10 +93,16 @@ impl Method {
         self.mix.with(model)
     }
 
-    fn check_suits(&self, rules: TextRules, is_model: bool) -> Result<()> {
+    fn check_suits(&self, schema: Schema) -> Result<()> {
+        let (rules, is_model) = (TextRules::of(schema)?, schema.model.is_some());
         if let Some(option) = self.of_backoff.filter(|_| is_model) {
+            let kind = if schema.is_frozen {
+                "frozen"
+            } else {
+                "Kneser-Ney"
+            };
             return Err(Error::new(format_args!(
-                "{option} is an option of Stupid Backoff, and this table is a model, which needs none"
+                "{option} is an option of Stupid Backoff, and this table is a {kind} model, which needs none"
             )));
         }
         let (option, or_markers) = match (self.of_model, self.markers) {

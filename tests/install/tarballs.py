@@ -1,4 +1,4 @@
-"""The tarballs of `make dist` work on the systems that they are for.
+"""The tarballs and wheels of `make dist` work on the systems that they are for.
 
 Building them takes minutes, so this file's name keeps it out of `make test`. `make test-dist` runs it.
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, flavour, server_binary
-from install.helpers import load_and_query, run
+from install.helpers import load_and_query, run, serve_from_wheel
 
 
 def unpack(platform, into):
@@ -51,3 +51,8 @@ def test_a_tarball(platform, script, library, use_server, start_server, tmp_path
     assert library in Path(f"/proc/{server.process.pid}/maps").read_text()
     # The tool for musl is linked statically, and runs anywhere.
     load_and_query([tool] if platform.endswith("musl") else [system / "run", tool], server)
+
+
+def test_the_wheel_for_this_machine(tmp_path):
+    (wheel,) = (ROOT / "dist").glob("*manylinux*x86_64.whl")
+    serve_from_wheel(wheel, tmp_path)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import MODULE, ROOT
-from install.helpers import load_and_query, run
+from install.helpers import install_in_new_environment, load_and_query, run, serve_from_wheel
 
 pytestmark = pytest.mark.once
 
@@ -40,8 +40,7 @@ def made(git_url, tmp_path_factory):
     run("make", "install", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
     staged = (place / "staged/opt/ngram/share/doc/ngram/redis.conf.example").read_text()
     run("make", "uninstall", f"DESTDIR={place / 'staged'}", "PREFIX=/opt/ngram", cwd=clone)
-    run("make", "dist", "PLATFORMS=native", cwd=clone)
-    run("make", "wheel", f"PYTHON={sys.executable}", "--assume-old=venv", cwd=clone)
+    run("make", "dist", "wheel", "PLATFORMS=native", f"PYTHON={sys.executable}", "--assume-old=venv", cwd=clone)
     assert run("git", "status", "--porcelain", cwd=clone) == ""
     dist = shutil.move(clone / "dist", place / "dist")
     shutil.rmtree(clone)
@@ -65,6 +64,11 @@ def test_the_tarball(made, start_server, tmp_path):
     load_and_query([tmp_path / "bin/ngram"], start_server(module=tmp_path / "lib/ngram" / MODULE.name))
 
 
+def test_the_platform_wheel_is_the_whole_set_up(made, tmp_path):
+    (wheel,) = set(made.dist.glob("*.whl")) - set(made.dist.glob("*-any.whl"))
+    serve_from_wheel(wheel, tmp_path)
+
+
 USE_THE_PACKAGE = """
 import importlib.resources, sys, redis, ngram_redis
 assert ngram_redis.__file__.startswith(sys.prefix)
@@ -80,10 +84,8 @@ print(table["to be"], table.next("be"))
 def test_the_python_package(request, git_url, server, tmp_path, source):
     if source == "wheel":
         # This one also checks the oldest redis-py that the package claims to work with.
-        requirements = [*request.getfixturevalue("made").dist.glob("*.whl"), "redis==5.0.1"]
+        requirements = [*request.getfixturevalue("made").dist.glob("*-any.whl"), "redis==5.0.1"]
     else:
         requirements = [f"git+{git_url}#subdirectory=python"]
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", *requirements)
+    python = install_in_new_environment(tmp_path / "venv", *requirements) / "python"
     assert run(python, "-c", USE_THE_PACKAGE, server.url, cwd=tmp_path) == "2 [('or', 1)]\n"

@@ -51,7 +51,7 @@ def main(save):
     """Has `save` fill the folder that the command line names, with a server that it must start."""
     assert flavour().version < (7, 0), "set NGRAM_SERVER to Redis 6.2"
     target = Path(sys.argv[1])
-    target.mkdir()
+    target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as directory:
         server = Server(directory, appendonly="yes", aof_use_rdb_preamble="no")
         try:

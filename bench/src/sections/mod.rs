@@ -6,6 +6,7 @@ mod completion;
 mod count;
 mod decoding;
 mod expiry;
+mod frozen;
 mod holds;
 mod ids;
 mod jobs;
@@ -78,6 +79,8 @@ pub enum Section {
     Scoring,
     /// The Kneser-Ney model against KenLM
     Model,
+    /// ARPA files, `freeze` and `filter` against KenLM and IRSTLM
+    Frozen,
     /// DECODE, MIX, UNCOUNT and SEGMENT against kenlm and jieba
     Decoding,
     /// COUNT
@@ -123,6 +126,7 @@ impl Section {
             Self::Holds => holds::run(setup, subjects.get()?),
             Self::Scoring => scoring::run(setup, subjects.get()?),
             Self::Model => model::run(setup, subjects.get()?),
+            Self::Frozen => frozen::run(setup, subjects.get()?),
             Self::Decoding => decoding::run(setup, &subjects.get()?[0].corpus),
             Self::Learning => learning::run(setup, subjects.get()?),
             Self::WorstCalls => worst_calls::run(setup, subjects.get()?),

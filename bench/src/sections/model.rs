@@ -1,31 +1,21 @@
 //! The Kneser-Ney model against KenLM: its scores, and what it costs to build, hold, ask and teach.
 
-use std::ffi::OsStr;
-use std::fs;
-use std::path::PathBuf;
-
 use anyhow::Result;
 use redis::cmd;
-use tempfile::TempDir;
 
-use crate::corpus::Language;
 use crate::headline::Headline;
-use crate::kenlm::{Built, Kenlm, PROBING, QUANTISED, TRIE};
+use crate::held_out::{HELD_OUT, LAST_LINE, Texts};
+use crate::kenlm::{PROBING, QUANTISED, TRIE};
 use crate::measure::{LONG_ROUNDS, medians};
 use crate::report::Target::{self, AtLeast, AtMost, Under};
-use crate::report::{Table, figure, grouped, page};
-use crate::setup::{Measured, Setup};
+use crate::report::{Table, figure, page};
+use crate::setup::Setup;
 use crate::store::{Store, TABLE};
 use crate::subject::Subject;
 
-/// One line in this many is held out.
-const HELD_OUT: usize = 20;
 /// The model of order 3 only has its scores checked, so it learns one line in this many.
 const ORDER_3_SHARE: usize = 4;
 const LESSONS: usize = 2000;
-/// A last line of one new token. In estimating discounts, `lmplz` takes the plain count of the
-/// text's newest token for its adjusted count. Here both are 1, so that slip changes nothing.
-const LAST_LINE: &str = "\u{10fffd}";
 
 pub fn run(setup: &Setup, subjects: &[Subject]) -> Result<String> {
     let mut scores = Table::of_targets(&["corpus", "order", "tokens", "unknown", "worst error"]);
@@ -113,7 +103,7 @@ fn compare_5_grams(
     for (cost, way, peer, target) in [
         (by_client, "client", "probing", None),
         (by_client, "client", "trie", target(AtLeast(1.0))),
-        (alone, "one_connection", "trie", None),
+        (alone, "one_connection", "trie", Some(AtLeast(1.0))),
     ] {
         let (ours, theirs) = (figure(rates.number(way)?, ""), rates.number(peer)?);
         costs.excess(&[&name, &cost, &peer], ours, Some(theirs), target);
@@ -130,80 +120,4 @@ fn compare_5_grams(
         target,
     );
     Ok(())
-}
-
-/// A corpus's lines, some to learn and some to score.
-struct Texts<'a> {
-    setup: &'a Setup,
-    language: &'static Language,
-    training: Vec<&'a str>,
-    held_out: Vec<&'a str>,
-    scratch: TempDir,
-}
-
-impl<'a> Texts<'a> {
-    fn of(setup: &'a Setup, language: &'static Language, text: &'a str) -> Result<Self> {
-        let lines = |held_out| -> Vec<&str> {
-            let numbered = (1..).zip(text.lines());
-            let chosen = numbered.filter(|(number, _)| (number % HELD_OUT == 0) == held_out);
-            chosen.map(|(_, line)| line).collect()
-        };
-        Ok(Self {
-            setup,
-            language,
-            training: [lines(false), vec![LAST_LINE]].concat(),
-            held_out: lines(true),
-            scratch: setup.scratch()?,
-        })
-    }
-
-    fn write(&self, lines: &[&str]) -> Result<PathBuf> {
-        let path = self.scratch.path().join("lines");
-        fs::write(&path, lines.join("\n") + "\n")?;
-        Ok(path)
-    }
-
-    fn estimate(&self, lines: &[&str], order: usize) -> Result<Kenlm<'a>> {
-        let spaced = |line: &&str| self.language.split(line).join(" ") + "\n";
-        let text: String = lines.iter().map(spaced).collect();
-        Kenlm::estimate(self.setup, self.language.name, &text, order)
-    }
-
-    /// The table that `ngram count` makes, and the seconds that it took.
-    fn count(&self, lines: &[&str], order: usize, flags: &[&str]) -> Result<(Store, f64)> {
-        let order = order.to_string();
-        let settings = ["--order", &order, "--tokens", self.language.tokens.name()];
-        let flags = [&settings, flags].concat();
-        Store::from_tool(self.setup, "count", &self.write(lines)?, &flags)
-    }
-
-    /// Scores the held-out lines both ways, and reports how far the scores differ. Returns the
-    /// sentences a second of each of our ways, and of each binary by its file's name.
-    fn score(
-        &self,
-        ours: &Store,
-        order: usize,
-        binaries: &[&Built],
-        table: &mut Table,
-    ) -> Result<Measured> {
-        let (url, path) = (ours.server.url(), self.write(&self.held_out)?);
-        let tokens = self.language.tokens.name();
-        let mut arguments: Vec<&dyn AsRef<OsStr>> = vec![&url, &TABLE, &path, &tokens];
-        arguments.extend(
-            binaries
-                .iter()
-                .map(|binary| &binary.path as &dyn AsRef<OsStr>),
-        );
-        let measured = self.setup.peer("kenlm_peer.py", &arguments)?;
-        let error = figure(measured.number("worst_error")? * 1e6, "");
-        let scored = grouped(measured.number("tokens")?);
-        let unknown = grouped(measured.number("unknown")?);
-        let name = self.language.name;
-        table.judge(
-            &[&name, &order, &scored, &unknown, &error],
-            error,
-            AtMost(10.0),
-        );
-        Ok(measured)
-    }
 }

@@ -6,6 +6,7 @@ mod exercise;
 use exercise::{exercise, sealed};
 use fastrand::Rng;
 use ngram_store::chunk::{Chunk, ChunkWriter, MAX_BYTES, MAX_ENTRIES};
+use ngram_store::frozen::{Summary, Weights};
 use ngram_store::{
     Entry, Error, ModelOrder, NO_CLOCK, PackedTable, Schema, Tokens, Value, ValueKind,
 };
@@ -36,10 +37,41 @@ fn model_chunk(tokens: Tokens, order: usize, sentences: &[&str]) -> Vec<u8> {
     model.dump(b"", NO_CLOCK).0
 }
 
+fn frozen_chunk() -> Vec<u8> {
+    let live = Schema {
+        tokens: Some(Tokens::Words),
+        model: ModelOrder::new(3).ok(),
+        ..Schema::default()
+    };
+    let mut writer = ChunkWriter::new(live.with_frozen(true));
+    let grams = [
+        ("<s>", -99.0, -0.5),
+        ("<s> a", -0.25, 0.0),
+        ("<unk>", -2.0, 0.5),
+        ("<unk> a", -1.0, 0.0),
+        ("a", -0.5, -0.125),
+    ];
+    for (gram, probability, backoff) in grams {
+        let summary = (gram == "<unk>").then_some(Summary {
+            entries: 5,
+            has_unknown_in_grams: true,
+        });
+        writer
+            .push_weights(
+                gram.as_bytes(),
+                Weights::nearest(probability, backoff),
+                summary,
+            )
+            .unwrap();
+    }
+    writer.finish()
+}
+
 fn samples() -> Vec<Vec<u8>> {
     let models = [
         model_chunk(Tokens::Words, 3, &["a a a a a a a b", "ab a"]),
         model_chunk(Tokens::Chars, 3, &["北京北京北", "京a"]),
+        frozen_chunk(),
     ];
     plain_samples().into_iter().chain(models).collect()
 }

@@ -42,6 +42,10 @@ fn exercise_model(model: Model, table: &mut PackedTable, chunk: &Chunk) {
     let grams = chunk.entries().map(|entry| entry.gram);
     let sentences: Vec<&[u8]> = grams.filter(is_text).take(20).collect();
     let texts = Texts::new(rules, &sentences, Markers::BOTH, false).expect("each is a text");
+    let is_frozen = chunk.schema().is_frozen;
+    if is_frozen && table.get(model.tokens.unknown(), NO_CLOCK).is_none() {
+        return assert!(Mixture::new(table, &[]).is_err());
+    }
     let scores = |table: &PackedTable| -> Vec<f64> {
         let scores = Mixture::new(table, &[])
             .expect("it is a model")
@@ -49,7 +53,8 @@ fn exercise_model(model: Model, table: &mut PackedTable, chunk: &Chunk) {
         scores.texts().flatten().map(total).collect()
     };
     let before = scores(table);
-    assert!((before.iter()).all(|&score| score.is_finite() && score <= 0.0));
+    // A frozen model's backoffs may be above 1.
+    assert!((before.iter()).all(|&score| score.is_finite() && (score <= 0.0 || is_frozen)));
     if table.learn(model.order, &sentences).is_err() {
         assert_eq!(scores(table), before);
     }

@@ -69,6 +69,7 @@ impl Header {
                         bytes: start,
                     });
                 }
+                _ if start + line.len() == text.len() => break,
                 _ if sizes.len() == MAX_MODEL_ORDER => {
                     return refuse(format!(
                         "the model's order is above {MAX_MODEL_ORDER}, which is the limit"

@@ -24,6 +24,9 @@ pub struct TargetArgs {
     /// Add to the counts of the table, all or none, creating it if need be
     #[arg(long, conflicts_with = "replace")]
     pub add: bool,
+    /// Whether the command has that flag.
+    #[arg(skip = true)]
+    pub can_add: bool,
     /// What the values are [default: int]
     #[arg(long, help_heading = "Table", ignore_case = true)]
     #[arg(value_parser = named(&["int", "float", "bytes"], ValueKind::from_name))]
@@ -71,6 +74,7 @@ impl TargetArgs {
             job,
             replace,
             add: false,
+            can_add: false,
             values: None,
             tokens: None,
             ids: None,

@@ -43,8 +43,12 @@ impl<'a> Plan<'a> {
         let (existing, name) = (Table::find(server, args.key())?, Text(args.key()));
         match &existing {
             Some(_) if !args.replace && !args.add => bail!(
-                "the table {name} already exists; use --replace to swap it for a new one, or --add \
-                 to add to it"
+                "the table {name} already exists; use --replace to swap it for a new one{}",
+                if args.can_add {
+                    ", or --add to add to it"
+                } else {
+                    ""
+                }
             ),
             Some(table) if matches!(table.layout, Placement::Shard { .. }) => {
                 bail!("{name} is one shard of a table; give that table's own name")
