@@ -11,24 +11,25 @@ from frozen.helpers import TINY, Arpa, load
 from model.helpers import chunks
 from module.save_fixtures import main
 
-CHARACTERS = [chr(0x4E00 + n) for n in range(70)]
+WORDS = [f"{n * 2654435761 % 2**32:x}" for n in range(120)]
 # Every bigram, so that it has token rows. Its numbers reach each form of record.
 LARGE = Arpa(
     3,
-    {(word,): (-2 - n / 4, -n / 8) for n, word in enumerate([*CHARACTERS, "<s>", "</s>", "<unk>"])}
-    | {(a, b): (-(ord(a[0]) * ord(b) % 97) / 64, 0) for a in [*CHARACTERS, "<unk>"] for b in CHARACTERS},
+    {(word,): (-2 - n / 4, -n / 8) for n, word in enumerate([*WORDS, "<s>", "</s>", "<unk>"])}
+    | {(a, b): (-(i * j % 97) / 64, 0) for i, a in enumerate([*WORDS, "<unk>"]) for j, b in enumerate(WORDS)},
 )
-MODELS = {"frozen-words": ("words", Arpa.parse(TINY)), "frozen-chars": ("chars", LARGE)}
+SMALL = Arpa.parse(TINY.replace("otter", "獭").replace("swims", "游"))
+MODELS = {"frozen-words": ("words", LARGE), "frozen-chars": ("chars", SMALL)}
 
 
 def save(server, target):
     server.start()
     # One is in the rewritten part of the AOF, and one comes after it.
-    for key, (tokens, arpa) in reversed(MODELS.items()):
+    for key, (tokens, arpa) in MODELS.items():
         server.rewrite_aof()
         load(server, key, arpa.text(), "--tokens", tokens)
-    (target / "frozen-words.chunk").write_bytes(*chunks(server, "frozen-words"))
-    server.tool("export", "frozen-chars", target / "frozen-chars.ngram")
+    (target / "frozen-chars.chunk").write_bytes(*chunks(server, "frozen-chars"))
+    server.tool("export", "frozen-words", target / "frozen-words.ngram.gz")
     server("SAVE")
     server.stop()
     shutil.copy(server.directory / "dump.rdb", target / "frozen.rdb")

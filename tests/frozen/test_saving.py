@@ -6,13 +6,14 @@ import pytest
 
 from cli.helpers import refusal
 from frozen.helpers import TINY, Arpa, assert_scores_as, exported, load, some_texts
-from frozen.saved_frozen import CHARACTERS, MODELS
+from frozen.saved_frozen import MODELS, WORDS
 from harness import ROOT
 from model.helpers import both_tokens, chunks, digest, scores
 from module.formats import seal_chunk
 from module.helpers import info, refused
 
 FIXTURES = ROOT / "tests" / "fixtures" / "v4"
+CHARACTERS = [chr(0x4E00 + n) for n in range(70)]
 LARGE = Arpa.made_up(1, 5, CHARACTERS, sentences=4000)
 TEXTS = some_texts(1, words=CHARACTERS)
 
@@ -119,17 +120,18 @@ def test_a_replica_has_it(start_server, start_replica):
 def assert_holds_the_saved_models(server):
     for key, (tokens, arpa) in MODELS.items():
         assert Arpa.parse(exported(server, key)) == arpa
-        assert_scores_as(arpa, server, key, [*TEXTS, "otter swims"], tokens)
+        assert_scores_as(arpa, server, key, [*some_texts(1, words=WORDS), "獭 游"], tokens)
 
 
 @pytest.mark.parametrize(("saved", "name"), [("frozen.rdb", "dump.rdb"), ("frozen.aof", "appendonly.aof")])
 def test_saved_files_open(start_server, saved, name):
+    assert b"NG\x03R" in (FIXTURES / "frozen.rdb").read_bytes(), "it must have been saved with token rows"
     server = start_server(started=False, appendonly="yes" if name.endswith("aof") else "no")
     shutil.copy(FIXTURES / saved, server.directory / name)
     assert_holds_the_saved_models(server.start())
 
 
 def test_saved_chunks_and_exports_load(server):
-    server("NGRAM.LOADCHUNK", "frozen-words", (FIXTURES / "frozen-words.chunk").read_bytes())
-    server.tool("load", "frozen-chars", FIXTURES / "frozen-chars.ngram")
+    server("NGRAM.LOADCHUNK", "frozen-chars", (FIXTURES / "frozen-chars.chunk").read_bytes())
+    server.tool("load", "frozen-words", FIXTURES / "frozen-words.ngram.gz")
     assert_holds_the_saved_models(server)

@@ -181,6 +181,15 @@ impl Bucket {
         self.address().prefetch();
     }
 
+    /// In a frozen model's bucket the lengths of wide records lie past what [`Self::prefetch`] asks for.
+    /// This reads the header, which must have come.
+    #[inline(always)]
+    pub fn prefetch_wide_lens(&self) {
+        if self.format() != Format::Bytes {
+            token_rows::prefetch_wide_lens(&self.0);
+        }
+    }
+
     #[inline(always)]
     pub fn address(&self) -> Address {
         Address(self.0.as_ptr())
@@ -307,24 +316,37 @@ impl Bucket {
         token_rows::all_rows(&self.0)
     }
 
-    /// Their columns, if there is a row and none is literal.
+    /// Their columns, if there is a row, none is literal, and small records have one byte.
     pub fn columns_if_all_have_ids(&self) -> Option<[&[u8]; 6]> {
         token_rows::columns_if_all_have_ids(&self.0)
     }
 
-    /// What the rows take without the bucket's header.
-    pub fn column_bytes(&self) -> usize {
-        self.size().bytes - token_rows::HEADER_BYTES
+    /// The most that the rows take without the bucket's header, where small records have one byte.
+    pub fn column_bytes(&self, lexicons: &Lexicons) -> usize {
+        let lengths = self.rows() * usize::from(lexicons.are_of_frozen_model);
+        self.size().bytes - token_rows::HEADER_BYTES + lengths
     }
 
-    /// The reverse of [`Self::columns_if_all_have_ids`], for columns that have been checked.
-    pub fn of_columns(tokens: Tokens, generation: Generation, columns: [&[u8]; 6]) -> Self {
-        let [heads, lows, highs, smalls, wide_lens, wides] = columns;
-        let columns = [heads, lows, highs, smalls, wide_lens, wides, &[]];
-        Self(token_rows::join(
-            Format::Tokens(tokens).first_byte(generation),
-            columns,
-        ))
+    /// A bucket of some checked rows with ids, given also as [`Self::columns_if_all_have_ids`] would.
+    pub fn of_token_rows<'a>(
+        tokens: Tokens,
+        lexicons: &Lexicons,
+        rows: impl Iterator<Item = (usize, TokenId, Option<Record<'a>>)>,
+        [heads, lows, highs, smalls, wide_lens, wides]: [&[u8]; 6],
+    ) -> Self {
+        let first_byte = Format::Tokens(tokens).first_byte(lexicons.current);
+        Self(match pack::small_len_for(lexicons) {
+            small_len @ token_rows::SmallLen::One => token_rows::join(
+                first_byte,
+                small_len,
+                [heads, lows, highs, smalls, wide_lens, wides, &[]],
+            ),
+            small_len => {
+                let mut writer = token_rows::Rows::new(small_len);
+                rows.for_each(|(depth, id, record)| writer.push(depth, id, record));
+                writer.to_block(first_byte)
+            }
+        })
     }
 
     /// Hands over, in order, each entry whose record is `wanted`. Token rows spell out only those

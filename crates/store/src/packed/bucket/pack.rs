@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::cost::{self, SAMPLED};
 use super::run::{Item, Run};
+use super::token_rows::SmallLen;
 use super::{Bucket, Format, byte_rows, token_rows};
 use crate::Tokens;
 use crate::bytes::common_prefix;
@@ -27,10 +28,18 @@ pub enum Packing {
     Renewed,
 }
 
+pub(super) fn small_len_for(lexicons: &Lexicons) -> SmallLen {
+    if lexicons.are_of_frozen_model {
+        SmallLen::Three
+    } else {
+        SmallLen::One
+    }
+}
+
 impl Run {
     /// Packs the run into one bucket or more, with the current lexicon.
     pub fn pack(&self, lexicons: &mut Lexicons, packing: Packing) -> Vec<Piece> {
-        let generation = lexicons.current;
+        let (generation, small_len) = (lexicons.current, small_len_for(lexicons));
         let lexicon = lexicons.current_mut();
         let mut as_bytes = byte_rows::Packer::default();
         let (mut pieces, mut start) = (Vec::new(), 0);
@@ -49,7 +58,14 @@ impl Run {
             let packed = tokens.and_then(|tokens| {
                 let is_last = share.end == self.len();
                 let items = self.items(share);
-                token_rows::pack(lexicon, generation, tokens, items, is_last, id_for)
+                token_rows::pack(
+                    lexicon,
+                    (generation, small_len),
+                    tokens,
+                    items,
+                    is_last,
+                    id_for,
+                )
             });
             let (block, taken) = packed.unwrap_or_else(|| {
                 let share = self.share_from(start, byte_rows::MAX_ROWS);

@@ -74,7 +74,7 @@ impl<F: FnMut(&[u8]) -> ControlFlow<()>> Saver<'_, F> {
             match bucket.format() {
                 Format::Tokens(tokens)
                     if bucket.generation() == self.lexicons.current
-                        && Encoder::can_hold(bucket.rows(), bucket.column_bytes())
+                        && Encoder::can_hold(bucket.rows(), bucket.column_bytes(self.lexicons))
                         && !has_empty_gram =>
                 {
                     self.begin_part(ROWS_PART)?;

@@ -120,8 +120,8 @@ impl Restorer {
                 &self.fitness,
             );
             let [mut separator, last] = ends.filter(|ends| !ends[0].is_empty()).ok_or(MALFORMED)?;
-            // Today the stored columns have the form of those in memory.
-            let bucket = Bucket::of_columns(tokens, lexicons.current, columns);
+            let in_memory = rows.iter().map(|row| (row.depth, row.id, row.record));
+            let bucket = Bucket::of_token_rows(tokens, lexicons, in_memory, columns);
             if let Some(before) = self.last.replace(last) {
                 if before >= separator {
                     return Err(Error::BadImage(

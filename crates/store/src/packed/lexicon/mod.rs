@@ -153,12 +153,15 @@ pub struct Lexicons {
     pub by_generation: [Lexicon; 2],
     /// The one that new buckets are written with.
     pub current: Generation,
+    /// Such a table's buckets are packed to suit its records.
+    pub are_of_frozen_model: bool,
 }
 
 impl Lexicons {
     pub const EMPTY: Self = Self {
         by_generation: [Lexicon::EMPTY; 2],
         current: 0,
+        are_of_frozen_model: false,
     };
 
     #[inline(always)]

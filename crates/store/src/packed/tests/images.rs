@@ -25,7 +25,7 @@ pub fn restore(schema: Schema, parts: &[Vec<u8>]) -> Result<PackedTable> {
     restorer.map(Restorer::finish)
 }
 
-fn chunks_of(table: &PackedTable) -> Vec<Vec<u8>> {
+pub fn chunks_of(table: &PackedTable) -> Vec<Vec<u8>> {
     let (mut chunks, mut from) = (Vec::new(), Some(Vec::new()));
     while let Some(start) = from {
         let chunk;

@@ -2,6 +2,7 @@
 
 mod compaction;
 mod concurrent;
+mod frozen;
 mod grams;
 mod images;
 mod language;

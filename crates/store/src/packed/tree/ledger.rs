@@ -28,9 +28,12 @@ pub struct Ledger {
 impl Ledger {
     /// That of a table which is this one bucket of byte rows.
     pub fn of(schema: &Schema, bucket: &Bucket) -> Self {
-        let mut lexicons = Lexicons::default();
+        let lexicons = Lexicons {
+            current: bucket.generation(),
+            are_of_frozen_model: schema.is_frozen,
+            ..Lexicons::default()
+        };
         let mut tally = Tally::new(schema);
-        lexicons.current = bucket.generation();
         bucket.read_all(&lexicons, |gram, record| {
             tally.replace(gram, None, Some(record))
         });

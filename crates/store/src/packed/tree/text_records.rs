@@ -141,6 +141,9 @@ impl<'a> TextRecords<'a> {
         let fetcher = Fetcher::start(&buckets);
         for (lane, (&(first, order), gram)) in group.iter().zip(grams.iter()).enumerate() {
             fetcher.reach(lane);
+            if lexicons.are_of_frozen_model {
+                buckets[(lane + 2) % GROUP].prefetch_wide_lens();
+            }
             let (bucket, mut records) = (buckets[lane], [None; MAX_ORDER]);
             let elsewhere = if let Some(ids) = self.ids.in_bucket(bucket, (first, order)) {
                 let elsewhere =

@@ -47,7 +47,8 @@ pub fn remove(scans: impl Scans, bucket: &mut Block, spot: &Spot) {
     let goes_too = |&&head: &&u8| head & VALUE == NO_VALUE && head::depth_of(head) >= next_depth;
     let ancestors = heads[..row].iter().rev().take_while(goes_too).count();
     let before = view.extent_before(scans, row - ancestors);
-    splice(bucket, before, ancestors + 1, &GramRows::default());
+    let nothing = GramRows::new(view.small_len);
+    splice(bucket, before, ancestors + 1, &nothing);
 }
 
 /// Adds a row for each of the gram's tokens that has none. The last gets `record`, and so does
@@ -62,7 +63,7 @@ pub(super) fn insert(
     least: usize,
     record: Record,
 ) {
-    let (mut rows, mut first_limb) = (GramRows::default(), None);
+    let (mut rows, mut first_limb) = (GramRows::new(View::of(bucket).small_len), None);
     for limb in limbs(tokens_of(bucket), gram) {
         let depth = usize::from(limb.depth);
         if depth < spot.matched {
@@ -180,16 +181,23 @@ pub(super) fn set_value(scans: impl Scans, bucket: &mut Block, row: usize, recor
     let view = View::of(bucket);
     let head = view.heads[row];
     let start_of = |column: &[u8]| bucket.len() - column.len();
-    match (head & VALUE, head::value_bits(record), record) {
+    match (
+        head & VALUE,
+        head::value_bits(record, view.small_len),
+        record,
+    ) {
         (NO_VALUE | ONE, new @ (NO_VALUE | ONE), _) => {
             bucket.bytes_mut()[HEADER_BYTES + row] = head & !VALUE | new;
         }
-        (SMALL, SMALL, Some(record)) => {
+        (SMALL, SMALL, Some(Record { value: &[byte], .. })) => {
             let at = start_of(view.smalls()) + view.smalls_before(scans, row);
-            bucket.bytes_mut()[at] = record.value[0];
+            bucket.bytes_mut()[at] = byte;
         }
         (old_kind, new_kind, _) => {
-            let (before, mut new) = (view.extent_before(scans, row), GramRows::default());
+            let (before, mut new) = (
+                view.extent_before(scans, row),
+                GramRows::new(view.small_len),
+            );
             let id = view.id_at(row, before.highs);
             new.push_row(TokenRow {
                 depth: head::depth_of(head),
@@ -219,7 +227,7 @@ fn splice(bucket: &mut Block, before: Extent, replaced: usize, new: &GramRows) {
         through.literal_bytes += head::literal_len(id).unwrap_or(0);
         through.rows += 1;
         through.highs += head::highs_len(head);
-        through.smalls += usize::from(head & VALUE == SMALL);
+        through.small_bytes += usize::from(head & VALUE == SMALL) * view.small_len as usize;
         if head & VALUE == WIDE {
             through.wide_bytes += usize::from(view.wide_lens()[through.wide_rows] & WIDE_LEN);
             through.wide_rows += 1;
@@ -236,7 +244,7 @@ fn splice(bucket: &mut Block, before: Extent, replaced: usize, new: &GramRows) {
         next_column += lens[column];
         (at + starts[column]..at + ends[column], new[column])
     });
-    let header = extent.header(bucket[0]);
+    let header = extent.header(bucket[0], view.small_len);
     bucket.splice(old.used_bytes(), extent.least_len(), replacements);
     bucket.bytes_mut()[..HEADER_BYTES].copy_from_slice(&header);
 }

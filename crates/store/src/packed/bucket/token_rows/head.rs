@@ -15,8 +15,8 @@
 //! | value | the row has |
 //! |---|---|
 //! | 0 | no entry: it only leads to longer grams |
-//! | 1 | the record `[1]`, as most counts are |
-//! | 2 | another record of one byte, in the column of smalls |
+//! | 1 | the record `[1]`, as most counts are, if small records have one byte |
+//! | 2 | another record of the bucket's [`SmallLen`], in the column of smalls |
 //! | 3 | a wide record: a length, whose top bit says that it ends with a deadline, and the bytes |
 
 use super::MAX_DEPTH;
@@ -67,16 +67,26 @@ pub fn depth_of(head: u8) -> usize {
     usize::from(head) >> DEPTH_SHIFT
 }
 
+/// The length of a bucket's small records, which need no length of their own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum SmallLen {
+    /// That of most counts.
+    #[default]
+    One = 1,
+    /// That of a frozen model's probability without a backoff.
+    Three = 3,
+}
+
 /// Which kind of value a record is.
 #[inline(always)]
-pub fn value_bits(record: Option<Record>) -> u8 {
+pub fn value_bits(record: Option<Record>, small_len: SmallLen) -> u8 {
     match record {
         None => NO_VALUE,
         Some(Record {
-            value: &[byte],
+            value,
             deadline: NEVER,
-        }) => {
-            if byte == 1 {
+        }) if value.len() == small_len as usize => {
+            if matches!(value, [1]) {
                 ONE
             } else {
                 SMALL
@@ -95,10 +105,10 @@ pub fn wide_bytes(record: Record) -> usize {
 /// The record of a row whose value is [`ONE`] or [`SMALL`], given the smalls from the row's own on.
 /// Which of the two comes next cannot be predicted, so there is no branch.
 #[inline(always)]
-pub fn one_byte_record(kind: u8, smalls: &[u8]) -> Record<'_> {
+pub fn short_record(kind: u8, smalls: &[u8], small_len: SmallLen) -> Record<'_> {
     let value = std::hint::select_unpredictable(kind == SMALL, smalls, RECORD_OF_ONE.value);
     Record {
-        value: &value[..1],
+        value: &value[..small_len as usize],
         deadline: NEVER,
     }
 }

@@ -15,7 +15,7 @@
 //! the rows stand in seven columns, so that a search compares 64 rows at once:
 //!
 //! ```text
-//! format: u8 | six lengths: u64 | heads | lows | highs | smalls | wide lengths | wides | literals
+//! format: u8 | six lengths and a flag: u64 | heads | lows | highs | smalls | wide lengths | wides | literals
 //! ```
 //!
 //! Every row has a head and a low, of one byte each. [`head`] says what those hold, and which of
@@ -35,13 +35,13 @@ mod split;
 
 pub use count::count_prefixes;
 pub use edit::{put, remove};
-pub use head::ID_SIZES;
+pub use head::{ID_SIZES, SmallLen};
 pub use ids::TokenIds;
 pub use pack::pack;
 pub use read::{
     TokenRow, all_rows, columns_if_all_have_ids, cut_in_two, for_each_id, for_each_record, read,
 };
-pub use rows::{LITERAL_ROW_COST, ROW_COST, join, record_cost};
+pub use rows::{LITERAL_ROW_COST, ROW_COST, Rows, join, record_cost};
 pub use search::{Spot, for_each_prefix_of_characters, get_prefixes, may_have, record, search};
 pub use split::{Limb, limbs};
 
@@ -53,7 +53,7 @@ use crate::Tokens;
 use crate::bytes::array_at;
 use crate::limits::MAX_GRAM_BYTES;
 use crate::packed::lexicon::TokenId;
-use crate::packed::vector::{LANES, Lanes, RowMask, Scans};
+use crate::packed::vector::{LANES, Lanes, RowMask, Scans, prefetch};
 use head::{MAX_WIDE_BYTES, WIDE_LEN};
 
 pub const MAX_ROWS: usize = 256;
@@ -62,10 +62,12 @@ pub const MAX_DEPTH: usize = 8;
 pub const HEADER_BYTES: usize = 9;
 const COLUMNS: usize = 7;
 /// Where the length of each column but the first lies in the header's word, and its bits.
-const FIELDS: [(u32, u32); COLUMNS - 1] = [(0, 9), (9, 10), (19, 9), (28, 9), (37, 12), (49, 12)];
+const FIELDS: [(u32, u32); COLUMNS - 1] = [(0, 9), (9, 10), (19, 10), (29, 9), (38, 12), (50, 12)];
+/// The bit of that word which is set for [`SmallLen::Three`].
+const THREE_BYTES_BIT: u32 = 62;
 
 // Those are wide enough, even for a bucket that is about to split.
-const _: () = assert!(MAX_ROWS + MAX_DEPTH < 1 << 9);
+const _: () = assert!(MAX_ROWS + MAX_DEPTH < 1 << 9 && 3 * (MAX_ROWS + MAX_DEPTH) < 1 << 10);
 const _: () = assert!(MAX_BYTES + MAX_WIDE_BYTES < 1 << 12 && MAX_BYTES + MAX_GRAM_BYTES < 1 << 12);
 
 /// How much of each column some rows take. Of the rows before one, that is where its parts are.
@@ -73,7 +75,7 @@ const _: () = assert!(MAX_BYTES + MAX_WIDE_BYTES < 1 << 12 && MAX_BYTES + MAX_GR
 struct Extent {
     rows: usize,
     highs: usize,
-    smalls: usize,
+    small_bytes: usize,
     wide_rows: usize,
     wide_bytes: usize,
     literal_bytes: usize,
@@ -89,7 +91,7 @@ impl Extent {
         Self {
             rows: field(0),
             highs: field(1),
-            smalls: field(2),
+            small_bytes: field(2),
             wide_rows: field(3),
             wide_bytes: field(4),
             literal_bytes: field(5),
@@ -97,12 +99,13 @@ impl Extent {
     }
 
     #[inline(always)]
-    fn header(&self, first_byte: u8) -> [u8; HEADER_BYTES] {
+    fn header(&self, first_byte: u8, small_len: SmallLen) -> [u8; HEADER_BYTES] {
         debug_assert!(self.rows <= MAX_ROWS + MAX_DEPTH && self.highs <= 2 * self.rows);
-        debug_assert!(self.smalls + self.wide_rows <= self.rows);
+        debug_assert!(self.small_bytes / small_len as usize + self.wide_rows <= self.rows);
         let mut header = [first_byte; HEADER_BYTES];
         let lens = self.columns().into_iter().skip(1).zip(FIELDS);
-        let word = lens.fold(0, |word, (len, (shift, _))| word | (len as u64) << shift);
+        let flag = u64::from(small_len == SmallLen::Three) << THREE_BYTES_BIT;
+        let word = lens.fold(flag, |word, (len, (shift, _))| word | (len as u64) << shift);
         header[1..].copy_from_slice(&word.to_le_bytes());
         header
     }
@@ -114,7 +117,7 @@ impl Extent {
             self.rows,
             self.rows,
             self.highs,
-            self.smalls,
+            self.small_bytes,
             self.wide_rows,
             self.wide_bytes,
             self.literal_bytes,
@@ -123,12 +126,20 @@ impl Extent {
 
     #[inline(always)]
     fn from_columns(
-        [rows, _, highs, smalls, wide_rows, wide_bytes, literal_bytes]: [usize; COLUMNS],
+        [
+            rows,
+            _,
+            highs,
+            small_bytes,
+            wide_rows,
+            wide_bytes,
+            literal_bytes,
+        ]: [usize; COLUMNS],
     ) -> Self {
         Self {
             rows,
             highs,
-            smalls,
+            small_bytes,
             wide_rows,
             wide_bytes,
             literal_bytes,
@@ -162,6 +173,11 @@ pub fn size(bucket: &[u8]) -> Size {
 }
 
 #[inline(always)]
+pub fn prefetch_wide_lens(bucket: &[u8]) {
+    prefetch::<3, _>(View::of(bucket).wide_lens().as_ptr());
+}
+
+#[inline(always)]
 fn tokens_of(bucket: &[u8]) -> Tokens {
     match Format::of(bucket) {
         Format::Tokens(tokens) => tokens,
@@ -173,6 +189,7 @@ fn tokens_of(bucket: &[u8]) -> Tokens {
 #[derive(Clone, Copy)]
 struct View<'a> {
     extent: Extent,
+    small_len: SmallLen,
     heads: &'a [u8],
 }
 
@@ -181,6 +198,10 @@ impl<'a> View<'a> {
     fn of(bucket: &'a [u8]) -> Self {
         Self {
             extent: Extent::of(bucket),
+            small_len: match u64::from_le_bytes(array_at(bucket, 1)) >> THREE_BYTES_BIT & 1 {
+                0 => SmallLen::One,
+                _ => SmallLen::Three,
+            },
             heads: &bucket[HEADER_BYTES..],
         }
     }
@@ -202,7 +223,7 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     fn wide_lens(&self) -> &'a [u8] {
-        &self.smalls()[self.extent.smalls..]
+        &self.smalls()[self.extent.small_bytes..]
     }
 
     #[inline(always)]
@@ -244,7 +265,8 @@ impl<'a> View<'a> {
         for first in (0..row).step_by(LANES) {
             let (heads, before) = (self.heads_from(first), first_lanes(row - first));
             extent.highs += head::Highs::of(scans, heads).bytes_in(before);
-            extent.smalls += (head::with_small_value(scans, heads) & before).count_ones() as usize;
+            let smalls = head::with_small_value(scans, heads) & before;
+            extent.small_bytes += smalls.count_ones() as usize * self.small_len as usize;
         }
         if self.extent.literal_bytes > 0 {
             extent.literal_bytes = self.literal_rows(scans).bytes_before(row);

@@ -5,7 +5,7 @@
 
 use super::rows::{Rows, record_cost};
 use super::split::{Limb, limbs_after};
-use super::{Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
+use super::{Format, MAX_BYTES, MAX_DEPTH, MAX_ROWS, SmallLen};
 use crate::Tokens;
 use crate::packed::block::Block;
 use crate::packed::bucket::run::Item;
@@ -29,7 +29,7 @@ struct Planned<'a> {
 /// `id_for` is asked about each token that has no id.
 pub fn pack<'a>(
     lexicon: &mut Lexicon,
-    generation: Generation,
+    (generation, small_len): (Generation, SmallLen),
     tokens: Tokens,
     items: impl ExactSizeIterator<Item = Item<'a>>,
     is_last: bool,
@@ -41,7 +41,7 @@ pub fn pack<'a>(
         Tokens::Chars => plan(lexicon, Tokens::Chars, items)?,
         Tokens::Words => plan(lexicon, Tokens::Words, items)?,
     };
-    let (mut rows, mut taken) = (Rows::default(), 0);
+    let (mut rows, mut taken) = (Rows::new(small_len), 0);
     for (row, id) in planned.iter().zip(ids).take(MAX_ROWS) {
         let id = match id {
             _ if row.limb.is_tail => None,

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::head::{self, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, VALUE, WIDE, WIDE_LEN};
+use super::head::{self, NO_VALUE, ONE, RECORD_OF_ONE, SMALL, SmallLen, VALUE, WIDE, WIDE_LEN};
 use super::rows::Rows;
 use super::{MAX_DEPTH, View, tokens_of};
 use crate::Tokens;
@@ -40,8 +40,8 @@ pub fn all_rows(bucket: &[u8]) -> impl Iterator<Item = TokenRow<'_>> {
                 NO_VALUE => None,
                 WIDE => wide_records.next(),
                 kind => {
-                    let record = head::one_byte_record(kind, &smalls[small..]);
-                    small += usize::from(kind == SMALL);
+                    let record = head::short_record(kind, &smalls[small..], view.small_len);
+                    small += usize::from(kind == SMALL) * view.small_len as usize;
                     Some(record)
                 }
             };
@@ -165,6 +165,7 @@ pub fn for_each_id(bucket: &[u8], mut each: impl FnMut(TokenId)) {
 pub fn columns_if_all_have_ids(bucket: &[u8]) -> Option<[&[u8]; 6]> {
     let View {
         extent,
+        small_len,
         heads: mut rest,
     } = View::of(bucket);
     let [columns @ .., literals] = extent
@@ -172,7 +173,7 @@ pub fn columns_if_all_have_ids(bucket: &[u8]) -> Option<[&[u8]; 6]> {
         .map(|len| rest.split_off(..len).unwrap_or_default());
     // A literal of no bytes can only be the first row.
     let starts_with_id = all_rows(bucket).next()?.literal.is_none();
-    (starts_with_id && literals.is_empty()).then_some(columns)
+    (starts_with_id && literals.is_empty() && small_len == SmallLen::One).then_some(columns)
 }
 
 pub fn for_each_record(bucket: &[u8], mut each: impl FnMut(Record)) {
@@ -180,7 +181,7 @@ pub fn for_each_record(bucket: &[u8], mut each: impl FnMut(Record)) {
     if (view.heads[..view.extent.rows].iter()).any(|head| head & VALUE == ONE) {
         each(RECORD_OF_ONE);
     }
-    for value in view.smalls()[..view.extent.smalls].chunks(1) {
+    for value in view.smalls()[..view.extent.small_bytes].chunks(view.small_len as usize) {
         let deadline = NEVER;
         each(Record { value, deadline });
     }
@@ -196,8 +197,11 @@ pub fn cut_in_two(bucket: &[u8], vocabulary: &Vocabulary) -> Option<[(Vec<u8>, B
         .filter(|&row| row > 0 && view.heads[row - 1] & VALUE != NO_VALUE)
         .min_by_key(|&row| (head::depth_of(view.heads[row]), row.abs_diff(middle)))?;
 
-    let (mut trail, mut rows, mut gram) =
-        (Trail::new(bucket, vocabulary), Rows::default(), Vec::new());
+    let (mut trail, mut rows, mut gram) = (
+        Trail::new(bucket, vocabulary),
+        Rows::new(view.small_len),
+        Vec::new(),
+    );
     let mut rest = all_rows(bucket);
     for row in rest.by_ref().take(cut) {
         trail.go_to(&row);
@@ -230,7 +234,7 @@ pub fn cut_in_two(bucket: &[u8], vocabulary: &Vocabulary) -> Option<[(Vec<u8>, B
 /// Panics unless the header agrees with the rows, and every row is an entry or leads to one.
 #[cfg(test)]
 pub fn audit(bucket: &[u8]) {
-    let (mut again, mut last) = (Rows::default(), None::<TokenRow>);
+    let (mut again, mut last) = (Rows::new(View::of(bucket).small_len), None::<TokenRow>);
     for row in all_rows(bucket) {
         match last {
             None => assert_eq!(row.depth, 0),

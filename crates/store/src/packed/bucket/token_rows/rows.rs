@@ -1,6 +1,6 @@
 //! Writing token rows one after another.
 
-use super::head::{self, HAS_DEADLINE, MAX_WIDE_BYTES, ONE, SMALL, WIDE};
+use super::head::{self, HAS_DEADLINE, MAX_WIDE_BYTES, ONE, SMALL, SmallLen, WIDE};
 use super::read::TokenRow;
 use super::{COLUMNS, Extent, MAX_BYTES, MAX_DEPTH, MAX_ROWS};
 use crate::bytes::array_at;
@@ -16,7 +16,7 @@ pub const LITERAL_ROW_COST: usize = 64;
 /// What a record adds to its row, in sixteenths of a byte. `None` if it is too long for one.
 #[inline(always)]
 pub fn record_cost(record: Record) -> Option<usize> {
-    match head::value_bits(Some(record)) {
+    match head::value_bits(Some(record), SmallLen::One) {
         ONE => Some(0),
         SMALL => Some(16),
         _ => {
@@ -26,19 +26,20 @@ pub fn record_cost(record: Record) -> Option<usize> {
 }
 
 /// The bucket that has these columns.
-pub fn join(first_byte: u8, columns: [&[u8]; COLUMNS]) -> Block {
+pub fn join(first_byte: u8, small_len: SmallLen, columns: [&[u8]; COLUMNS]) -> Block {
     let extent = Extent::from_columns(columns.map(<[u8]>::len));
-    let header = extent.header(first_byte);
+    let header = extent.header(first_byte, small_len);
     Block::joined(extent.least_len(), [&header[..]].into_iter().chain(columns))
 }
 
 /// Up to `ROWS` rows that are being written, with up to `WIDE_BYTES` of wide records.
 pub struct Writer<const ROWS: usize, const WIDE_BYTES: usize> {
     pub(super) extent: Extent,
+    small_len: SmallLen,
     heads: [u8; ROWS],
     lows: [u8; ROWS],
     highs: [[u8; 2]; ROWS],
-    smalls: [u8; ROWS],
+    smalls: [[u8; SmallLen::Three as usize]; ROWS],
     wide_lens: [u8; ROWS],
     wides: [u8; WIDE_BYTES],
     literals: Vec<u8>,
@@ -49,27 +50,26 @@ pub type GramRows = Writer<MAX_DEPTH, MAX_WIDE_BYTES>;
 /// Room for a bucket, and for the gram that takes it past its limits.
 pub type Rows = Writer<{ MAX_ROWS + MAX_DEPTH }, { MAX_BYTES + MAX_WIDE_BYTES }>;
 
-impl<const ROWS: usize, const WIDE_BYTES: usize> Default for Writer<ROWS, WIDE_BYTES> {
+impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
     #[inline(always)]
-    fn default() -> Self {
+    pub fn new(small_len: SmallLen) -> Self {
         Self {
+            small_len,
             extent: Extent::default(),
             heads: [0; ROWS],
             lows: [0; ROWS],
             highs: [[0; 2]; ROWS],
-            smalls: [0; ROWS],
+            smalls: [[0; _]; ROWS],
             wide_lens: [0; ROWS],
             wides: [0; WIDE_BYTES],
             literals: Vec::new(),
         }
     }
-}
 
-impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
     /// Appends a row. Its record must have a [`record_cost`].
     #[inline(always)]
     pub fn push(&mut self, depth: usize, id: TokenId, record: Option<Record>) {
-        let (extent, value) = (&mut self.extent, head::value_bits(record));
+        let (extent, value) = (&mut self.extent, head::value_bits(record, self.small_len));
         let head = head::depth_bits(depth) | value | head::class_of(id);
         let [low, highs @ .., _] = id.to_le_bytes();
         self.heads[extent.rows] = head;
@@ -82,8 +82,12 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
         match record {
             Some(record) if value == WIDE => self.push_wide(record),
             Some(record) => {
-                self.smalls[extent.smalls] = record.value[0];
-                extent.smalls += usize::from(value == SMALL);
+                let smalls = &mut self.smalls.as_flattened_mut()[extent.small_bytes..];
+                match *record.value {
+                    [byte] => smalls[0] = byte,
+                    _ => smalls[..record.value.len()].copy_from_slice(record.value),
+                }
+                extent.small_bytes += usize::from(value == SMALL) * record.value.len();
             }
             None => {}
         }
@@ -128,15 +132,15 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
             &self.heads[..extent.rows],
             &self.lows[..extent.rows],
             &self.highs.as_flattened()[..extent.highs],
-            &self.smalls[..extent.smalls],
+            &self.smalls.as_flattened()[..extent.small_bytes],
             &self.wide_lens[..extent.wide_rows],
             &self.wides[..extent.wide_bytes],
             &self.literals[..extent.literal_bytes],
         ]
     }
 
-    pub(super) fn to_block(&self, first_byte: u8) -> Block {
-        join(first_byte, self.columns())
+    pub(in crate::packed::bucket) fn to_block(&self, first_byte: u8) -> Block {
+        join(first_byte, self.small_len, self.columns())
     }
 
     /// Takes back the last row.
@@ -148,7 +152,7 @@ impl<const ROWS: usize, const WIDE_BYTES: usize> Writer<ROWS, WIDE_BYTES> {
         let highs = array_at(self.highs.as_flattened(), extent.highs);
         let id = head::id_of(head, self.lows[extent.rows], highs);
         extent.literal_bytes -= head::literal_len(id).unwrap_or(0);
-        extent.smalls -= usize::from(head & head::VALUE == SMALL);
+        extent.small_bytes -= usize::from(head & head::VALUE == SMALL) * self.small_len as usize;
         if head & head::VALUE == WIDE {
             extent.wide_rows -= 1;
             extent.wide_bytes -= usize::from(self.wide_lens[extent.wide_rows] & head::WIDE_LEN);

@@ -10,7 +10,7 @@ use super::{MAX_DEPTH, View, first_lanes, lanes, tokens_of};
 use crate::Tokens;
 use crate::bytes::{array_at, end_of_word};
 use crate::packed::lexicon::{TokenId, UNKNOWN};
-use crate::packed::record::{NEVER, Record};
+use crate::packed::record::Record;
 use crate::packed::vector::{LANES, Scans, with_scans};
 
 /// How far a search came.
@@ -56,9 +56,10 @@ pub fn record<'a>(scans: impl Scans, bucket: &'a [u8], spot: &Spot) -> Option<Re
     match view.heads[row] & VALUE {
         NO_VALUE => None,
         WIDE => view.record_at(scans, row),
-        kind => Some(head::one_byte_record(
+        kind => Some(head::short_record(
             kind,
-            &view.smalls()[spot.smalls_before..],
+            &view.smalls()[spot.smalls_before * view.small_len as usize..],
+            view.small_len,
         )),
     }
 }
@@ -221,10 +222,11 @@ impl<'a> View<'a> {
         match self.heads[row] & VALUE {
             NO_VALUE => None,
             ONE => Some(RECORD_OF_ONE),
-            SMALL => Some(Record {
-                value: &self.smalls()[self.smalls_before(scans, row)..][..1],
-                deadline: NEVER,
-            }),
+            SMALL => {
+                let smalls =
+                    &self.smalls()[self.smalls_before(scans, row) * self.small_len as usize..];
+                Some(head::short_record(SMALL, smalls, self.small_len))
+            }
             _ => {
                 let (rows, bytes) = self.wides_before(scans, row);
                 let len = self.wide_lens()[rows];
