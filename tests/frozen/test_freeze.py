@@ -90,7 +90,7 @@ def test_entries_keeps_the_grams_whose_loss_is_highest(server, order):
     worth = defaultdict(float)
     for gram, loss in losses(whole, Reference("words", order, texts).counts):
         for part in {gram[a:b] for a in range(order) for b in range(a + 2, len(gram) + 1)}:
-            worth[part] = max(worth[part], loss)
+            worth[part] = max(worth[part], loss * 0.6 ** (len(gram) - 1))
     unigrams = len(whole.grams) - len(worth)
     for entries in [unigrams, unigrams + 1, unigrams + 60, len(whole.grams) * 2 // 3, len(whole.grams)]:
         assert as_json(server, "freeze", "m", "live", "--entries", entries, "--replace")["entries"] == entries

@@ -44,11 +44,20 @@ impl Wrapping {
             {
                 "a Sphinx binary model; convert it with sphinx_lm_convert -i FILE -o FILE.arpa -ofmt arpa"
             }
-            _ if (head.starts_with(b"blmt ") || head.starts_with(b"Qblmt "))
-                && head.contains(&0) =>
-            {
-                "an IRSTLM binary model; convert it with compile-lm --text=yes FILE FILE.arpa"
-            }
+            // Its order and its padded sizes follow, which no row of counts has.
+            [b'b', b'l', b'm', b't', b' ', b'1'..=b'9', b' ', b' ', ..]
+            | [
+                b'Q',
+                b'b',
+                b'l',
+                b'm',
+                b't',
+                b' ',
+                b'1'..=b'9',
+                b' ',
+                b' ',
+                ..,
+            ] => "an IRSTLM binary model; convert it with compile-lm --text=yes FILE FILE.arpa",
             [0x80, 2..=5, ..] => "a Python pickle; write its counts or its texts as JSON",
             [0xd0, 0xcf, 0x11, 0xe0, ..] => "an Excel workbook; save the sheet as CSV",
             _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar ")) && head[99] == 0 => {

@@ -23,6 +23,9 @@ use crate::{Error, Result, Watch};
 
 /// How many times each gram is read back from a sort.
 pub const PASSES: u64 = 4;
+/// A longer gram takes more places, since it brings its parts along. So its loss is multiplied by this
+/// for each token of its context. Against 1, that moves held-out perplexity by -5% to +3%.
+const WORTH_PER_TOKEN: f64 = 0.6;
 /// Losses are compared in this many steps, each 0.4% above the one before.
 const GRADES: usize = 1 << 16;
 
@@ -76,8 +79,11 @@ fn grade(forward: Sorter, model: Model, sort: &SortArgs, watch: Watch) -> Result
     };
     let mut close = |spelled: &[u8], context: &mut Gram, children: &mut Children<Gram>| {
         let lower_left = left_by(children.values.iter().map(|child| child.lower));
+        let worth = WORTH_PER_TOKEN.powi(model.tokens.order(spelled) as i32);
         for child in &mut children.values {
-            child.grade = child.grade.max(grade_of(child.loss(context, lower_left)));
+            child.grade = child
+                .grade
+                .max(grade_of(child.loss(context, lower_left) * worth));
             context.grade = context.grade.max(child.grade);
         }
         children.try_for_each(spelled, &mut push)
