@@ -72,12 +72,12 @@ struct Job {
 type Errand = dyn Fn() + Send + Sync;
 
 enum Work {
-    Job(Job),
+    Job(Box<Job>),
     Errand(Arc<Errand>),
 }
 
 struct Pool {
-    queue: VecDeque<Job>,
+    queue: VecDeque<Box<Job>>,
     /// Taken only while the queue is empty. Those whose reads have ended are dead.
     errands: Vec<Weak<Errand>>,
     threads: usize,
@@ -139,11 +139,12 @@ pub fn answer(
     });
     let snapshot = Snapshot::of(view);
     let client = call.ctx.block_client().with_reply_limit(reply_limit);
-    pool().queue.push_back(Job {
+    let job = Box::new(Job {
         client,
         snapshot,
         read,
     });
+    pool().queue.push_back(job);
     HAS_JOB.notify_one();
     stats::THREADED_READS.add(1);
     Ok(())
@@ -239,7 +240,7 @@ fn work() {
             snapshot,
             read,
         } = match work {
-            Work::Job(job) => job,
+            Work::Job(job) => *job,
             Work::Errand(errand) => {
                 errand();
                 note_time();

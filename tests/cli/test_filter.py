@@ -79,6 +79,15 @@ def test_tables_keep_one_header_and_files_do_not_run_together(server, tmp_path):
     assert (outcome.code, "c.csv, line 1: its header differs" in outcome.stderr) == (1, True)
 
 
+def test_the_first_tables_title_is_kept(server, tmp_path):
+    for name in ["Monday", "Tuesday"]:
+        (tmp_path / name).write_text(f"Exported on {name}\nid,text\n1,{GOOD}\n2,{BAD}\n")
+    found = server.tool(
+        "filter", "m", tmp_path / "Monday", tmp_path / "Tuesday", "--field", "text", "--max-perplexity", 2
+    )
+    assert found.stdout == f"Exported on Monday\nid,text\n1,{GOOD}\n1,{GOOD}\n"
+
+
 @pytest.mark.parametrize(("bad", "cause"), [(b"an <s> tag", "<s>"), (b"\xff", "not valid UTF-8")])
 def test_a_bad_document_stops_it_or_is_left_out(server, bad, cause):
     good = lines([GOOD] * 20_000).encode()

@@ -1,4 +1,4 @@
-"""The frozen models in tests/fixtures/v4, which every later version must open. When their format changes, save new ones:
+"""The frozen models in tests/fixtures/v4, which every later version must open. For a new format, save new ones:
 
     cd tests && NGRAM_SERVER=path/to/redis-6.2 python -m frozen.saved_frozen fixtures/v5
 

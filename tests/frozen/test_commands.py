@@ -5,12 +5,12 @@ import math
 import random
 
 import pytest
-from ngram_redis import Table
 
 from cli.helpers import refusal
 from frozen.helpers import TINY, WORDS, Arpa, assert_scores_as, load, some_texts
 from model.helpers import both_tokens, chunks, create, digest, made_up_texts, scores, token_scores
 from module.helpers import info, refused
+from ngram_redis import Table
 
 
 def test_reads_see_the_log10_probabilities(server):

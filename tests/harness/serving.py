@@ -14,7 +14,7 @@ from .waiting import wait_until
 
 @contextlib.contextmanager
 def serving(tool, *args, **popen):
-    """Gives a client, and then stops the server as Ctrl-C does. `tool` is the command that starts `ngram`, as a list."""
+    """Gives a client, and then stops the server as Ctrl-C does. `tool` is the command for `ngram`, as a list."""
     port = free_port()
     command = list(map(str, [*tool, "serve", "--port", port, *args]))
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log, **popen) as process:

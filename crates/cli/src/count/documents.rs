@@ -77,9 +77,12 @@ impl Documents {
         Ok(text.map_err(Error::Sentence)?.map(Cow::Owned))
     }
 
-    /// Whether a record is the header of a table.
-    pub(super) fn is_heading(&self, record: &str) -> bool {
-        matches!(&self.0, Kind::Table(table) if table.is_heading(record.as_bytes()))
+    /// The table, if the file is one.
+    pub(super) fn table(&self) -> Option<&Table> {
+        match &self.0 {
+            Kind::Table(table) => Some(table),
+            _ => None,
+        }
     }
 
     /// As [`table::records`].

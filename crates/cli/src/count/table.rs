@@ -98,8 +98,13 @@ impl Table {
         self.split(line).err() == Some(BadQuote::Unclosed)
     }
 
+    /// Whether a row is the header, or a title above it.
     pub fn is_heading(&self, row: &[u8]) -> bool {
         self.heading.iter().any(|line| line == row)
+    }
+
+    pub fn is_header(&self, row: &[u8]) -> bool {
+        self.heading.last().is_some_and(|line| line == row)
     }
 
     /// A row's text, or `None` for the header.

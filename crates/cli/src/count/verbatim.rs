@@ -36,7 +36,9 @@ struct File {
 pub enum Content<'a> {
     Text(Cow<'a, str>),
     /// The header of a table.
-    Heading(String),
+    Header(String),
+    /// A line above that.
+    Title,
     Blank,
 }
 
@@ -233,9 +235,11 @@ impl Parcel {
             return Ok(Content::Text(text));
         }
         let record = encoding.decode_without_bom_handling(self.record(index)).0;
-        Ok(match documents.is_heading(trimmed(&record)) {
-            true => Content::Heading(trimmed(&record).to_owned()),
-            false => Content::Blank,
+        let record = trimmed(&record);
+        Ok(match documents.table() {
+            Some(table) if table.is_header(record.as_bytes()) => Content::Header(record.to_owned()),
+            Some(table) if table.is_heading(record.as_bytes()) => Content::Title,
+            _ => Content::Blank,
         })
     }
 

@@ -12,7 +12,8 @@ use crate::server::Server;
 /// What one record is.
 pub enum Verdict {
     Perplexity(f64),
-    Heading(String),
+    Header(String),
+    Title,
     Blank,
     /// With the cause.
     Bad(String),
@@ -29,7 +30,8 @@ pub fn judge(server: &mut Server, scorer: &mut Scorer, parcel: &Parcel) -> Resul
                 }
                 Verdict::Perplexity(f64::NAN)
             }
-            Ok(Content::Heading(heading)) => Verdict::Heading(heading.clone()),
+            Ok(Content::Header(header)) => Verdict::Header(header.clone()),
+            Ok(Content::Title) => Verdict::Title,
             Ok(Content::Blank) => Verdict::Blank,
             Err(cause) => Verdict::Bad(cause.clone()),
         });

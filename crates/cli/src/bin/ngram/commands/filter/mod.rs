@@ -100,7 +100,7 @@ impl Filter {
             bounds,
             skips_bad_lines: self.documents.decode.skip_bad_lines,
             owed: None,
-            heading: None,
+            header: None,
             tally: Tally::default(),
         };
         let (mut turns, mut busy) = (lanes.iter().cycle(), VecDeque::new());
@@ -138,7 +138,7 @@ struct Writer {
     /// What must come before the next record. `None` before the first, which follows the byte order mark.
     owed: Option<&'static [u8]>,
     /// The header of the tables, which is written once.
-    heading: Option<String>,
+    header: Option<String>,
     tally: Tally,
 }
 
@@ -162,8 +162,9 @@ impl Writer {
                     is_kept
                 }
                 Verdict::Blank => false,
-                Verdict::Heading(heading) => match self.heading.replace(heading) {
-                    first if first.is_none() || first == self.heading => first.is_none(),
+                Verdict::Title => self.header.is_none(),
+                Verdict::Header(header) => match self.header.replace(header) {
+                    first if first.is_none() || first == self.header => first.is_none(),
                     _ => bail!(parcel.refuse(
                         index,
                         "its header differs from that of the first file; filter it by itself"
