@@ -133,7 +133,7 @@ BAD = {
     "gram is 1106 bytes long": TINY.replace("otter swims", "otter " + "x" * 1100),
     "vertical tab": TINY.replace("otter swims", "otter sw\vims"),
     "IRSTLM's own format": "iARPA\n\n" + TINY,
-    "a KenLM binary": b"mmap lm http://kheafield.com/code format version 5\n\0\0\0",
+    "a KenLM model in binary": b"mmap lm http://kheafield.com/code format version 5\n\0\0\0",
     "a Sphinx binary": b"Trie Language Model\x03\x63\x1b\x01\x00",
 }
 

@@ -126,16 +126,17 @@ def test_documents_in_other_json(server, tmp_path, text):
     assert contents(server, "t") == WORDS
 
 
-def test_an_arpa_file_is_built_again_from_its_text(server, tmp_path):
+def test_an_arpa_file_is_loaded_alone(server, tmp_path):
     (text := tmp_path / "text").write_text("the otter swims\nthe mink\n")
     model = ["--tokens", "words", "--order", 2, "--model"]
     server.tool("count", "m", text, *model)
     server.tool("export", "m", arpa := tmp_path / "m.arpa")
     assert "the text that it was built from" in refusal(server, "count", "t", arpa, *model)
-    command = advised(refusal(server, *LOAD, arpa), r"(?<=ngram )count TABLE .*")
+    assert "give it alone to ngram load" in refusal(server, *LOAD, arpa, arpa)
     assert keys(server) == [b"m"]
-    server.tool(*[{"TABLE": "t", "TEXT": text, "N": 2}.get(word, word) for word in command.split()])
-    assert server.tool("export", "t", "--format", "arpa").raw == arpa.read_bytes()
+    server.tool(*LOAD, arpa)
+    scores = [float(server("NGRAM.SCORE", key, "TEXTS", "the mink swims")[0]) for key in ["m", "t"]]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-5)
 
 
 def test_running_text_is_for_count(server):

@@ -155,12 +155,11 @@ def test_a_model_that_lacks_shorter_grams_is_not_exported(server, tmp_path):
     assert not (tmp_path / "m.arpa").exists()
 
 
-def test_only_a_model_is_exported_as_arpa_and_none_is_loaded_from_it(server, tmp_path):
+def test_only_a_model_is_exported_as_arpa(server, tmp_path):
     create(server, "m", "words", 3, ["a b", "a c"])
     server.tool("export", "m", tmp_path / "m.arpa")
     server.tool("export", "m", tmp_path / "m.arpa.gz")
     assert gzip.decompress((tmp_path / "m.arpa.gz").read_bytes()) == (tmp_path / "m.arpa").read_bytes()
-    assert re.search("ARPA.*--model", server.tool("load", "t", tmp_path / "m.arpa", check=False).stderr)
 
     server("NGRAM.CREATE", "plain", "TOKENS", "WORDS")
     server("NGRAM.LOADCHUNK", "plain", *chunks(server, "m"))

@@ -36,7 +36,7 @@ impl Wrapping {
                  with sqlite3 -csv -header FILE 'SELECT * FROM NAME'"
             }
             _ if head.starts_with(b"mmap lm http://") => {
-                "a KenLM binary, which only KenLM reads; load the ARPA file that it was built from, \
+                "a KenLM model in binary, which only KenLM reads; load the ARPA file that it was built from, \
                  or count its text"
             }
             _ if head.starts_with(b"Trie Language Model") && head.contains(&0)

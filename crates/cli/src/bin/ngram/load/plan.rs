@@ -180,7 +180,7 @@ impl<'a> Plan<'a> {
         };
         ensure!(
             schema.model.is_none(),
-            "{} is a model, which is made only from text or from whole models; {remedy}",
+            "{} is a model, which is made only from text, an ARPA file or whole models; {remedy}",
             self.name()
         );
         Ok(())
