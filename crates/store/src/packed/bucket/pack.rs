@@ -25,7 +25,10 @@ pub enum Packing {
     /// Its entries come from buckets that were split or merged.
     OldEntries,
     /// They are moving to a new lexicon, which learns from them but leaves its training for later.
-    Renewed,
+    Renewed {
+        /// Whether a survey that still holds has given it every token that deserves an id.
+        is_seeded_fully: bool,
+    },
 }
 
 pub(super) fn small_len_for(lexicons: &Lexicons) -> SmallLen {
@@ -50,9 +53,11 @@ impl Run {
             let share = self.share_from(start, token_rows::MAX_ROWS);
             let tokens = self.cheapest_tokens(lexicon, share.clone());
             // Token rows are chosen only where tokens have been coming again, which is the best sign
-            // there is that new ones will. But a new lexicon has been given those that are known to.
+            // there is that new ones will. But a survey knows better which ones do.
             let id_for = match packing {
-                Packing::Renewed => Lexicon::sight,
+                Packing::Renewed {
+                    is_seeded_fully: true,
+                } => Lexicon::sight,
                 _ => Lexicon::intern,
             };
             let packed = tokens.and_then(|tokens| {

@@ -174,3 +174,31 @@ fn a_compaction_does_not_copy_what_a_snapshot_shares() {
     drop(snapshot);
     assert_settles(&mut pair, "the snapshot's end");
 }
+
+#[test]
+fn tokens_that_become_common_during_a_compaction_get_ids() {
+    let mut pair = Pair::new(ValueKind::Int, Shape::Words, 11);
+    let words: Vec<String> = (0..40_000)
+        .map(|_| (0..20).map(|_| pair.rng.lowercase()).collect())
+        .collect();
+    // By Zipf's law most words come a few times, so in half of the grams they look rarer than they are.
+    let text: Vec<&str> = (0..100_000)
+        .map(|_| words[(words.len() as f64).powf(pair.rng.f64()) as usize].as_str())
+        .collect();
+    let mut grams: Vec<Vec<u8>> = (1..=5)
+        .flat_map(|order| text.windows(order))
+        .map(|gram| gram.join(" ").into_bytes())
+        .collect();
+    pair.rng.shuffle(&mut grams);
+    let (early, late) = grams.split_at(grams.len() / 2);
+    let write = |pair: &mut Pair, grams: &[Vec<u8>]| {
+        (grams.iter()).for_each(|gram| pair.load_sorted([gram.clone()].into_iter()));
+    };
+    write(&mut pair, early);
+    pair.table.request_compaction();
+    while !pair.table.tree.audit().is_renewing {
+        assert!(pair.table.compact_some(Pressure::Busy, || u64::MAX));
+    }
+    write(&mut pair, late);
+    assert_settles(&mut pair, "writes that overtook a compaction");
+}

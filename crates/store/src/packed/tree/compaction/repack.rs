@@ -61,7 +61,9 @@ impl Editor<'_> {
         let mut next = next.map(|(node, index)| node.separators.get(index));
         if is_needed {
             let packing = if has_new_lexicon {
-                Packing::Renewed
+                Packing::Renewed {
+                    is_seeded_fully: !self.ledger.has_outgrown_survey(),
+                }
             } else {
                 Packing::OldEntries
             };

@@ -14,6 +14,8 @@ const QUIET_SHARE: usize = 14;
 const BUSY_SHARE: usize = 3;
 /// A new lexicon means that every bucket is repacked, so it must save this part of the table.
 const RENEWAL_SHARE: usize = 100;
+/// A survey no longer holds once this part of the entries came after it.
+const OUTGROWN_SHARE: u64 = 100;
 /// Less than this is not worth a place in a queue.
 const LEAST_WASTE: usize = 512;
 /// The most that one removal is taken to leave in the lexicon: about three tokens.
@@ -73,14 +75,24 @@ impl Ledger {
             Pressure::Quiet => QUIET_SHARE,
             Pressure::Busy => BUSY_SHARE,
         };
-        let (wear, entries) = (&self.wear, self.tally.entries);
-        let added = (entries + wear.removed_since_survey).saturating_sub(wear.entries_at_survey);
         if self.waste() >= LEAST_WASTE && self.waste() * share >= self.table_bytes() {
             Some(Cause::Waste)
         } else {
             let has_ids = self.lexicons.current().vocabulary().len() > 0;
-            (has_ids && 2 * added > entries).then_some(Cause::Turnover)
+            (has_ids && 2 * self.added_since_survey() > self.tally.entries)
+                .then_some(Cause::Turnover)
         }
+    }
+
+    /// Whether tokens that the survey found rare, or never saw, may have become common since.
+    pub(super) fn has_outgrown_survey(&self) -> bool {
+        self.added_since_survey() * OUTGROWN_SHARE > self.tally.entries
+    }
+
+    #[inline(always)]
+    fn added_since_survey(&self) -> u64 {
+        (self.tally.entries + self.wear.removed_since_survey)
+            .saturating_sub(self.wear.entries_at_survey)
     }
 
     pub(super) fn is_worth_new_lexicon(&self, ranking: &Ranking) -> bool {
