@@ -99,7 +99,7 @@ class Arpa:
         return math.fsum(10 ** self.log10(context + word)[0] for word in vocabulary)
 
     def chunk(self, tokens, entries=None):
-        """As docs/formats.md gives it."""
+        """As docs/chunk-format.md gives it."""
 
         def spell(gram):
             if tokens == "words":

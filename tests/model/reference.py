@@ -1,4 +1,4 @@
-"""The model and its chunks, written a second time from docs/model.md and docs/formats.md, with whole-corpus passes."""
+"""The model and its chunks, written a second time from docs/model.md and docs/chunk-format.md."""
 
 import functools
 import itertools

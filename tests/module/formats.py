@@ -1,4 +1,4 @@
-"""The stored formats, written a second time from docs/formats.md and docs/persistence-format.md."""
+"""The stored formats, written a second time from docs/chunk-format.md and docs/persistence-format.md."""
 
 import struct
 import zlib

@@ -110,6 +110,7 @@ def test_the_examples_in_the_readme_run(server):
     examples = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert examples
     for example in examples:
-        run_tool(*shlex.split(re.search(r"/ngram (.*)", example)[1]), url=server.url, cwd=ROOT)
+        # The test's own server stands in for the one that the README starts.
+        run_tool(*shlex.split(re.search(r"/ngram (?!serve)(.*)", example)[1]), url=server.url, cwd=ROOT)
         assert "\n> NGRAM." in example
         check_transcript(server, example)

@@ -76,9 +76,9 @@ fn samples() -> Vec<Vec<u8>> {
     plain_samples().into_iter().chain(models).collect()
 }
 
-/// The bytes of one of the listings in docs/formats.md, in hex.
+/// The bytes of one of the listings in docs/chunk-format.md, in hex.
 fn documented(listing: usize) -> String {
-    let page = include_str!("../../../docs/formats.md");
+    let page = include_str!("../../../docs/chunk-format.md");
     let from_listing = page.split("```hex\n").nth(listing).unwrap();
     let lines = from_listing.split("```").next().unwrap().lines();
     let columns = lines.map(|line| line.split("  ").next().unwrap());
