@@ -5,11 +5,9 @@
 It needs Redis 6.2, whose files every supported server reads. Never change the files of an earlier version.
 """
 
-import shutil
-
 from frozen.helpers import TINY, Arpa, load
 from model.helpers import chunks
-from module.save_fixtures import main
+from module.save_fixtures import main, stop_and_keep_files
 
 WORDS = [f"{n * 2654435761 % 2**32:x}" for n in range(120)]
 # Every bigram, so that it has token rows. Its numbers reach each form of record.
@@ -31,9 +29,7 @@ def save(server, target):
     (target / "frozen-chars.chunk").write_bytes(*chunks(server, "frozen-chars"))
     server.tool("export", "frozen-words", target / "frozen-words.ngram.gz")
     server("SAVE")
-    server.stop()
-    shutil.copy(server.directory / "dump.rdb", target / "frozen.rdb")
-    shutil.copy(server.directory / "appendonly.aof", target / "frozen.aof")
+    stop_and_keep_files(server, target / "frozen")
 
 
 if __name__ == "__main__":

@@ -5,10 +5,8 @@
 It needs Redis 6.2, whose files every supported server reads. Never change the files of an earlier version.
 """
 
-import shutil
-
 from model.helpers import chunks, create, learn
-from module.save_fixtures import main
+from module.save_fixtures import main, stop_and_keep_files
 
 MODELS = {
     "model-words": ("words", 3, ["to be or not to be", "", "not to be", *["to be"] * 200, "or not", "be to or"]),
@@ -31,9 +29,7 @@ def save(server, target):
         server("DEL", "passing")
         (target / f"{key}.chunk").write_bytes(*chunks(server, key))
     server("SAVE")
-    server.stop()
-    shutil.copy(server.directory / "dump.rdb", target / "models.rdb")
-    shutil.copy(server.directory / "appendonly.aof", target / "models.aof")
+    stop_and_keep_files(server, target / "models")
 
 
 if __name__ == "__main__":

@@ -42,16 +42,20 @@ def save(server, target):
         cursor, chunk = server("NGRAM.SCANDUMP", key, 0)
         assert cursor == b"0"
         (target / f"{key}.chunk").write_bytes(chunk)
+    stop_and_keep_files(server, target / "tables")
+
+
+def stop_and_keep_files(server, stem):
     server.stop()
-    shutil.copy(server.directory / "dump.rdb", target / "tables.rdb")
-    shutil.copy(server.directory / "appendonly.aof", target / "tables.aof")
+    shutil.copy(server.directory / "dump.rdb", stem.with_suffix(".rdb"))
+    shutil.copy(server.directory / "appendonly.aof", stem.with_suffix(".aof"))
 
 
 def main(save):
     """Has `save` fill the folder that the command line names, with a server that it must start."""
     assert flavour().version < (7, 0), "set NGRAM_SERVER to Redis 6.2"
     target = Path(sys.argv[1])
-    target.mkdir(exist_ok=True)
+    target.mkdir()
     with tempfile.TemporaryDirectory() as directory:
         server = Server(directory, appendonly="yes", aof_use_rdb_preamble="no")
         try:
