@@ -22,6 +22,7 @@ mod tokens;
 mod value;
 mod varint;
 
+pub use bytes::common_prefix;
 pub use error::{Error, Result};
 pub use packed::{
     Effort, Merge, NO_CLOCK, NextQuery, OrderTally, PackedTable, Pattern, Pressure, Pruned,

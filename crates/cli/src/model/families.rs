@@ -4,6 +4,7 @@
 //! A stack of the current gram's prefixes therefore holds its context. With the bytes of every gram
 //! reversed, the same stack holds its suffix.
 
+use ngram_store::common_prefix;
 use ngram_store::model::Model;
 
 use crate::error::quote;
@@ -37,7 +38,7 @@ impl<T> Prefixes<T> {
     /// How many bytes a key shares with the current one.
     #[inline]
     pub fn shared_with(&self, key: &[u8]) -> usize {
-        self.key.iter().zip(key).take_while(|(a, b)| a == b).count()
+        common_prefix(&self.key, key)
     }
 
     /// Takes out the longest prefix, with its length, if that is more than `len`.

@@ -13,12 +13,12 @@ use crate::{Error, Result};
 /// Finds the grams that come twice, and the *orphans*: those whose context or last word has no line
 /// of its own. KenLM refuses a file with an orphan, and SRILM and Kaldi leave the orphan out.
 pub struct Audit {
-    pub(super) file: String,
-    pub(super) model: Model,
+    file: String,
+    model: Model,
     /// The hash of each unigram.
     pub(super) vocabulary: HashSet<u64>,
     pub(super) hasher: RandomState,
-    pub(super) skips_orphans: bool,
+    skips_orphans: bool,
     contexts: Prefixes<()>,
     orphans: u64,
     first_orphan: Option<String>,
@@ -43,12 +43,16 @@ impl Audit {
         self.vocabulary.contains(&self.hasher.hash_one(token))
     }
 
+    pub(super) fn refuse_repeated(&self, quoted_gram: &str) -> Error {
+        let cause = format!("{quoted_gram} has more than one line; remove all but one");
+        Error::file(&self.file, cause)
+    }
+
     /// Takes the next gram in byte order. False if it is to be left out.
     #[inline]
     pub fn admits(&mut self, gram: &[u8], is_repeated: bool) -> Result<bool> {
         if is_repeated {
-            let cause = format!("{} has more than one line; remove all but one", quote(gram));
-            return Err(Error::file(&self.file, cause));
+            return Err(self.refuse_repeated(&quote(gram)));
         }
         self.contexts.move_to(gram);
         let (context, tokens) = (self.model.context(gram), self.model.tokens);

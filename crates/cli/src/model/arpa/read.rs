@@ -116,10 +116,7 @@ impl ArpaReader {
             sections.add(parsed, &mut ledger)
         });
         let repeated = |error| match error {
-            Error::Overflow(gram) => Error::file(
-                &audit.file,
-                format!("{gram} has more than one line; remove all but one"),
-            ),
+            Error::Overflow(gram) => audit.refuse_repeated(&gram),
             error => error,
         };
         sorted.map_err(repeated)?;

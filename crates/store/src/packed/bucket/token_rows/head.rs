@@ -68,10 +68,9 @@ pub fn depth_of(head: u8) -> usize {
 }
 
 /// The length of a bucket's small records, which need no length of their own.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SmallLen {
     /// That of most counts.
-    #[default]
     One = 1,
     /// That of a frozen model's probability without a backoff.
     Three = 3,
